@@ -1,0 +1,1 @@
+"""The `analyze` call and its result."""

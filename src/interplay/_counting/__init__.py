@@ -1,0 +1,1 @@
+"""Codes in; count tables and a shortlist of tuples out."""

@@ -1,0 +1,1 @@
+"""Typed columns in; small integer codes out."""

@@ -1,0 +1,40 @@
+"""A table after encoding: all that the later layers know of the user's data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from interplay._arrays import Codes, Floats, Integers
+
+
+class Notice(NamedTuple):
+    """A row of ``result.warnings``."""
+
+    kind: str
+    columns: tuple[str, ...]
+    message: str
+
+
+class EncodedRows(NamedTuple):
+    """A batch of rows. Each has a class and, where there are weights, a weight above zero."""
+
+    codes: Codes  # (columns, rows), C-contiguous
+    classes: Codes  # (rows,), always uint16
+    weights: Floats | None  # (rows,), as the user gave them
+
+
+@dataclass(frozen=True)
+class EncodedTable:
+    """The columns that were kept, in the input's order. Every level and every class occurs in some row."""
+
+    names: Sequence[str]
+    types: Sequence[str]  # "nominal" or "numeric"
+    levels: Integers  # per column, at least 2
+    has_missing: Sequence[bool]  # per column; the missing level is then the last
+    labels: Callable[[int], Sequence[str]]  # a column's level names, made on demand
+    target: str
+    class_labels: Sequence[str]
+    weighting: Literal["none", "frequency", "weight"]
+    batches: Sequence[EncodedRows]
+    skipped: Sequence[tuple[str, str]]  # name, reason
+    notices: Sequence[Notice]

@@ -1,0 +1,1 @@
+"""Scan, test, rank and cluster, giving plain result data."""

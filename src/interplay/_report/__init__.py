@@ -1,0 +1,1 @@
+"""Result data in; one offline page out."""

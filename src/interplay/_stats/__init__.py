@@ -1,0 +1,1 @@
+"""Count tables in; measures, chance corrections and tests out."""

@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data sets, which is not part of the repository."""
+    beside_checkout = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("INTERPLAY_DATA", beside_checkout))
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets: set INTERPLAY_DATA to their folder")
+    return folder
