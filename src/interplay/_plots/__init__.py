@@ -1,1 +1,12 @@
-"""Result data in; figures out."""
+"""Result data in; figures out.
+
+Each figure has one ``draw_*`` function, which fills a `Sheet`. The ``plot_*`` functions hand that
+sheet's figure to the user, and the report turns the same sheet into SVG.
+"""
+
+from interplay._plots.dendrogram import plot_dendrogram
+from interplay._plots.graph import plot_graph
+from interplay._plots.matrix import plot_matrix
+from interplay._plots.pair import plot_pair
+
+__all__ = ["plot_dendrogram", "plot_graph", "plot_matrix", "plot_pair"]

@@ -1,0 +1,151 @@
+"""Group the columns that say the same thing about the target (section 7.1 of the thesis)."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
+
+from interplay._arrays import Flags, Floats, Integers
+from interplay._errors import InputError
+from interplay._findings import selection
+from interplay._findings.findings import Findings
+
+LINKAGES = ("ward", "average", "complete", "single", "weighted")
+_NO_STRUCTURE = 0.25  # the customary mean silhouette below which a cut shows no real groups
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A hierarchy of columns. Its leaves are in order of name, so the input's order cannot settle a tie."""
+
+    names: list[str]
+    information: Floats  # per leaf, in bits
+    scores: Floats  # (leaves, leaves), in bits
+    distances: Floats  # (leaves, leaves)
+    redundant: Flags  # (leaves, leaves)
+    merges: Floats  # SciPy's linkage matrix: row i makes node `len(names) + i`
+
+    def members(self) -> list[list[int]]:
+        """List the leaves under each node. At every fork, the branch with the best column comes first."""
+        under = [[leaf] for leaf in range(len(self.names))]
+        for left, right in self.merges[:, :2].astype(int):
+            first, second = sorted((under[left], under[right]), key=lambda leaves: self.rank(leaves[0]))
+            under.append(first + second)
+        return under
+
+    def rank(self, leaf: int) -> tuple[float, int]:
+        """Give a key that sorts the most informative column first, and ties by name."""
+        return -self.information[leaf], leaf
+
+
+def dissimilarity(findings: Findings, *, cutoff: float | None = None) -> pd.DataFrame:
+    """Give eq. 7.1 for every two columns, as a square frame in the input's order."""
+    names = findings.square()[0]
+    tree = grow_tree(findings, cutoff=cutoff)
+    return pd.DataFrame(tree.distances, index=tree.names, columns=tree.names).loc[names, names]
+
+
+def clusters(
+    findings: Findings,
+    *,
+    linkage: str = "ward",
+    n_clusters: int | None = None,
+    cutoff: float | None = None,
+) -> pd.DataFrame:
+    """Give each column's cluster, numbered from 1. Clusters, and the columns in each, come best first."""
+    tree = grow_tree(findings, linkage=linkage, cutoff=cutoff)
+    rows = [
+        (tree.names[leaf], number, tree.names[group[0]], tree.information[leaf])
+        for number, group in enumerate(cut_tree(tree, n_clusters), start=1)
+        for leaf in group
+    ]
+    return pd.DataFrame(rows, columns=["name", "cluster", "best", "information"])
+
+
+def grow_tree(findings: Findings, *, linkage: str = "ward", cutoff: float | None = None) -> Tree:
+    """Cluster the columns of ``findings.square()`` from the bottom up."""
+    if not isinstance(linkage, str) or linkage not in LINKAGES:
+        raise InputError(f"linkage={linkage!r} is not known. Choose one of {', '.join(LINKAGES)}.")
+    threshold = selection.threshold(cutoff)
+    unsorted, pairs = findings.square()
+    names = sorted(unsorted)
+    scores = _score_matrix(names, selection.scored(pairs))
+    redundant = _score_matrix(names, selection.redundancies(pairs, cutoff).pairs) < 0
+    distances = _distances(scores, redundant, threshold)
+    merges = hierarchy.linkage(squareform(distances), linkage) if len(names) > 1 else np.empty((0, 4))
+    information = selection.settled(findings.columns.set_index("name")["information"].loc[names])
+    return Tree(names, information.to_numpy(), scores, distances, redundant, merges)
+
+
+def cut_tree(tree: Tree, n_clusters: int | None = None) -> list[list[int]]:
+    """Give the leaves of each cluster, best first. With no number given, cut by silhouette."""
+    size = len(tree.names)
+    if n_clusters is not None and (
+        not isinstance(n_clusters, Integral) or isinstance(n_clusters, bool) or not 1 <= n_clusters <= size
+    ):
+        raise InputError(
+            f"n_clusters={n_clusters!r} cannot be used. Give a whole number from 1 to {size}, "
+            "or None to choose by silhouette."
+        )
+    cuts = _all_cuts(tree)
+    labels = _best_cut(tree, cuts) if n_clusters is None else cuts[size - n_clusters]
+    groups: dict[int, list[int]] = {}
+    for leaf in sorted(range(size), key=tree.rank):
+        groups.setdefault(labels[leaf], []).append(leaf)
+    return list(groups.values())
+
+
+def _score_matrix(names: list[str], pairs: pd.DataFrame) -> Floats:
+    index = pd.Index(names)
+    scores = np.zeros((len(names), len(names)))
+    scores[index.get_indexer(pd.Index(pairs["a"])), index.get_indexer(pd.Index(pairs["b"]))] = pairs["score"]
+    return scores + scores.T
+
+
+def _distances(scores: Floats, redundant: Flags, threshold: float) -> Floats:
+    """Apply eq. 7.1: -1/gain for redundancy, 1/threshold for independence, their mean for synergy."""
+    distances = 1 / np.where(redundant, -scores, threshold)
+    synergistic = scores > threshold
+    known = ~synergistic & ~np.eye(len(scores), dtype=bool)
+    if known.any():
+        distances[synergistic] = distances[known].mean()
+    np.fill_diagonal(distances, 0)
+    return distances
+
+
+def _all_cuts(tree: Tree) -> list[Integers]:
+    """Label the leaves before any merge, and after each one."""
+    size = len(tree.names)
+    cuts = [np.arange(size)]
+    for node, children in enumerate(tree.merges[:, :2], start=size):
+        cuts.append(np.where(np.isin(cuts[-1], children), node, cuts[-1]))
+    return cuts
+
+
+def _best_cut(tree: Tree, cuts: list[Integers]) -> Integers:
+    """Take the cut with the best mean silhouette, then part the columns that no redundancy connects.
+
+    Eq. 7.1 puts all unrelated columns at one distance and synergistic ones somewhat nearer, so the tree
+    has branches that mean nothing. Without the second step they would pass for clusters.
+    """
+    size = len(tree.names)
+    # One cluster has no silhouette. It is the answer where all pairs are about equally redundant.
+    undivided = _NO_STRUCTURE if tree.redundant.sum() == size * (size - 1) else 0.0
+    widths = [*(_mean_silhouette(tree.distances, labels) for labels in cuts[:-1]), undivided]
+    best = cuts[int(np.round(widths, 9).argmax())]
+    labels: Integers = connected_components(tree.redundant & (best[:, None] == best), directed=False)[1]
+    return labels
+
+
+def _mean_silhouette(distances: Floats, labels: Integers) -> float:
+    """Average Rousseeuw's silhouette width over the columns. A column on its own counts as zero."""
+    member = labels[:, None] == np.unique(labels)
+    totals, sizes = distances @ member, member.sum(axis=0)
+    companions = member @ sizes - 1
+    within = totals[member] / np.maximum(companions, 1)
+    nearest = np.where(member, np.inf, totals / sizes).min(axis=1)
+    return float(np.where(companions > 0, (nearest - within) / np.maximum(nearest, within), 0).mean())

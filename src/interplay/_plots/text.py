@@ -1,0 +1,92 @@
+"""Turn names and numbers into labels that fit, in fonts that can show them."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from os.path import commonprefix
+
+import matplotlib
+from matplotlib import font_manager
+
+_GAP = "\N{HORIZONTAL ELLIPSIS}"
+
+
+def bits(value: float, *, signed: bool = False) -> str:
+    """Write bits to four decimals, or to two digits where that would show only zeros."""
+    sign = "+" if signed and value else ""
+    text = f"{value:{sign}.1e}" if 1e-12 < abs(value) < 5e-5 else f"{value:{sign}z.4f}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """Write "1 pair" or "1,770 pairs"."""
+    return f"{amount(number)} {noun if number == 1 else plural or noun + 's'}"
+
+
+def amount(number: float) -> str:
+    """Write a count, which weights may have made fractional."""
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def one_line(text: str) -> str:
+    """Put spaces for line breaks and for the other characters that SVG cannot hold."""
+    unfit = ("Cc", "Cs", "Zl", "Zp")
+    return "".join(" " if unicodedata.category(c) in unfit or c in "\ufffe\uffff" else c for c in text)
+
+
+def shortened(names: Sequence[str], room: int = 36) -> list[str]:
+    """Cut long names in the middle, to about `room` letters, keeping the part that tells them apart."""
+    whole = [one_line(name) for name in names]
+    labels = [_without_middle(name, room) for name in whole]
+    alike = defaultdict(list)
+    for index, label in enumerate(labels):
+        alike[label].append(index)
+    for label, indices in alike.items():
+        if len(indices) > 1 and label != whole[indices[0]]:
+            shared = commonprefix([whole[index] for index in indices])
+            head, start = _head(shared, room // 3), len(shared) - room // 6
+            for index in indices:
+                rest = _head(whole[index][start:], room - room // 3)
+                labels[index] = head + _GAP + rest + ("" if whole[index].endswith(rest) else _GAP)
+    return labels
+
+
+def font_families(texts: Iterable[str]) -> list[str]:
+    """Give the user's matplotlib fonts, then installed ones for the characters that those lack."""
+    families = list(matplotlib.rcParams["font.family"])
+    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    lacking = frozenset(c for text in texts for c in one_line(text) if not usual.get_char_index(ord(c)))
+    return families + _fonts_with(lacking)
+
+
+@lru_cache(maxsize=32)
+def _fonts_with(characters: frozenset[str]) -> list[str]:
+    families = []
+    # Last Resort claims every character, and draws a box for each.
+    fonts = [f for f in font_manager.fontManager.ttflist if f.weight == 400 and "Resort" not in f.name]
+    for entry in sorted(fonts, key=lambda f: ("Sans" not in f.name, f.name, f.fname)):
+        if not characters:
+            break
+        with suppress(OSError, RuntimeError):  # Matplotlib's list can outlive a font.
+            font = font_manager.get_font(entry.fname)
+            if found := {c for c in characters if font.get_char_index(ord(c))}:
+                families.append(entry.name)
+                characters -= found
+    return families
+
+
+def _without_middle(text: str, room: int) -> str:
+    if _head(text, room) == text:
+        return text
+    return _head(text, room - room // 3 - 1) + _GAP + _head(text[::-1], room // 3)[::-1]
+
+
+def _head(text: str, room: int) -> str:
+    """Take as much as fits, where an East Asian character needs the room of two letters."""
+    for index, character in enumerate(text):
+        room -= 2 if unicodedata.east_asian_width(character) in "WF" else 1
+        if room < 0:
+            return text[:index]
+    return text
