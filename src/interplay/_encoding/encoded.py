@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from interplay._arrays import Codes, Floats, Integers
+from interplay._encoding.coders import Coder
 
 
 class Notice(NamedTuple):
@@ -38,3 +39,7 @@ class EncodedTable:
     batches: Sequence[EncodedRows]
     skipped: Sequence[tuple[str, str]]  # name, reason
     notices: Sequence[Notice]
+    # A coding up to six times finer, nested in a binned column's own: the codes of all rows, and each fine
+    # level's coarse level. None for a column that is not binned. It is computed at each call.
+    fine: Callable[[int], tuple[Codes, Integers] | None] = lambda column: None
+    coder: Callable[[int], Coder] | None = None  # a column's fitted coder, for new rows

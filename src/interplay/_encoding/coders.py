@@ -1,0 +1,158 @@
+"""Fitted coders: plain data that turns a column into level numbers, by the decisions made at fit time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from interplay._arrays import Codes, Flags, Floats
+from interplay._encoding.naming import unused_name
+from interplay._errors import InputError
+from interplay._io.columns import EXACT_INTEGERS, Column, Labels, spell
+from interplay._io.text import read_numbers
+
+# The code of a level that the fit never saw, a missing cell included. Coders give uint16.
+UNSEEN = 2**16 - 1
+# Up to here, comparing with each cut is faster than a binary search.
+_FEW_CUTS = 32
+
+
+@dataclass(frozen=True)
+class NominalCoder:
+    """Its levels are `values`, then one for all of `pooled`, then the missing one."""
+
+    type: ClassVar[str] = "nominal"
+
+    values: tuple[str, ...]
+    pooled: tuple[str, ...]
+    has_missing: bool
+    from_numbers: bool  # if so, "1.0" is the same level as "1"
+
+    @property
+    def levels(self) -> int:
+        return len(self.values) + bool(self.pooled) + self.has_missing
+
+    def labels(self) -> list[str]:
+        other = [unused_name("other", self.values)] if self.pooled else []
+        return _with_missing([*self.values, *other], self.has_missing)
+
+    def encode(self, column: Column) -> Codes:
+        if isinstance(column, Labels):
+            spellings, index = column.levels.tolist(), column.index
+        else:
+            index, distinct = pd.factorize(column.values)
+            spellings = [spell(value) for value in distinct.astype(column.values.dtype)]
+        known = dict.fromkeys(self.pooled, len(self.values)) | {text: i for i, text in enumerate(self.values)}
+        codes = np.array([*(known.get(text, UNSEEN) for text in spellings), _missing_code(self)], np.uint16)
+        if (codes[:-1] == UNSEEN).any() and (self.from_numbers or not isinstance(column, Labels)):
+            self._match_as_numbers(spellings, known, codes)
+        return codes[index]
+
+    def _match_as_numbers(self, spellings: list[str], known: dict[str, int], codes: Codes) -> None:
+        """Where one side has lost its spelling, 7 is ``"007"`` or ``"7.0"``, unless it could be either."""
+        by_number: dict[float, int] = {}
+        for number, code in zip(read_numbers(list(known))[0].tolist(), known.values(), strict=True):
+            by_number[number] = code if by_number.get(number, code) == code else UNSEEN
+        numbers, is_word = read_numbers(spellings)
+        for place in np.flatnonzero((codes[:-1] == UNSEEN) & ~is_word):
+            if np.isnan(numbers[place]):
+                codes[place] = _missing_code(self)
+            elif abs(numbers[place]) < EXACT_INTEGERS:
+                codes[place] = by_number.get(numbers[place], UNSEEN)
+
+
+@dataclass(frozen=True)
+class NumericCoder:
+    """Its levels are the bins, then `special`, then the missing one.
+
+    A value equal to a cut belongs to the bin above it. The end bins have no bounds.
+    """
+
+    type: ClassVar[str] = "numeric"
+
+    cuts: tuple[float, ...]
+    bins: tuple[str, ...]  # their names; none if every value was special
+    special: tuple[str, ...]
+    has_missing: bool
+    binned: bool  # whether some bin holds several values
+
+    @property
+    def levels(self) -> int:
+        return len(self.bins) + len(self.special) + self.has_missing
+
+    def labels(self) -> list[str]:
+        special = [unused_name(value, self.bins) if value in self.bins else value for value in self.special]
+        return _with_missing([*self.bins, *special], self.has_missing)
+
+    def encode(self, column: Column) -> Codes:
+        if not isinstance(column, Labels):
+            return self._encode_values(column.values, column.values)
+        numbers, is_word = read_numbers(column.levels)
+        codes = self._encode_values(numbers, column.levels)
+        unreadable = np.append(is_word & ~is_among(column.levels, self.special), False)[column.index]
+        if unreadable.any():
+            raise InputError(
+                f"Column {column.name!r} was fitted as numeric, but now holds "
+                f"{column.levels[column.index[unreadable.argmax()]]!r}. Correct that cell, or leave it empty."
+            )
+        return np.append(codes, np.uint16(_missing_code(self)))[column.index]
+
+    def _encode_values(self, numbers: NDArray[Any], as_given: NDArray[Any]) -> Codes:
+        floats = numbers.astype(np.float64, copy=False)
+        codes = _find_bins(floats, self.cuts) if self.bins else np.full(len(floats), UNSEEN, np.uint16)
+        codes[np.isnan(floats)] = _missing_code(self)
+        for code, value in enumerate(self.special, len(self.bins)):
+            codes[is_among(as_given, [value])] = code
+        return codes
+
+
+Coder: TypeAlias = NominalCoder | NumericCoder
+
+
+def coder_to_dict(coder: Coder) -> dict[str, Any]:
+    return {"type": coder.type, **asdict(coder)}
+
+
+def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
+    kind = NominalCoder if fields["type"] == NominalCoder.type else NumericCoder
+    values: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in fields.items()
+        if name != "type"
+    }
+    return kind(**values)
+
+
+def is_among(values: NDArray[Any], special: Sequence[str]) -> Flags:
+    """Flag the numbers or spellings that stand for one of the `special` values."""
+    found = np.zeros(len(values), bool)
+    if not special:
+        return found
+    numbers = values
+    if values.dtype == object:
+        found |= np.isin(values, np.array(special, object))
+        numbers = read_numbers(values)[0]
+    with np.errstate(over="ignore"):
+        for number in read_numbers(special)[0].tolist():
+            found |= numbers == number  # A Python float is compared in the column's own precision.
+    return found
+
+
+def _find_bins(values: Floats, cuts: Sequence[float]) -> Codes:
+    if len(cuts) > _FEW_CUTS:
+        return np.searchsorted(cuts, values, side="right").astype(np.uint16)
+    codes = np.zeros(len(values), np.uint8)
+    for cut in cuts:
+        codes += (values >= cut).view(np.uint8)
+    return codes.astype(np.uint16)
+
+
+def _missing_code(coder: Coder) -> int:
+    return coder.levels - 1 if coder.has_missing else UNSEEN
+
+
+def _with_missing(labels: list[str], has_missing: bool) -> list[str]:
+    return [*labels, unused_name("missing", labels)] if has_missing else labels

@@ -1,0 +1,229 @@
+"""Fit a column's coder from its summary, or set the column aside."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interplay._arrays import Flags, Floats, Integers
+from interplay._encoding.coders import Coder, NominalCoder, NumericCoder, is_among
+from interplay._encoding.cuts import cut_between, mdl_splits, quantile_splits
+from interplay._encoding.encoded import Notice
+from interplay._encoding.naming import bin_names, interval_names
+from interplay._encoding.rules import Rules
+from interplay._encoding.summary import Summary
+from interplay._errors import InputError
+from interplay._io.columns import spell
+from interplay._io.text import read_numbers
+
+CONSTANT = "constant: every row has the same value"
+FINER = 6
+# A nominal column is an identifier if this share of its rows, and this many, have a value of their own.
+_LONE_SHARE, _LONE_ROWS = 0.9, 8
+# Fewer unique whole numbers than this can lie close together by chance.
+_SERIAL_ROWS = 30
+
+
+class Fitted(NamedTuple):
+    coder: Coder
+    notices: list[Notice]
+
+
+class SetAside(NamedTuple):
+    reason: str
+
+
+def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
+    if not len(summary.values):
+        return SetAside("constant: every cell is missing")
+    notices = [
+        Notice("special", (name,), f"The special value {value} does not occur in {name!r}.")
+        for value in rules.special
+        if not is_among(summary.values, [value]).any()
+    ]
+    coder: Coder
+    if _is_numeric(summary, rules):
+        if rules.type is None and _is_serial(summary):
+            return SetAside("identifier: it numbers the rows (name it as numeric to keep it)")
+        coder = fit_numeric(name, summary, rules)
+    else:
+        if is_identifier(summary):
+            return SetAside(_identifier_reason(summary))
+        coder = fit_nominal(summary, rules)
+        if coder.pooled:
+            notices.append(_pooling_notice(name, coder))
+    if coder.levels - (coder.has_missing and rules.drop_missing) >= 2:
+        return Fitted(coder, notices)
+    if isinstance(coder, NumericCoder) and coder.binned:
+        return SetAside("constant: all its values fall in one bin")
+    return SetAside("constant: it has one value, apart from missing cells" if coder.has_missing else CONSTANT)
+
+
+def fit_nominal(summary: Summary, rules: Rules) -> NominalCoder:
+    order = _natural_order(summary)
+    values = summary.values[order]
+    kept = _commonest(
+        summary.counts[order], is_among(values, rules.special), rules.max_levels - bool(summary.missing)
+    )
+    return NominalCoder(
+        tuple(map(spell, values[kept])),
+        tuple(map(spell, values[~kept])),
+        bool(summary.missing),
+        not summary.is_text,
+    )
+
+
+def fit_numeric(name: str, summary: Summary, rules: Rules) -> NumericCoder:
+    ordinary, special = _ordinary_numbers(name, summary, rules.special)
+    values = ordinary.values
+    if not len(values):
+        return NumericCoder((), (), special, bool(ordinary.missing), binned=False)
+    if isinstance(rules.bins, tuple):
+        cuts = _occupied_cuts(values, rules.bins)
+        names = interval_names([spell(cut) for cut in cuts])
+    else:
+        splits = _choose_splits(ordinary, rules, summary.rows)
+        cuts = _cuts_at(values, splits)
+        ranges = [
+            (float(values[start]), float(values[stop - 1])) for start, stop in _stretches(splits, values)
+        ]
+        names = bin_names(cuts, ranges, whole=is_whole(values))
+    return NumericCoder(tuple(cuts), tuple(names), special, bool(ordinary.missing), len(names) < len(values))
+
+
+def refine(name: str, summary: Summary, coarse: NumericCoder) -> tuple[NumericCoder, Integers]:
+    """Cut each bin into up to `FINER` quantile bins. Give their coder, and each level's coarse level."""
+    ordinary, _ = _ordinary_numbers(name, summary, coarse.special)
+    values = ordinary.values
+    cuts = list(coarse.cuts)
+    parents: list[int] = []
+    for level, (start, stop) in enumerate(_stretches(np.searchsorted(values, coarse.cuts).tolist(), values)):
+        splits = quantile_splits(ordinary.weights[start:stop], FINER)
+        cuts += _cuts_at(values[start:stop], splits)
+        parents += [level] * (len(splits) + 1)
+    cuts.sort()
+    fine = replace(coarse, cuts=tuple(cuts), bins=tuple(interval_names([spell(cut) for cut in cuts])))
+    return fine, np.array([*parents, *range(len(coarse.bins), coarse.levels)], np.int64)
+
+
+def is_whole(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in "iu" or bool((values == np.floor(values)).all())
+
+
+def is_identifier(summary: Summary) -> bool:
+    counts = summary.counts
+    lone = counts[counts <= 1].sum()
+    return bool(lone >= _LONE_ROWS and lone >= _LONE_SHARE * counts.sum())
+
+
+def cannot_be_identifier(distinct: Integers, rows: float) -> Flags:
+    """Clear gapless columns by their numbers of distinct values alone."""
+    return distinct < max(_LONE_ROWS, _LONE_SHARE * rows)
+
+
+def _is_serial(summary: Summary) -> bool:
+    """Unique measurements are spread out; row numbers leave few gaps."""
+    values = summary.values
+    if summary.is_text or len(values) < _SERIAL_ROWS or not (summary.counts == 1).all():
+        return False
+    return float(values[-1]) - float(values[0]) < 1.5 * len(values) and is_whole(values)
+
+
+def _identifier_reason(summary: Summary) -> str:
+    sample = summary.values[:: max(1, len(summary.values) // 100)]
+    is_prose = summary.is_text and np.mean([len(text.split()) for text in sample]) >= 4
+    return f"{'free text' if is_prose else 'identifier'}: nearly every row has a value of its own"
+
+
+def _is_numeric(summary: Summary, rules: Rules) -> bool:
+    if rules.type is not None:
+        return rules.type == "numeric"
+    if not summary.is_text:
+        return True
+    # Numbers are read as text when a special word, such as "refused", stands among them.
+    if not rules.special:
+        return False
+    special, is_word = is_among(summary.values, rules.special), read_numbers(summary.values)[1]
+    return bool(is_word.any() and special[is_word].all() and not special.all())
+
+
+def _ordinary_numbers(name: str, summary: Summary, special: Sequence[str]) -> tuple[Summary, tuple[str, ...]]:
+    """Take out the special values and give the rest as float64, with the special values that occur."""
+    found = []
+    numbers = read_numbers(special)[0] if special else np.empty(0)
+    for place in np.argsort(numbers, kind="stable"):
+        if (matches := is_among(summary.values, [special[place]])).any():
+            found.append(special[place])
+            summary = summary.take(~matches)
+    if summary.is_text:
+        values, is_word = read_numbers(summary.values)
+        if is_word.any():
+            raise InputError(
+                f"Column {name!r} is named as numeric, but holds {summary.values[is_word][0]!r:.60}. "
+                "Correct that cell, list it as special, or let the column be nominal."
+            )
+        return summary.renamed(values), tuple(found)
+    values = summary.values.astype(np.float64, copy=False)
+    merged = (values[1:] == values[:-1]).any()  # Long integers can round to the same float.
+    return summary.renamed(values) if merged else replace(summary, values=values), tuple(found)
+
+
+def _choose_splits(summary: Summary, rules: Rules, rows: float) -> list[int]:
+    if len(summary.values) <= rules.values_kept_whole():
+        return list(range(1, len(summary.values)))
+    if rules.bins == "mdl":
+        # Where MDL would leave one bin, the thesis cuts at the median (section 7.1).
+        return mdl_splits(summary.class_counts(), rules.max_levels) or quantile_splits(summary.weights, 2)
+    bins = rules.bin_count(rows)
+    return quantile_splits(summary.weights, min(bins, rules.max_levels) if rules.bins == "auto" else bins)
+
+
+def _stretches(splits: list[int], values: Floats) -> list[tuple[int, int]]:
+    return list(pairwise([0, *splits, len(values)]))
+
+
+def _cuts_at(values: Floats, splits: list[int]) -> list[float]:
+    return [cut_between(float(values[split - 1]), float(values[split])) for split in splits]
+
+
+def _occupied_cuts(values: Floats, cuts: tuple[float, ...]) -> list[float]:
+    """Drop the cuts that would leave a bin with no rows."""
+    by_split = dict(zip(np.searchsorted(values, cuts).tolist(), cuts, strict=True))
+    return [cut for split, cut in by_split.items() if 0 < split < len(values)]
+
+
+def _natural_order(summary: Summary) -> Integers:
+    """Put spellings of numbers first, by value, so that 2 comes before 10."""
+    if not summary.is_text:
+        return np.arange(len(summary.values))
+    return np.argsort(read_numbers(summary.values)[0], kind="stable")
+
+
+def _commonest(counts: Floats, special: Flags, room: int) -> Flags:
+    """Choose the levels to keep, so that with the pooled one there are at most `room`.
+
+    Equally common levels are kept or pooled together, so that their names do not matter. Only if that would
+    pool them all are the first in order kept.
+    """
+    if len(counts) <= max(room, 2):
+        return np.ones(len(counts), bool)
+    places = max(room - 1 - int(special.sum()), 1)
+    counts = np.where(special, -1.0, counts)
+    ranked = np.argsort(-counts, kind="stable")
+    kept = counts > max(counts[ranked[places]], 0) * (1 + 1e-12)
+    if not kept.any():
+        kept[ranked[:places]] = True
+    return np.asarray(kept | special)
+
+
+def _pooling_notice(name: str, coder: NominalCoder) -> Notice:
+    total = len(coder.values) + len(coder.pooled)
+    return Notice(
+        "pooled",
+        (name,),
+        f"{name!r} has {total:,} levels, so its {len(coder.pooled):,} rarest were pooled into one. "
+        "Raise max_levels to keep them apart.",
+    )

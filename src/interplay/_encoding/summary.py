@@ -1,0 +1,107 @@
+"""All that a fit may know of a column. It does not depend on row order, and those of batches add up."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interplay._arrays import Codes, Flags, Floats
+from interplay._io.columns import Column, Labels
+
+# The columns of `Summary.tallies`; the weight of each class follows them.
+_COUNT, _WEIGHT, _SQUARE, _CLASSES = range(4)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What each row counts for. All are above zero."""
+
+    values: Floats
+    sampling: bool  # if not, they are frequencies
+
+
+@dataclass(frozen=True)
+class Summary:
+    values: NDArray[Any]  # distinct and sorted: numbers, or text as objects
+    tallies: Floats  # a row for each value; without sampling weights or classes, only the counts
+    missing: float  # rows
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype == object
+
+    @property
+    def counts(self) -> Floats:
+        """Rows per value: frequencies count, and sampling weights do not."""
+        return self.tallies[:, _COUNT]
+
+    @property
+    def weights(self) -> Floats:
+        return self.tallies[:, min(_WEIGHT, self.tallies.shape[1] - 1)]
+
+    @property
+    def rows(self) -> float:
+        return float(self.counts.sum()) + self.missing
+
+    def class_counts(self) -> Floats:
+        """Give (values, classes) weights, scaled to sum to Kish's effective number of rows."""
+        by_class = self.tallies[:, _CLASSES:]
+        return np.asarray(by_class * (self.weights.sum() / self.tallies[:, _SQUARE].sum()))
+
+    def take(self, values: Flags | slice) -> Self:
+        return type(self)(self.values[values], self.tallies[values], self.missing)
+
+    def renamed(self, values: NDArray[Any]) -> Self:
+        """Give each value a new one. Those that become equal are joined, and NaN becomes missing."""
+        known = values == values
+        distinct, index = np.unique(values[known], return_inverse=True)
+        tallies = [np.bincount(index, tally, len(distinct)) for tally in self.tallies[known].T]
+        return type(self)(
+            distinct, np.array(tallies, float).T, self.missing + float(self.counts[~known].sum())
+        )
+
+    def merged(self, other: Self) -> Self:
+        """Add the summary of other rows, made with the same options and of the same type."""
+        values = np.concatenate([self.values, other.values])
+        stacked = type(self)(
+            values, np.concatenate([self.tallies, other.tallies]), self.missing + other.missing
+        )
+        return stacked.renamed(values)
+
+
+def summarize(
+    column: Column, weights: Weights | None = None, classes: Codes | None = None, class_count: int = 0
+) -> Summary:
+    """Tally a column's values. Only MDL needs `classes`."""
+    if not isinstance(column, Labels) and weights is None and classes is None:
+        # Sorting values is several times faster than finding each row's place among them.
+        values, counts = np.unique(column.values, return_counts=True)
+        return _observed(values, counts[:, None].astype(float))
+    if isinstance(column, Labels):
+        values = np.append(column.levels, np.nan)
+        index = np.where(column.index < 0, len(column.levels), column.index)
+    else:
+        values, index = np.unique(column.values, return_inverse=True)
+
+    size = len(values)
+    row_weights = None if weights is None else weights.values
+    sampled = row_weights if weights is not None and weights.sampling else None
+    total = np.bincount(index, row_weights, size)
+    if sampled is not None:
+        tallies = [np.bincount(index, minlength=size), total, np.bincount(index, sampled**2, size)]
+    else:
+        tallies = [total] * (1 if classes is None else _CLASSES)
+    if classes is not None:
+        cells = np.bincount(index.astype(np.int64) * class_count + classes, row_weights, size * class_count)
+        tallies.extend(cells.reshape(size, class_count).T)
+    return _observed(values, np.array(tallies, float).T)
+
+
+def _observed(values: NDArray[Any], tallies: Floats) -> Summary:
+    """Take out the NaN that may end `values`, and the values that no row has."""
+    missing = 0.0
+    if len(values) and values[-1] != values[-1]:
+        values, tallies, missing = values[:-1], tallies[:-1], float(tallies[-1, _COUNT])
+    summary = Summary(values, tallies, missing)
+    return summary if summary.counts.all() else summary.take(summary.counts > 0)

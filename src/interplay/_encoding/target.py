@@ -1,0 +1,54 @@
+"""Turn the target into classes."""
+
+from dataclasses import replace
+
+from interplay._encoding.encoded import Notice
+from interplay._encoding.fitting import Fitted, fit_nominal, fit_numeric, is_identifier, is_whole
+from interplay._encoding.rules import FEW_VALUES, Rules
+from interplay._encoding.summary import Summary
+from interplay._errors import InputError
+
+MOST_CLASSES = 1000
+_QUANTILE_CLASSES = 4
+# Whole numbers are taken for class labels up to this many, if each has a few rows.
+_NUMBERED_CLASSES, _ROWS_PER_CLASS = 32, 5
+
+
+def fit_target(name: str, summary: Summary, rules: Rules, *, all_nominal: bool = False) -> Fitted:
+    """Fit the classes of a target that has no missing cells. `rules` are those that name it."""
+    distinct = len(summary.values)
+    if _is_measured(summary, rules, all_nominal):
+        own_cuts = isinstance(rules.bins, tuple)
+        coder = fit_numeric(name, summary, rules if own_cuts else replace(rules, bins=_QUANTILE_CLASSES))
+        message = (
+            f"The target {name!r} has {distinct:,} distinct numbers, so it was cut into {coder.levels} "
+            f"quantile classes: {'; '.join(coder.labels())}."
+        )
+        fitted = Fitted(coder, [Notice("target", (name,), message)] if coder.binned and not own_cuts else [])
+    elif distinct > MOST_CLASSES or is_identifier(summary):
+        raise InputError(
+            f"The target {name!r} has {distinct:,} classes in {summary.rows:,.0f} rows, which is too many "
+            f"(at most {MOST_CLASSES:,}, most with several rows). Group its values, or choose another target."
+        )
+    else:
+        fitted = Fitted(fit_nominal(summary, Rules(max_levels=MOST_CLASSES)), [])
+    if fitted.coder.levels < 2:
+        raise InputError(
+            f"The target {name!r} has only one class, {fitted.coder.labels()[0]!r}, so no column can tell "
+            "anything about it. Choose another target, or add rows of another class."
+        )
+    return fitted
+
+
+def _is_measured(summary: Summary, rules: Rules, all_nominal: bool) -> bool:
+    if rules.type is not None:
+        return rules.type == "numeric"
+    distinct = len(summary.values)
+    if summary.is_text:
+        return False
+    if is_identifier(summary):
+        return True
+    if distinct <= FEW_VALUES:
+        return False
+    most = MOST_CLASSES if all_nominal else min(_NUMBERED_CLASSES, summary.rows / _ROWS_PER_CLASS)
+    return distinct > most or not is_whole(summary.values)

@@ -1,0 +1,115 @@
+"""Turn one column of NumPy, pandas, polars or Arrow into a typed column, respecting its declared type."""
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from interplay._errors import InputError
+from interplay._io.columns import EXACT_INTEGERS, Column, Labels, Numbers, UnsupportedColumnError, spell
+from interplay._io.text import read_labels
+
+
+def read_vector(name: str, values: Any) -> Column:
+    """Read a series, an array or a list."""
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return from_pandas(name, pd.Series(values, copy=False))
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return from_arrow(name, values)
+    if hasattr(values, "to_arrow") and len(values.shape) == 1:
+        return from_arrow(name, values.to_arrow())
+    array = np.asanyarray(values, dtype=None if hasattr(values, "__array__") else object)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(
+            f"{name!r} must be a column's name or a 1-D array, but it is of type "
+            f"{type(values).__name__}, with shape {array.shape}."
+        )
+    return from_numpy(name, array)
+
+
+def from_numpy(name: str, values: NDArray[Any]) -> Column:
+    if isinstance(values, np.ma.MaskedArray):
+        return _from_objects(name, np.where(np.ma.getmaskarray(values), np.array(None), values.data))
+    if values.dtype.kind in "iuf":
+        return Numbers(name, np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
+    if values.dtype.kind == "c":
+        raise UnsupportedColumnError(name, "complex numbers")
+    return _from_objects(name, values)
+
+
+def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return _from_categories(name, series.cat.categories, series.cat.codes.to_numpy())
+    if isinstance(series.dtype, np.dtype | pd.SparseDtype):
+        return from_numpy(name, series.to_numpy())
+    if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
+        return _from_categories(name, *reversed(series.factorize()))
+    return from_arrow(name, pa.array(series))
+
+
+def from_arrow(name: str, cells: pa.Array | pa.ChunkedArray) -> Column:
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        coded = one_array(cells)
+        return _from_categories(
+            name, coded.dictionary, coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        )
+    if pa.types.is_boolean(kind):
+        return _from_categories(name, ["False", "True"], cells.cast(pa.int8()).fill_null(-1).to_numpy())
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+        return from_arrow(name, cells.cast(pa.float64()))
+    if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not _would_round(cells)):
+        return Numbers(name, cells.to_numpy(zero_copy_only=False))
+    try:
+        text = cells.cast(pa.large_string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise UnsupportedColumnError(name, f"values of type {kind}") from None
+    return read_labels(name, one_array(text))
+
+
+def one_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(cells, pa.Array):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def _would_round(integers: pa.Array | pa.ChunkedArray) -> bool:
+    """Integers with gaps become floats, which would merge long codes."""
+    if not integers.null_count:
+        return False
+    return any(abs(end or 0) > EXACT_INTEGERS for end in pc.min_max(integers).as_py().values())
+
+
+def _from_categories(name: str, categories: Any, index: Any) -> Labels:
+    values = categories.to_pylist() if isinstance(categories, pa.Array) else categories
+    spellings = read_labels(name, _spell_all(values))
+    # The extra place at the end is the one that -1 picks.
+    return Labels(name, spellings.levels, np.append(spellings.index, np.int32(-1))[index])
+
+
+def _from_objects(name: str, values: NDArray[Any]) -> Column:
+    try:
+        cells = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    else:
+        return from_arrow(name, cells)
+    # No single Arrow type holds these cells.
+    gaps = pd.isna(values)
+    kinds = set(map(type, values[~gaps]))
+    if kinds & {list, tuple, set, dict, np.ndarray}:
+        raise UnsupportedColumnError(name, "lists or other collections")
+    if all(issubclass(kind, Real | Decimal) for kind in kinds) and kinds != {int}:
+        return Numbers(name, np.where(gaps, np.nan, values).astype(np.float64))
+    return read_labels(name, _spell_all(values))
+
+
+def _spell_all(values: Any) -> pa.Array:
+    return pa.array([None if pd.isna(value) is True else spell(value) for value in values], pa.large_string())

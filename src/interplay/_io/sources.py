@@ -1,0 +1,177 @@
+"""Open whatever the user gave as data."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from interplay._errors import InputError
+from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, Table, TextTable
+
+_GZIP_MARK = b"\x1f\x8b"
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file and the way to read it. Nothing is read until it is used."""
+
+    path: str
+    separator: str | None = None
+    encoding: str | None = None
+    header: bool = True
+
+    def _open(self, expect: Collection[str]) -> Table:
+        path = Path(self.path).expanduser()
+        where = repr(self.path)
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            raise InputError(f"There is no file {where}. Check the path.") from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {where}: {error.strerror}. Give the path of a readable file."
+            ) from None
+        if content.startswith(_GZIP_MARK):
+            content = _unzip(content, where)
+        if path.suffix.lower() in _PARQUET_SUFFIXES or content[:4] == content[-4:] == b"PAR1":
+            return _read_parquet(content, where)
+
+        from interplay._io.delimited import split_text
+
+        return TextTable(
+            split_text(
+                content,
+                where,
+                separator=self.separator,
+                encoding=self.encoding,
+                header=self.header,
+                expect=expect,
+            )
+        )
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header: bool = True,
+) -> Source:
+    """Describe how to read a file, for use as the `data` of an analysis.
+
+    A plain path serves as well where the defaults do. The file is read when the source is used.
+
+    Parameters
+    ----------
+    path : str or path
+        A CSV file, which may be gzipped, or a Parquet file. The other options apply to CSV only.
+    separator : str, optional
+        The character between cells. By default it is found among comma, semicolon, tab and bar.
+    encoding : str, optional
+        The text's encoding. By default it is found among UTF-8, UTF-16 and Windows-1252.
+    header : bool, default True
+        Whether the file names its columns. If not, they are ``x0``, ``x1``, ...
+
+    Returns
+    -------
+    Source
+        The path and the options.
+
+    Examples
+    --------
+    >>> import interplay
+    >>> interplay.read_table("adult.data", header=False)
+    Source(path='adult.data', separator=None, encoding=None, header=False)
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"read_table takes a path, not a {type(path).__name__}. Pass a frame or an array as it is."
+        )
+    if separator == r"\t":  # as a shell passes it
+        separator = "\t"
+    if separator is not None and not (
+        isinstance(separator, str)
+        and len(separator) == 1
+        and separator.isascii()
+        and separator not in '"\r\n\0'
+    ):
+        raise InputError(
+            f"The separator cannot be {separator!r}. Give one ASCII character, such as ';' or '\\t'."
+        )
+    if not isinstance(header, bool):
+        raise InputError(f"header cannot be {header!r}. Give True, or False if the first row is data.")
+    return Source(os.fspath(path), separator, encoding, header)
+
+
+def open_table(data: Any, expect: Collection[str] = ()) -> Table:
+    """Open a path, a source, a frame or an array. `expect` has names that help to find a file's header."""
+    if isinstance(data, str | os.PathLike):
+        data = read_table(data)
+    if isinstance(data, Source):
+        return data._open(expect)
+    if isinstance(data, pd.DataFrame):
+        return PandasTable(data)
+    if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
+        return ArrowTable(pa.table(data))
+    if isinstance(data, np.ndarray | list | tuple):
+        return _from_array(data)
+    if isinstance(data, Mapping):
+        try:
+            frame = pd.DataFrame(dict(data))
+        except ValueError as error:
+            raise InputError(
+                f"The columns do not form a table: {error}. Give each one value per row."
+            ) from None
+        return PandasTable(frame)
+    return _from_other_frame(data)
+
+
+def _from_array(data: Any) -> Table:
+    array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data, getattr(data, "dtype", object))
+    if array.ndim == 1 and array.dtype.names:
+        return PandasTable(pd.DataFrame(array))
+    if array.ndim != 2:
+        raise InputError(f"The data has shape {array.shape}. Give a 2-D array: rows, all of the same length.")
+    return ArrayTable(array)
+
+
+def _from_other_frame(data: Any) -> Table:
+    import narwhals
+
+    frame = narwhals.from_native(data, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, narwhals.DataFrame):
+        raise InputError(
+            f"Cannot read data of type {type(data).__name__}. "
+            "Give a path, a pandas, polars or Arrow frame, or a 2-D array."
+        )
+    return ArrowTable(frame.to_arrow())
+
+
+def _unzip(content: bytes, where: str) -> bytes:
+    try:
+        return gzip.decompress(content)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{where} is a damaged gzip file ({error}). Copy or compress it again.") from None
+
+
+def _read_parquet(content: bytes, where: str) -> Table:
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{where} is not a sound Parquet file ({error}). Copy or save it again.") from None
+    # pandas stores a frame's unnamed index as a column, which the frame never had.
+    return ArrowTable(
+        table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    )

@@ -1,0 +1,132 @@
+"""Tables in memory. Each types a column only when it is asked for."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from interplay._arrays import Integers
+from interplay._errors import InputError
+from interplay._io.columns import Column
+from interplay._io.convert import from_arrow, from_numpy, from_pandas, one_array
+from interplay._io.text import guess_type, read_labels
+
+_NAMES_SHOWN = 8
+
+
+def default_names(count: int) -> list[str]:
+    return [f"x{position}" for position in range(count)]
+
+
+class Table(ABC):
+    def __init__(self, names: Iterable[object], rows: int) -> None:
+        self.names = list(map(str, names))
+        self.rows = rows
+        self.positions = dict(zip(self.names, range(len(self.names)), strict=True))
+        if len(self.positions) < len(self.names):
+            name, times = Counter(self.names).most_common(1)[0]
+            raise InputError(
+                f"{times} columns are named {name!r}. Give each its own name, or, for a file "
+                "whose first row is data, pass header=False (--no-header)."
+            )
+
+    @abstractmethod
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        """Type a column. With `keep_spelling`, text stays text even if it reads as numbers."""
+
+    def integer_block(self, positions: Integers) -> tuple[Integers, NDArray[Any]] | None:
+        """Pick the `positions` with gapless integers of one type, and give their (rows, columns) matrix."""
+        return None
+
+    def find(self, name: object, role: str) -> int:
+        """Give the position of the column that the option `role` names."""
+        name = str(name)
+        if name in self.positions:
+            return self.positions[name]
+        folded = {known.strip().casefold(): known for known in self.names}
+        if close := get_close_matches(name.strip().casefold(), folded, n=1):
+            remedy = f"Did you mean {folded[close[0]]!r}?"
+        else:
+            unshown = len(self.names) - _NAMES_SHOWN
+            shown = ", ".join(repr(known[:40]) for known in self.names[:_NAMES_SHOWN])
+            remedy = f"Choose among {shown}" + (f" and {unshown:,} more." if unshown > 0 else ".")
+        raise InputError(f"There is no column {name!r}, given for {role}. {remedy}")
+
+
+class ArrayTable(Table):
+    def __init__(self, array: NDArray[Any]) -> None:
+        super().__init__(default_names(array.shape[1]), len(array))
+        self._array = array
+
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        return from_numpy(self.names[position], self._array[:, position])
+
+    def integer_block(self, positions: Integers) -> tuple[Integers, NDArray[Any]] | None:
+        if not _is_integer(self._array.dtype) or isinstance(self._array, np.ma.MaskedArray):
+            return None
+        return positions, self._array[:, _as_slice(positions)]
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        super().__init__(frame.columns.tolist(), len(frame))
+        self._frame = frame
+
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        return from_pandas(self.names[position], self._frame.iloc[:, position])
+
+    def integer_block(self, positions: Integers) -> tuple[Integers, NDArray[Any]] | None:
+        places, dtypes = pd.factorize(self._frame.dtypes.to_numpy()[positions])
+        votes = np.bincount(places) * [_is_integer(dtype) for dtype in dtypes]
+        if not votes.any():
+            return None
+        chosen = positions[places == votes.argmax()]
+        return chosen, self._frame.iloc[:, _as_slice(chosen)].to_numpy()
+
+
+class ArrowTable(Table):
+    def __init__(self, table: pa.Table) -> None:
+        super().__init__(table.column_names, table.num_rows)
+        self._table = table
+
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        return from_arrow(self.names[position], self._table.column(position))
+
+    def integer_block(self, positions: Integers) -> tuple[Integers, NDArray[Any]] | None:
+        by_type: dict[pa.DataType, list[int]] = {}
+        for position in positions.tolist():
+            cells = self._table.column(position)
+            if pa.types.is_integer(cells.type) and not cells.null_count:
+                by_type.setdefault(cells.type, []).append(position)
+        if not by_type:
+            return None
+        chosen = max(by_type.values(), key=len)
+        return np.array(chosen), np.array([self._table.column(position).to_numpy() for position in chosen]).T
+
+
+class TextTable(Table):
+    """Cells of text from a format that declares no types."""
+
+    def __init__(self, table: pa.Table) -> None:
+        super().__init__(table.column_names, table.num_rows)
+        self._table = table
+
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        read = read_labels if keep_spelling else guess_type
+        return read(self.names[position], one_array(self._table.column(position).cast(pa.large_string())))
+
+
+def _is_integer(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype.isnative
+
+
+def _as_slice(positions: Integers) -> slice | Integers:
+    """A slice takes a view, where a list of positions takes a copy."""
+    first, last = int(positions[0]), int(positions[-1])
+    return slice(first, last + 1) if last - first + 1 == len(positions) else positions
