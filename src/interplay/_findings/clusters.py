@@ -6,7 +6,6 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 from interplay._arrays import Flags, Floats, Integers
@@ -15,7 +14,6 @@ from interplay._findings import selection
 from interplay._findings.findings import Findings
 
 LINKAGES = ("ward", "average", "complete", "single", "weighted")
-_NO_STRUCTURE = 0.25  # the customary mean silhouette below which a cut shows no real groups
 
 
 @dataclass(frozen=True)
@@ -91,8 +89,9 @@ def cut_tree(tree: Tree, n_clusters: int | None = None) -> list[list[int]]:
             f"n_clusters={n_clusters!r} cannot be used. Give a whole number from 1 to {size}, "
             "or None to choose by silhouette."
         )
-    cuts = _all_cuts(tree)
-    labels = _best_cut(tree, cuts) if n_clusters is None else cuts[size - n_clusters]
+    if size == 0:
+        return []
+    labels = _best_cut(tree) if n_clusters is None else _cuts(tree, redundant_only=False)[size - n_clusters]
     groups: dict[int, list[int]] = {}
     for leaf in sorted(range(size), key=tree.rank):
         groups.setdefault(labels[leaf], []).append(leaf)
@@ -117,35 +116,45 @@ def _distances(scores: Floats, redundant: Flags, threshold: float) -> Floats:
     return distances
 
 
-def _all_cuts(tree: Tree) -> list[Integers]:
-    """Label the leaves before any merge, and after each one."""
+def _cuts(tree: Tree, *, redundant_only: bool) -> list[Integers]:
+    """Label the leaves before any merge, and after each one.
+
+    Eq. 7.1 puts unrelated columns at one distance and synergistic ones somewhat nearer, so the tree has
+    branches that mean nothing. `redundant_only` leaves a branch unjoined unless all its pairs are redundant.
+    """
     size = len(tree.names)
     cuts = [np.arange(size)]
-    for node, children in enumerate(tree.merges[:, :2], start=size):
-        cuts.append(np.where(np.isin(cuts[-1], children), node, cuts[-1]))
+    for node, leaves in enumerate(tree.members()[size:], start=size):
+        all_redundant = tree.redundant[np.ix_(leaves, leaves)].sum() == len(leaves) * (len(leaves) - 1)
+        if all_redundant or not redundant_only:
+            cuts.append(cuts[-1].copy())
+            cuts[-1][leaves] = node
     return cuts
 
 
-def _best_cut(tree: Tree, cuts: list[Integers]) -> Integers:
-    """Take the cut with the best mean silhouette, then part the columns that no redundancy connects.
+def _best_cut(tree: Tree) -> Integers:
+    """Take the cut with the best mean silhouette, and of equal ones the finest.
 
-    Eq. 7.1 puts all unrelated columns at one distance and synergistic ones somewhat nearer, so the tree
-    has branches that mean nothing. Without the second step they would pass for clusters.
+    The silhouette's distance is the share of the better column's information that the other lacks.
+    Measured in eq. 7.1's reciprocals, one independent column lies so far out that all the rest pass for
+    a single cluster (12 of the 14 columns of the census table "adult").
     """
-    size = len(tree.names)
-    # One cluster has no silhouette. It is the answer where all pairs are about equally redundant.
-    undivided = _NO_STRUCTURE if tree.redundant.sum() == size * (size - 1) else 0.0
-    widths = [*(_mean_silhouette(tree.distances, labels) for labels in cuts[:-1]), undivided]
-    best = cuts[int(np.round(widths, 9).argmax())]
-    labels: Integers = connected_components(tree.redundant & (best[:, None] == best), directed=False)[1]
-    return labels
+    larger = np.maximum.outer(tree.information, tree.information)
+    shared = np.divide(-tree.scores, larger, out=np.zeros_like(larger), where=tree.redundant & (larger > 0))
+    unshared = (1 - shared).clip(min=1e-9)
+    np.fill_diagonal(unshared, 0)
+    cuts = _cuts(tree, redundant_only=True)
+    return max(cuts, key=lambda labels: round(_mean_silhouette(unshared, labels), 9))
 
 
 def _mean_silhouette(distances: Floats, labels: Integers) -> float:
-    """Average Rousseeuw's silhouette width over the columns. A column on its own counts as zero."""
+    """Average Rousseeuw's silhouette width over the columns. A column on its own counts as zero.
+
+    Where there is no other cluster, an unrelated column, at distance 1, stands in for the nearest.
+    """
     member = labels[:, None] == np.unique(labels)
     totals, sizes = distances @ member, member.sum(axis=0)
     companions = member @ sizes - 1
     within = totals[member] / np.maximum(companions, 1)
-    nearest = np.where(member, np.inf, totals / sizes).min(axis=1)
+    nearest = np.where(member, 1, totals / sizes).min(axis=1)
     return float(np.where(companions > 0, (nearest - within) / np.maximum(nearest, within), 0).mean())

@@ -43,8 +43,8 @@ def draw_dendrogram(
     labels = shortened(tree.names)
     height = _ROW_HEIGHT * len(labels) + 10
     sheet.reserve(380, height, beside=1.1 * sheet.width_of(*labels) + 12, below=32)
-    # As many shades as there are clusters would not be told apart, so neighbours differ and colours recur.
     order = tree.members()[-1]
+    # Colours recur after seven clusters, but neighbours always differ.
     groups.sort(key=lambda group: order.index(group[0]))
     colours = {leaf: colour for group, colour in zip(groups, cycle(palette.GROUPS)) for leaf in group}
     start = _draw_distance_axis(sheet, tree)
@@ -100,8 +100,8 @@ def _draw_branches(
         sheet.ax.plot(
             [heights[left], heights[node], heights[node], heights[right]],
             [rows[left], rows[left], rows[right], rows[right]],
-            color=colours[leaves[0]] if inside else palette.FAINT,
-            linewidth=(1.6 if inside else 1.0) * sheet.scale,
+            color=colours[leaves[0]] if inside else palette.MUTED,
+            linewidth=(1.8 if inside else 0.7) * sheet.scale,
             solid_capstyle="butt",
             zorder=1.5 if inside else 1,
         )

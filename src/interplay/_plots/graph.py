@@ -41,8 +41,11 @@ def draw_graph(findings: Findings, *, ax: Axes | None = None, cutoff: float | st
 
     edges = [(names.index(a), names.index(b)) for a, b in ends]
     information = selection.settled(findings.columns.set_index("name")["information"])
-    diameters = pd.Series(dot_diameters(information.to_numpy(), 7, 24), information.index)[names].to_numpy()
-    labels = shortened(names, 28)
+    nodes = information.index.get_indexer(pd.Index(names))
+    diameters = dot_diameters(np.asarray(information, dtype=np.float64), 7, 24)[nodes]
+    # A short name must differ from those of the columns that are not drawn, too.
+    every_label = shortened(list(information.index), 30)
+    labels = [every_label[node] for node in nodes]
     gains = [bits(score) for score in pairs["score"]] if len(pairs) <= _MOST_LABELLED_EDGES else []
 
     widths = np.array([sheet.width_of(label) for label in labels])

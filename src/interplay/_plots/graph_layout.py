@@ -12,7 +12,7 @@ Edge = tuple[int, int]
 LINE_HEIGHT = 12.0
 _EDGE_LENGTH = 95.0
 _NODE_SPACING = 58.0
-_SHELF_WIDTH = 600.0
+_SHELF_WIDTH = 680.0
 
 
 def place_nodes(edges: Sequence[Edge], label_widths: Floats) -> Floats:
@@ -78,7 +78,8 @@ def _part_layout(nodes: list[int], edges: list[Edge], label_widths: Floats) -> F
     graph.add_edges_from(edges)
     found = nx.kamada_kawai_layout(graph)
     length = np.mean([np.linalg.norm(found[a] - found[b]) for a, b in edges])
-    crowding = max(1.0, len(edges) / len(nodes)) ** 0.5
+    busiest = max(degree for _, degree in graph.degree)
+    crowding = max(1.0, len(edges) / len(nodes), min(busiest, 15) / 5) ** 0.5
     points = np.array([found[node] for node in nodes]) * (_EDGE_LENGTH * crowding / length)
     # Pages are wider than they are tall, so the longest extent is turned to lie across.
     points -= points.mean(axis=0)
@@ -86,6 +87,7 @@ def _part_layout(nodes: list[int], edges: list[Edge], label_widths: Floats) -> F
     angle = np.arctan2(2 * spread[0, 1].round(3), (spread[0, 0] - spread[1, 1]).round(3)) / 2
     points = points @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     points[:, 0] *= 1.2 if points[0, 0] <= 0 else -1.2
+    points *= min(1.0, 0.85 * _SHELF_WIDTH / np.ptp(points[:, 0]))
     return _spread_out(points, label_widths).round(1)
 
 

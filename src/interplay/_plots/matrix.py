@@ -42,7 +42,7 @@ def draw_matrix(findings: Findings, *, ax: Axes | None = None) -> Sheet:
     norm = FuncNorm(root, -limit, limit)
     shades = ListedColormap(
         [to_rgba(palette.SYNERGY if x > 0 else palette.REDUNDANCY, abs(x)) for x in np.linspace(-1, 1, 255)]
-    ).with_extremes(bad=to_rgba(palette.FAINT, 0.5))
+    ).with_extremes(bad=palette.FAINT)
     borders = np.arange(len(order) + 1) - 0.5
     cells = np.ma.masked_array(scores, np.eye(len(order), dtype=bool))
     sheet.ax.pcolormesh(borders, borders, cells, cmap=shades, norm=norm)

@@ -31,6 +31,11 @@ class Grid(NamedTuple):
     totals: Floats  # per class, over the whole table
     omission: str  # a sentence, where levels are left out
 
+    @property
+    def rarest(self) -> int:
+        """The class whose rate is shown: of equal ones the last, as "yes" follows "no"."""
+        return len(self.totals) - 1 - int(self.totals[::-1].argmin())
+
 
 def plot_pair(findings: Findings, a: str, b: str, *, ax: Axes | None = None) -> Figure:
     """Draw the target's classes for each level of `a`, down the side, and of `b`, across."""
@@ -42,9 +47,10 @@ def draw_pair(findings: Findings, a: str, b: str, *, ax: Axes | None = None) -> 
     names = [findings.target, str(a), str(b)]
     sheet = Sheet(ax, [*names, *grid.rows, *grid.columns, *grid.classes])
     target, down, across = shortened(names, 28)
-    sheet.title = f"{target} by {down} and {across}"
-
     two_classes = len(grid.classes) == 2
+    subject = f"{target}: share of {grid.classes[grid.rarest]}" if two_classes else target
+    sheet.title = f"{subject}, by {down} and {across}"
+
     key_width = 0 if two_classes else sheet.width_of(*grid.classes, "other classes") + 40
     cell_width = 54 if two_classes else max(60, sheet.width_of(*grid.classes, size=_SMALL) + 34)
     cell_height = 32 if two_classes else 44
@@ -86,7 +92,7 @@ def _grid(table: pd.DataFrame) -> Grid:
 
 def _draw_rates(sheet: Sheet, grid: Grid) -> str:
     """Shade each cell by the rate of the rarer class, and give the sentence that explains it."""
-    event = int(grid.totals[1] <= grid.totals[0])
+    event = grid.rarest
     sizes = grid.counts.sum(axis=2)
     occupied = np.argwhere(sizes > 0)
     rates = grid.counts[..., event][sizes > 0] / sizes[sizes > 0]
@@ -145,4 +151,6 @@ def _box(left: float, right: float, top: float, bottom: float) -> Floats:
 
 def _percent(share: float) -> str:
     """Write a share so that a rare class is not rounded away."""
+    if 0.995 <= share < 1:
+        return ">99%"
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"

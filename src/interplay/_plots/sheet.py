@@ -71,7 +71,7 @@ class Sheet:
         """Ask for axes of this size, with room for the labels beside and below them."""
         if self._borrowed:
             box = self.ax.get_position().transformed(self.ax.figure.transSubfigure)
-            room = box.size * _POINTS_PER_INCH / self.figure.dpi
+            room = np.array(box.size) * _POINTS_PER_INCH / self.figure.dpi
             self.scale = float(min(1, *(room / (width, height))))
         else:
             inches = np.array([width + beside + 12, height + below + 12]) / _POINTS_PER_INCH
@@ -113,7 +113,7 @@ class Sheet:
     def captioned(self) -> Figure:
         """Add the title and the caption, which the page sets in HTML instead, and give the figure."""
         if self._borrowed:  # The user's layout has room for a title, and no more.
-            self.ax.set_title(self.title, **self.lettering(FONT_SIZE + 2))
+            self.ax.set_title(self.title, **{**self.lettering(), "fontsize": FONT_SIZE + 1})
             return self.figure
         width, height = self.figure.get_size_inches() * _POINTS_PER_INCH
         width = max(width, self.width_of(self.title, size=FONT_SIZE + 3) + 20, 380)
@@ -129,7 +129,8 @@ def dot_diameters(information: Floats, smallest: float, largest: float) -> Float
     """Size the columns' dots, so that area grows with information."""
     # The floor keeps a table of noise from showing its luckiest column as a large one.
     share = information.clip(min=0) / information.max(initial=0.01)
-    return np.sqrt(smallest**2 + (largest**2 - smallest**2) * share)
+    diameters: Floats = np.sqrt(smallest**2 + (largest**2 - smallest**2) * share)
+    return diameters
 
 
 @contextmanager

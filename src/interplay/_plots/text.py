@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 
 import matplotlib
 from matplotlib import font_manager
@@ -32,6 +32,8 @@ def amount(number: float) -> str:
 
 def one_line(text: str) -> str:
     """Put spaces for line breaks and for the other characters that SVG cannot hold."""
+    if text.isprintable():
+        return text
     unfit = ("Cc", "Cs", "Zl", "Zp")
     return "".join(" " if unicodedata.category(c) in unfit or c in "\ufffe\uffff" else c for c in text)
 
@@ -45,8 +47,9 @@ def shortened(names: Sequence[str], room: int = 36) -> list[str]:
         alike[label].append(index)
     for label, indices in alike.items():
         if len(indices) > 1 and label != whole[indices[0]]:
-            shared = commonprefix([whole[index] for index in indices])
-            head, start = _head(shared, room // 3), len(shared) - room // 6
+            places = zip(*(whole[index] for index in indices), strict=False)
+            shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, places)))
+            head, start = _head(label, room // 3), max(shared - room // 6, 0)
             for index in indices:
                 rest = _head(whole[index][start:], room - room // 3)
                 labels[index] = head + _GAP + rest + ("" if whole[index].endswith(rest) else _GAP)
@@ -85,6 +88,8 @@ def _without_middle(text: str, room: int) -> str:
 
 def _head(text: str, room: int) -> str:
     """Take as much as fits, where an East Asian character needs the room of two letters."""
+    if text.isascii():
+        return text[:room]
     for index, character in enumerate(text):
         room -= 2 if unicodedata.east_asian_width(character) in "WF" else 1
         if room < 0:

@@ -1,0 +1,75 @@
+"""Findings made with plain pandas, so that clusters, figures and pages are tested apart from the scan."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from interplay._findings.findings import Findings
+
+AWKWARD_NAMES = [
+    "<script>alert(1)</script>",
+    "cost $ per $\\unit_{",
+    '"quoted" & <b>bold</b> --> #ffffff',
+    "{{ 7 * 7 }}",
+    "年収（万円）",  # noqa: RUF001
+    "возраст",
+    "דירוג אשראי",
+    "line\nbreak\x01",
+    "_private",
+    "How satisfied were you, overall, with the DELIVERY of your most recent order from us?",
+    "How satisfied were you, overall, with the PRICE of your most recent order from us?",
+]
+
+
+def from_gains(gains, information, *, target="y", table=None, **others):
+    """`information` maps each name to bits, and `gains` maps pairs of names to bits; the rest gain zero."""
+    names = list(information)
+    rows = [(a, b, gains.get((a, b), gains.get((b, a), 0.0))) for a, b in combinations(names, 2)]
+    pairs = pd.DataFrame(rows, columns=["a", "b", "gain"])
+    pairs["joint_information"] = [gain + information[a] + information[b] for a, b, gain in rows]
+    columns = {"name": names, "type": "nominal", "levels": 2, "information": list(information.values())}
+    fields = {
+        "target": target,
+        "classes": ("no", "yes"),
+        "rows": 1000,
+        "target_entropy": 1.0,
+        "tuples_scanned": len(pairs),
+        "settings": {},
+        "columns": pd.DataFrame(columns),
+        "skipped": pd.DataFrame(columns=["name", "reason"]),
+        "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),
+        "pairs": pairs,
+        "square": lambda: (names, pairs),
+        "table": table,
+    }
+    return Findings(**{**fields, **others})
+
+
+def from_frame(frame, target, **others):
+    """Treat every column as nominal."""
+
+    def entropy(*names):
+        shares = frame.value_counts(list(names), normalize=True)
+        return -(shares * np.log2(shares)).sum()
+
+    def told(*names):
+        return entropy(*names) + entropy(target) - entropy(*names, target)
+
+    alone = {name: told(name) for name in frame if name != target}
+    return from_gains(
+        {(a, b): told(a, b) - alone[a] - alone[b] for a, b in combinations(alone, 2)},
+        alone,
+        target=target,
+        table=lambda a, b: pd.crosstab([frame[a], frame[b]], frame[target]),
+        classes=tuple(sorted(set(frame[target]))),
+        rows=len(frame),
+        **others,
+    )
+
+
+def random_findings(names, seed=0, **others):
+    """Gains of both signs for every pair."""
+    rng = np.random.default_rng(seed)
+    gains = {pair: rng.laplace(scale=0.01) for pair in combinations(names, 2)}
+    return from_gains(gains, {name: rng.uniform(0.05, 0.2) for name in names}, **others)

@@ -1,0 +1,150 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from plots.handmade import from_gains, random_findings
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+from sklearn.metrics import silhouette_score
+
+from interplay._errors import InputError
+from interplay._findings import selection
+from interplay._findings.clusters import LINKAGES, clusters, dissimilarity
+
+
+def even(names, bits=0.3):
+    return dict.fromkeys(names, bits)
+
+
+def partition(names, labels):
+    return sorted("".join(sorted(group)) for _, group in pd.Series(list(names)).groupby(list(labels)))
+
+
+def groups(findings, **options):
+    found = clusters(findings, **options)
+    return partition(found["name"], found["cluster"])
+
+
+def test_dissimilarity_follows_the_thesis():
+    findings = from_gains({("c", "a"): -0.25, ("a", "b"): 0.2, ("b", "c"): -0.0005}, even("cab"))
+    expected = [[0, 4, 1000], [4, 0, 502], [1000, 502, 0]]
+    pd.testing.assert_frame_equal(
+        dissimilarity(findings), pd.DataFrame(expected, list("cab"), list("cab"), dtype=float)
+    )
+
+
+def test_cutoff_sets_the_distance_of_independence():
+    distances = dissimilarity(from_gains({("a", "b"): -0.25, ("b", "c"): -0.05}, even("abc")), cutoff=0.1)
+    assert (distances.loc["a", "b"], distances.loc["b", "c"], distances.loc["a", "c"]) == (4, 10, 10)
+
+
+@pytest.mark.parametrize(
+    ("names", "gains", "expected"),
+    [
+        ("", {}, []),
+        ("a", {}, ["a"]),
+        ("ab", {}, ["a", "b"]),
+        ("ab", {"ab": 0.5}, ["a", "b"]),
+        ("ab", {"ab": -0.3}, ["ab"]),
+        ("abc", {"ac": -0.3}, ["ac", "b"]),
+        ("abc", {"ab": -0.3, "ac": -0.3, "bc": -0.3}, ["abc"]),
+        ("abc", {"ab": -0.3, "ac": -0.28, "bc": -0.28}, ["abc"]),
+        ("abc", {"ab": -0.3, "ac": -0.02, "bc": -0.02}, ["ab", "c"]),
+        ("abcdef", {"ab": 0.2, "cd": 0.1, "ef": -0.0002}, list("abcdef")),
+        ("abcdef", {"ab": -0.3, "cd": 0.2}, ["ab", "c", "d", "e", "f"]),
+    ],
+)
+def test_only_redundant_columns_form_clusters(names, gains, expected):
+    assert groups(from_gains({tuple(pair): gain for pair, gain in gains.items()}, even(names))) == expected
+
+
+@pytest.mark.parametrize("linkage", LINKAGES)
+def test_an_independent_column_does_not_push_the_others_into_one_cluster(linkage):
+    gains = dict.fromkeys(combinations("abcde", 2), -0.03) | {("a", "b"): -0.28, ("c", "d"): -0.28}
+    assert groups(from_gains(gains, even("abcdez")), linkage=linkage) == ["ab", "cd", "e", "z"]
+
+
+def test_each_cluster_names_its_most_informative_column():
+    findings = from_gains({("a", "b"): -0.2, ("d", "c"): -0.1}, {"d": 0.1, "c": 0.1, "a": 0.2, "b": 0.25})
+    expected = {
+        "name": list("bacd"),
+        "cluster": [1, 1, 2, 2],
+        "best": list("bbcc"),
+        "information": [0.25, 0.2, 0.1, 0.1],
+    }
+    pd.testing.assert_frame_equal(clusters(findings), pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_cut_has_the_best_silhouette_by_scikit_learn(seed):
+    names = "abcdefghij"
+    points = np.random.default_rng(seed).uniform(0, 0.6, (len(names), 2))
+    unshared = np.linalg.norm(points[:, None] - points, axis=2)
+    gains = {(names[i], names[j]): unshared[i, j] - 1 for i, j in combinations(range(len(names)), 2)}
+    findings = from_gains(gains, even(names, 1.0))
+    tree = hierarchy.linkage(squareform(dissimilarity(findings)), "ward")
+    cuts = [hierarchy.fcluster(tree, count, "maxclust") for count in range(2, len(names))]
+    widths = [silhouette_score(unshared, labels, metric="precomputed") for labels in cuts]
+    undivided = 1 - squareform(unshared).mean()
+    expected = [names] if undivided > max(widths) else partition(names, cuts[np.argmax(widths)])
+    assert groups(findings) == expected
+
+
+@pytest.mark.parametrize("linkage", LINKAGES)
+def test_a_given_number_of_clusters_matches_scipy(linkage):
+    names = "abcdefgh"
+    rng = np.random.default_rng(1)
+    findings = from_gains({pair: -rng.uniform(0.01, 0.3) for pair in combinations(names, 2)}, even(names))
+    tree = hierarchy.linkage(squareform(dissimilarity(findings)), linkage)
+    for count in range(1, len(names) + 1):
+        expected = partition(names, hierarchy.fcluster(tree, count, "maxclust"))
+        assert groups(findings, linkage=linkage, n_clusters=count) == expected
+
+
+@pytest.mark.parametrize("n_clusters", [None, 3, 6])
+def test_column_order_and_rounding_noise_settle_no_tie(n_clusters):
+    rng = np.random.default_rng(0)
+    names = list("abcdefghi")
+    gains = {pair: rng.choice([-0.1, 0, 0.1]) for pair in combinations(names, 2)}
+    expected = clusters(from_gains(gains, even(names)), n_clusters=n_clusters)
+    for _ in range(5):
+        noisy = {pair: gain + rng.normal(scale=1e-16) for pair, gain in gains.items()}
+        information = {str(name): 0.3 + rng.normal(scale=1e-16) for name in rng.permutation(names)}
+        found = clusters(from_gains(noisy, information), n_clusters=n_clusters)
+        pd.testing.assert_frame_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("linkage", "wards"),
+        *(("n_clusters", value) for value in (0, 4, 1.5, True, "2")),
+        *(("cutoff", value) for value in (0, -1, "knee", float("nan"), float("inf"), True)),
+    ],
+)
+def test_a_bad_option_is_named(option, value):
+    with pytest.raises(InputError, match=f"{option}={value!r}"):
+        clusters(random_findings("abc"), **{option: value})
+
+
+@pytest.mark.parametrize(
+    ("gains", "kept"),
+    [
+        # The series of section 7.2, where the thesis sees the knee at about 50.
+        (
+            [100, 97, 83, 76, 72, 71, 68, 64, 63, 62, 61, 60, 56, 45, 45, 44, 44, 43, 43, 42, 42, 42, 40, 40],
+            13,
+        ),
+        ([46, 1.1, 1, 0.9, 0.9], 1),
+        ([50, 50, 50], 3),
+        ([50, 49, 0.1], 2),
+        ([50, 0, -20], 1),
+        ([5], 1),
+        ([1e-14, 0, -3], 0),
+        ([], 0),
+    ],
+)
+def test_the_knee_parts_strong_gains_from_the_rest(gains, kept):
+    pairs = pd.DataFrame({"a": "a", "b": [f"b{i:02}" for i in range(len(gains))], "gain": gains})
+    assert list(selection.synergies(pairs[::-1]).pairs["gain"]) == gains[:kept]
