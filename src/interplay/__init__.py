@@ -1,1 +1,34 @@
 """Find the columns of a table that matter together, or say the same thing."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from interplay._errors import InputError
+from interplay._version import __version__
+
+if _TYPE_CHECKING:
+    from interplay import measures
+    from interplay._analysis.analyze import analyze
+    from interplay._analysis.result import Result
+    from interplay._io import read_table
+
+__all__ = ["InputError", "Result", "__version__", "analyze", "measures", "read_table"]
+
+# Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
+_HOMES = {
+    "Result": "_analysis.result",
+    "analyze": "_analysis.analyze",
+    "read_table": "_io",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(_import_module(f"interplay.{_HOMES[name]}"), name)
+    if name in __all__:
+        return _import_module(f"interplay.{name}")
+    raise AttributeError(f"module 'interplay' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,105 @@
+"""The library's front door."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+from interplay._analysis.prepare import prepare
+from interplay._analysis.result import Result
+from interplay._analysis.settings import describe_settings
+from interplay._counting.workers import available_threads
+from interplay._errors import InputError
+from interplay._findings.find import find
+from interplay._findings.sample import Sample
+
+
+def analyze(
+    data: Any,
+    target: Any,
+    *,
+    ignore: Iterable[str] = (),
+    nominal: Iterable[str] | bool = (),
+    numeric: Iterable[str] = (),
+    special: Mapping[str, Sequence[Any]] | None = None,
+    bins: Literal["auto", "mdl"] | int | Mapping[str, Sequence[float]] = "auto",
+    max_levels: int = 64,
+    missing: Literal["level", "drop"] = "level",
+    frequency: Any = None,
+    weight: Any = None,
+    top: int | None = None,
+    threads: int | None = None,
+) -> Result:
+    """Find the pairs of columns that tell more about a target together than apart, or tell the same.
+
+    Parameters
+    ----------
+    data : path, frame, 2-D array or source
+        A file; a pandas, polars or Arrow frame; an array, whose columns are named ``x0``, ``x1``, ...; or
+        what `read_table` returns. It is never modified.
+    target : str or 1-D array
+        What to predict. A number with many values is cut into quantile classes. Rows without a target are
+        dropped and counted in the warnings.
+    ignore : names
+        Columns to leave out.
+    nominal, numeric : names
+        Columns whose guessed type is overridden. ``nominal=True`` means all.
+    special : {name: values}
+        Values of a numeric column that keep levels of their own, such as -1 for "no file".
+    bins : "auto", int, "mdl" or {name: cut points}
+        How numbers become levels. "auto" takes 4 quantile bins, or 8 with more rows, and does not look at
+        the target. "mdl" is the thesis's Fayyad-Irani method.
+    max_levels : int
+        Past this many levels, a column's rarest are pooled.
+    missing : "level" or "drop"
+        A gap is a level of its own, or leaves the row out of just the pairs that have the gap.
+    frequency : str or 1-D array
+        How many times each row occurs.
+    weight : str or 1-D array
+        Sampling weights. Their scale does not matter.
+    top : int
+        Keep this many of the strongest synergies, and as many redundancies. By default every pair is kept
+        up to 100 columns, and 1,000 of each kind beyond.
+    threads : int
+        By default, as many as there are cores. The result does not depend on it.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> lamp = pd.DataFrame({"up": [0, 0, 1, 1], "down": [0, 1, 0, 1], "lit": [0, 1, 1, 0], "n": 25})
+    >>> analyze(lamp, "lit", frequency="n").pairs[["a", "b", "rows", "gain"]]
+        a     b  rows  gain
+    0  up  down   100   1.0
+    """
+    top = _positive_or_none("top", top)
+    threads = _positive_or_none("threads", threads) or available_threads()
+    encoding: dict[str, Any] = {
+        "ignore": ignore,
+        "nominal": nominal,
+        "numeric": numeric,
+        "special": special,
+        "bins": bins,
+        "max_levels": max_levels,
+        "missing": missing,
+        "frequency": frequency,
+        "weight": weight,
+    }
+    encoded = prepare(data, target, **encoding, threads=threads)
+    sample = Sample(encoded, drop_missing=missing == "drop", threads=threads)
+    return Result(find(sample, top=top, settings=describe_settings(**encoding, top=top)))
+
+
+def _positive_or_none(name: str, value: object) -> int | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{name} is {value!r}. Give a whole number from 1, or leave it out.")
+    return int(value)

@@ -1,0 +1,152 @@
+"""Cut a scan into tiles: a strip of anchors against a panel of partners.
+
+Columns are put in *scan order*, and a *place* is a position in that order. An *anchor* is a tuple less its
+last column; its *partners* are the columns at later places.
+
+A tile's counts are a matrix. It has a row for each level of each anchor and each class, and a column for
+each level of each partner: first level 0 of all partners, then level 1 of those that have one, and so on.
+Partners are sorted by levels, most first, so every level is a run of neighbours and loops over it vectorise.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from interplay._arrays import Flags, Integers
+
+PANEL_BITS = 512  # One cache line holds a row of a panel.
+_STRIP_ROWS = 512  # Enough work to hide Python's share of a tile, yet few enough to stay in cache.
+
+
+class Panel(NamedTuple):
+    first: int  # the place of the first partner
+    columns: Integers  # the partners, as rows of the codes
+    levels: Integers
+    level_starts: Integers  # (most levels + 1,): where each level's run starts in a tile
+    usable_widths: Integers  # per level, the partners for which it is not a dropped missing value
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.columns)
+
+    @property
+    def width(self) -> int:
+        return int(self.level_starts[-1])
+
+
+class Strip(NamedTuple):
+    places: Integers  # (anchors, order - 1)
+    columns: Integers  # the same, as rows of the codes
+    levels: Integers  # the same shape
+    starts: Integers  # (anchors + 1,): each anchor's first joint level in a tile
+    usable: Flags  # per joint level: it holds no dropped missing value
+    first_partners: Integers  # per anchor, a place
+
+
+class Plan:
+    """The tuples of a scan and their tiles.
+
+    `rank` breaks ties in the scan order, so that the input's order of columns cannot change a result.
+    `dropped` marks columns whose last level is left out. With `involved`, a tuple needs one such column.
+    """
+
+    def __init__(
+        self,
+        levels: Integers,
+        classes: int,
+        *,
+        order: int = 2,
+        rank: Integers | None = None,
+        dropped: Flags | None = None,
+        involved: Flags | None = None,
+    ) -> None:
+        count = len(levels)
+        rank = np.arange(count) if rank is None else rank
+        dropped = np.zeros(count, np.bool_) if dropped is None else dropped
+        involved = np.ones(count, np.bool_) if involved is None else involved
+        self.classes = classes
+        self.order = order
+        self.columns: Integers = np.lexsort((rank, dropped, -levels, ~involved))
+        self.levels: Integers = levels[self.columns].astype(np.int64)
+        self.usable_levels: Integers = self.levels - dropped[self.columns]
+        self.drops = bool(dropped.any())
+        self.leaders = int(involved.sum())
+        self.tuples = comb(count, order) - comb(count - self.leaders, order)
+
+    @cached_property
+    def cells(self) -> float:
+        """The number of cells in the tables of all tuples."""
+
+        def over_tuples(levels: Integers) -> float:
+            sums = levels.astype(np.float64)
+            for _ in range(self.order - 1):
+                sums = (np.cumsum(sums) - sums) * levels
+            return float(sums.sum())
+
+        return self.classes * (over_tuples(self.levels) - over_tuples(self.levels[self.leaders :]))
+
+    @cached_property
+    def panels(self) -> list[Panel]:
+        return [*self._panels(0, self.leaders), *self._panels(self.leaders, len(self.columns))]
+
+    def _panels(self, first: int, stop: int) -> list[Panel]:
+        # Cut from the end: the part-filled panel is then the one that the fewest anchors visit.
+        bits_before = np.concatenate([[0], np.cumsum(self.levels - 1)])
+        panels = []
+        while stop > first:
+            start = int(np.searchsorted(bits_before, bits_before[stop] - PANEL_BITS))
+            start = max(first, min(start, stop - 1))
+            levels = self.levels[start:stop]
+            level = np.arange(levels[0])[:, None]
+            level_starts = np.concatenate([[0], np.cumsum((levels > level).sum(axis=1))])
+            usable_widths = (self.usable_levels[start:stop] > level).sum(axis=1)
+            panels.append(Panel(start, self.columns[start:stop], levels, level_starts, usable_widths))
+            stop = start
+        return panels[::-1]
+
+    def strips(self) -> Iterator[Strip]:
+        last = len(self.columns) - 1
+        if self.order == 2:
+            yield from self._strips(np.arange(min(self.leaders, last))[:, None])
+            return
+        for second in range(1, last):
+            firsts = np.arange(min(self.leaders, second))
+            yield from self._strips(np.column_stack([firsts, np.full_like(firsts, second)]))
+
+    def _strips(self, places: Integers) -> Iterator[Strip]:
+        columns, levels, first_partners = self.columns[places], self.levels[places], places[:, -1] + 1
+        starts = np.concatenate([[0], np.cumsum(levels.prod(axis=1))])
+        usable = self._usable(places, starts)
+        stops = np.searchsorted(starts, starts + _STRIP_ROWS // self.classes, side="right") - 1
+        first = 0
+        while first < len(places):
+            stop = max(first + 1, int(stops[first]))
+            yield Strip(
+                places[first:stop],
+                columns[first:stop],
+                levels[first:stop],
+                starts[first : stop + 1] - starts[first],
+                usable[starts[first] : starts[stop]],
+                first_partners[first:stop],
+            )
+            first = stop
+
+    def _usable(self, places: Integers, starts: Integers) -> Flags:
+        usable = np.ones(starts[-1], np.bool_)
+        if self.drops:
+            anchor = np.repeat(np.arange(len(places)), np.diff(starts))
+            rest = np.arange(starts[-1]) - starts[anchor]
+            for member in places.T[::-1]:
+                rest, level = np.divmod(rest, self.levels[member[anchor]])
+                usable &= level < self.usable_levels[member[anchor]]
+        return usable
+
+    def panels_of(self, strip: Strip) -> list[Panel]:
+        first_partner = int(strip.first_partners[0])
+        return [panel for panel in self.panels if panel.stop > first_partner]
+
+    def tuples_in(self, strip: Strip) -> int:
+        return int((len(self.columns) - strip.first_partners).sum())

@@ -1,0 +1,40 @@
+"""Keep the best few of very many tuples."""
+
+import threading
+
+import numpy as np
+
+from interplay._arrays import Floats, Integers
+
+
+class Shortlist:
+    """The `size` tuples with the highest keys. Ties go to the lower places, so threads change nothing."""
+
+    def __init__(self, size: int, order: int) -> None:
+        self.size = size
+        self.bar = -np.inf  # A key below this cannot get in.
+        self._keys: list[Floats] = [np.empty(0)]
+        self._places: list[Integers] = [np.empty((0, order), np.int64)]
+        self._unsorted = 0
+        self._lock = threading.Lock()
+
+    def offer(self, keys: Floats, places: Integers) -> None:
+        with self._lock:
+            self._keys.append(keys)
+            self._places.append(places)
+            self._unsorted += len(keys)
+            if self._unsorted > self.size:
+                self._prune()
+
+    def best(self) -> tuple[Floats, Integers]:
+        """Keys and places, best first."""
+        with self._lock:
+            self._prune()
+            return self._keys[0], self._places[0]
+
+    def _prune(self) -> None:
+        keys, places = np.concatenate(self._keys), np.concatenate(self._places)
+        kept = np.lexsort((*places.T[::-1], -keys))[: self.size]
+        self._keys, self._places, self._unsorted = [keys[kept]], [places[kept]], 0
+        if len(kept) == self.size:
+            self.bar = float(keys[kept[-1]])

@@ -1,0 +1,44 @@
+"""A thread pool made for one call, which gives results in order and stops soon after Ctrl-C."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_this_thread = threading.local()
+
+
+def available_threads() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def checkpoint() -> None:
+    """End the running task if its caller has given up. Call this between kernels."""
+    stopped = getattr(_this_thread, "stopped", None)
+    if stopped is not None and stopped.is_set():
+        raise CancelledError
+
+
+def run_in_order(task: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Outcome]:
+    """Map `task` over `items`, taking only a few more of them than there are threads."""
+    if threads == 1:
+        yield from map(task, items)
+        return
+    stopped = threading.Event()
+    pending: deque[Future[Outcome]] = deque()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "stopped", stopped))
+    try:
+        for item in items:
+            pending.append(pool.submit(task, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,172 @@
+"""Information measures on plain sequences, in bits, as counted.
+
+Every distinct value is a level, and so is a missing one: nothing is binned, pooled or corrected for chance.
+Each function takes ``frequency`` (repeated rows) or ``weight`` (sampling weights), a number for each row.
+"""
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from interplay._arrays import Floats
+from interplay._errors import InputError
+from interplay._stats import information
+
+__all__ = [
+    "conditional_mutual_information",
+    "entropy",
+    "interaction_gain",
+    "interaction_index",
+    "mutual_information",
+    "total_correlation",
+]
+
+_Values = Iterable[Any]
+
+
+class _Sample:
+    """Columns of equal length, and the joint entropy of any of them."""
+
+    def __init__(self, columns: Iterable[_Values], frequency: _Values | None, weight: _Values | None) -> None:
+        self.codes = [_levels_of(column) for column in columns]
+        lengths = sorted({len(codes) for codes in self.codes})
+        if len(lengths) > 1:
+            raise InputError(
+                f"The columns have different lengths, {lengths}. Give each a value for every row."
+            )
+        if lengths in ([], [0]):
+            raise InputError("There is nothing to measure. Give at least one column with at least one row.")
+        self.weights = _row_weights(frequency, weight, lengths[0])
+
+    def entropy(self, *members: int) -> float:
+        joint = np.zeros(len(self.weights), np.int64)
+        for member in members:
+            joint = pd.factorize(joint * len(joint) + self.codes[member])[0]
+        return information.entropy(np.bincount(joint, self.weights).astype(np.float64))
+
+    def alternating_sum(self, members: range, given: tuple[int, ...] = ()) -> float:
+        """What the members add to negative entropy beyond all their proper subsets."""
+        total = sum(
+            (-1) ** (len(members) - size + 1) * self.entropy(*subset, *given)
+            for size in range(len(members) + 1)
+            for subset in combinations(members, size)
+        )
+        return _tidy(total)
+
+
+def _levels_of(column: _Values) -> Any:
+    if getattr(column, "ndim", 1) != 1 or not isinstance(column, Iterable):
+        raise InputError("A column must be a one-dimensional sequence. Pass several as separate arguments.")
+    if hasattr(column, "to_pylist"):  # Iterating an Arrow array gives wrappers, not values.
+        column = column.to_pylist()
+    values = column if isinstance(column, np.ndarray | pd.Series) else np.fromiter(column, object)
+    try:
+        return pd.factorize(values, use_na_sentinel=False)[0]
+    except TypeError as error:
+        raise InputError(f"A column must hold single values ({error}). Pass several separately.") from error
+
+
+def _row_weights(frequency: _Values | None, weight: _Values | None, rows: int) -> Floats:
+    if frequency is not None and weight is not None:
+        raise InputError("Both frequency and weight were given. Choose one.")
+    name, given = ("weight", weight) if frequency is None else ("frequency", frequency)
+    try:
+        weights = np.ones(rows) if given is None else np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {name} must hold numbers ({error}).") from error
+    if weights.shape != (rows,):
+        raise InputError(f"The {name} has {weights.size} values for {rows} rows. Give one for each row.")
+    bad = weights[~np.isfinite(weights) | (weights < 0)]
+    if bad.size or not weights.any():
+        value = bad[0] if bad.size else "only zeros"
+        raise InputError(f"The {name} holds {value}. Give finite numbers, none negative and not all zero.")
+    return weights / float(weights.max())
+
+
+def _tidy(bits: float) -> float:
+    return float(information.tidy(np.array(bits)))
+
+
+def entropy(*columns: _Values, frequency: _Values | None = None, weight: _Values | None = None) -> float:
+    """The entropy H of one column, or the joint entropy of several.
+
+    Examples
+    --------
+    >>> entropy(["a", "b", "c", None])
+    2.0
+    """
+    return _Sample(columns, frequency, weight).entropy(*range(len(columns)))
+
+
+def mutual_information(
+    a: _Values, b: _Values, *, frequency: _Values | None = None, weight: _Values | None = None
+) -> float:
+    """I(A;B) = H(A) + H(B) - H(AB), the thesis's eq. 5.1.
+
+    Examples
+    --------
+    >>> mutual_information([0, 0, 1, 1], ["no", "no", "yes", "yes"])
+    1.0
+    """
+    return max(0.0, _Sample((a, b), frequency, weight).alternating_sum(range(2)))
+
+
+def conditional_mutual_information(
+    a: _Values, b: _Values, given: _Values, *, frequency: _Values | None = None, weight: _Values | None = None
+) -> float:
+    """I(A;B|C) = H(AC) + H(BC) - H(C) - H(ABC). This is eq. 5.2, weighted by P(a,b,c) as it must be.
+
+    Examples
+    --------
+    >>> conditional_mutual_information([0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0])
+    1.0
+    """
+    return max(0.0, _Sample((a, b, given), frequency, weight).alternating_sum(range(2), (2,)))
+
+
+def interaction_gain(
+    a: _Values, b: _Values, y: _Values, *, frequency: _Values | None = None, weight: _Values | None = None
+) -> float:
+    """I(AB;Y) - I(A;Y) - I(B;Y), eq. 5.3: above zero for synergy, below it for redundancy.
+
+    Examples
+    --------
+    >>> interaction_gain([0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0])
+    1.0
+    >>> interaction_gain([0, 1], [0, 1], [0, 1])
+    -1.0
+    """
+    return _Sample((a, b, y), frequency, weight).alternating_sum(range(3))
+
+
+def total_correlation(
+    *columns: _Values, frequency: _Values | None = None, weight: _Values | None = None
+) -> float:
+    """The sum of the columns' entropies less their joint entropy: the last line of eq. 5.6.
+
+    Examples
+    --------
+    >>> total_correlation([0, 1], [0, 1], [0, 1])
+    2.0
+    """
+    sample, members = _Sample(columns, frequency, weight), range(len(columns))
+    return max(0.0, _tidy(sum(map(sample.entropy, members)) - sample.entropy(*members)))
+
+
+def interaction_index(
+    *columns: _Values, frequency: _Values | None = None, weight: _Values | None = None
+) -> float:
+    """The interaction index of a set S of columns: minus the sum of (-1)^(|S| - |L|) H(L) over subsets L.
+
+    It is the mutual information of two columns and the interaction gain of three (section 5.4.3). The sum
+    takes in S itself, which the thesis's notation leaves in doubt.
+
+    Examples
+    --------
+    >>> interaction_index([0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0])
+    1.0
+    """
+    return _Sample(columns, frequency, weight).alternating_sum(range(len(columns)))

@@ -1,0 +1,136 @@
+import math
+from itertools import combinations
+
+import naive
+import numpy as np
+import pytest
+
+from interplay._counting.batch import Batch
+from interplay._counting.counter import Counter
+from interplay._counting.plan import Plan
+from interplay._counting.scores import GainScorer
+from interplay._counting.shortlist import Shortlist
+
+MIXED = [2, 3, 3, 3, 5, 8, 2, 17, 64, 4]
+SHAPES = {
+    "one row": (1, MIXED, 2),
+    "under a word": (63, MIXED, 2),
+    "over a word": (65, MIXED, 3),
+    "past a counter's flush": (2 * 241 * 2, [2, 2, 2], 2),
+    "past a block": (4097, MIXED, 2),
+    "past a batch, few cells": (70_001, [2, 3, 5, 4], 2),
+    "past a batch, many cells": (66_000, [200, 190, 180, 3], 20),
+    "many classes": (900, MIXED, 41),
+    "several panels": (700, [33] * 30 + [3] * 20, 2),
+    "a full panel": (500, [65] * 8, 2),
+    "over 256 levels": (3000, [700, 300, 2, 3], 2),
+}
+
+
+def generate(rows, levels, classes, seed=0):
+    """Skewed columns, and a last class with a single row."""
+    rng = np.random.default_rng(seed)
+    codes = [rng.choice(count, rows, p=rng.dirichlet(np.ones(count))) for count in levels]
+    labels = rng.integers(0, max(2, classes - 1), rows).astype(np.uint16)
+    labels[rng.integers(rows)] = classes - 1
+    return np.array(codes, np.uint8 if max(levels) <= 256 else np.uint16), labels, rng.lognormal(size=rows)
+
+
+@pytest.fixture(params=["planes", "histograms", "weighted"])
+def way(request, monkeypatch):
+    def prefers_planes(batch, strip, panel):
+        return request.param == "planes" and panel.levels[0] <= 513
+
+    monkeypatch.setattr(Batch, "prefers_planes", prefers_planes)
+    return request.param
+
+
+def scanned_tables(counter, plan):
+    def visit(tile):
+        slots = tile.slots()
+        tables = tile.tables(slots)
+        return [(tuple(plan.columns[at]), tables.table(i)) for i, at in enumerate(tile.places(slots))]
+
+    return [found for part in counter.visit(plan, visit) for found in part]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_pair_is_counted_once_and_exactly(shape, way):
+    rows, levels, classes = SHAPES[shape]
+    codes, labels, weights = generate(rows, levels, classes)
+    weights = weights if way == "weighted" else None
+    counter = Counter([(codes, labels, weights)], np.array(levels), classes, threads=2)
+    found = scanned_tables(counter, Plan(np.array(levels), classes))
+    assert sorted(tuple(sorted(pair)) for pair, _ in found) == list(combinations(range(len(levels)), 2))
+    for (a, b), counts in found:
+        expected = naive.table([codes[a], codes[b], labels], (levels[a], levels[b], classes), weights)
+        np.testing.assert_allclose(counts, expected, rtol=1e-12 if way == "weighted" else 0)
+
+
+def test_counters_do_not_overflow_when_every_row_falls_in_one_cell(way):
+    codes = np.repeat(np.array([[0, 1], [1, 1], [1, 1]], np.uint8), [5000, 4500], axis=1)
+    weights = np.ones(9500) if way == "weighted" else None
+    counter = Counter([(codes, np.zeros(9500, np.uint16), weights)], np.full(3, 2), 2, threads=1)
+    found = dict(scanned_tables(counter, Plan(np.full(3, 2), 2)))
+    assert found[0, 1][:, :, 0].tolist() == [[0, 5000], [0, 4500]]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("members", [0, 1, 2, 3])
+def test_listed_tuples_are_counted_over_several_batches(members, weighted):
+    codes, labels, weights = generate(5000, MIXED, 3)
+    parts = [slice(0, 2049), slice(2049, 5000)]
+    rows = [(codes[:, part].copy(), labels[part], weights[part] if weighted else None) for part in parts]
+    tuples = np.array(list(combinations(range(7), members)), np.int64)[:, ::-1]
+    tables = Counter(rows, np.array(MIXED), 3, threads=1).tables(tuples)
+    for index, columns in enumerate(tuples):
+        shape = (*np.array(MIXED)[columns], 3)
+        expected = naive.table([*codes[columns], labels], shape, weights if weighted else None)
+        np.testing.assert_allclose(tables.table(index), expected)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_scan_scores_are_the_gain(classes, gaps, way):
+    levels = np.array(MIXED + [40] * 12)
+    codes, labels, weights = generate(1500, levels, classes)
+    weights = weights if way == "weighted" else None
+    dropped = (np.arange(len(levels)) % 3 == 1) & gaps
+    plan = Plan(levels, classes, dropped=dropped)
+    scorer = GainScorer(np.zeros(1502), 1500, gaps)
+
+    def visit(tile):
+        scores, slots = scorer(tile), tile.slots()
+        assert np.isnan(np.delete(scores, slots)).all()
+        for (a, b), score in zip(plan.columns[tile.places(slots)], scores[slots], strict=True):
+            counts = naive.table([codes[a], codes[b], labels], (levels[a], levels[b], classes), weights)
+            counts = counts[: levels[a] - dropped[a], : levels[b] - dropped[b]]
+            assert score == pytest.approx(naive.table_gain(counts) * counts.sum() * math.log(2), abs=1e-7)
+        return len(slots)
+
+    assert sum(Counter([(codes, labels, weights)], levels, classes, 1).visit(plan, visit)) == 231
+
+
+def test_the_cheaper_kernel_is_chosen():
+    def prefers_planes(levels, weighted=False):
+        codes, labels, weights = generate(4000, levels, 2)
+        plan = Plan(np.array(levels), 2)
+        batch = Batch((codes, labels, weights if weighted else None), 0, 4000, 2)
+        return batch.prefers_planes(next(plan.strips()), plan.panels[-1])
+
+    assert prefers_planes([3] * 100)
+    assert not prefers_planes([3] * 100, weighted=True)
+    assert not prefers_planes([600] * 3)
+    assert not prefers_planes([3] * 2)
+
+
+def test_shortlist_keeps_the_best_whatever_the_order_of_offers():
+    rng = np.random.default_rng(0)
+    keys, places = rng.integers(0, 20, 500).astype(float), np.arange(500)[:, None]
+    expected = sorted(range(500), key=lambda index: (-keys[index], index))[:30]
+    for _ in range(5):
+        shortlist = Shortlist(30, 1)
+        for part in np.array_split(rng.permutation(500), 40):
+            part = part[keys[part] >= shortlist.bar]
+            shortlist.offer(keys[part], places[part])
+        assert shortlist.best()[1].ravel().tolist() == expected
