@@ -1,1 +1,5 @@
-"""Arguments in; text out."""
+"""Arguments in; text out.
+
+``--help`` loads every command's module, so these import NumPy, pandas and the library's layers only inside
+the functions that need them.
+"""

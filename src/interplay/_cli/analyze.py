@@ -1,0 +1,55 @@
+"""``interplay analyze``."""
+
+# ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
+
+from typing import TYPE_CHECKING, Annotated
+
+import interplay
+from interplay._cli import formats, summary, terminal
+from interplay._cli.destination import check_destination
+from interplay._cli.options import REPORT, Encoding, File, Format, Reading, Scan, Target, Weighting
+from interplay._cli.progress import showing_progress
+
+if TYPE_CHECKING:
+    from interplay._analysis.result import Result
+
+
+def analyze(
+    file: File,
+    /,
+    *,
+    target: Target,
+    report: Annotated[str | None, REPORT] = None,
+    format: Format = "table",
+    reading: Reading = Reading(),
+    encoding: Encoding = Encoding(),
+    weighting: Weighting = Weighting(),
+    scan: Scan = Scan(),
+) -> None:
+    """Find the synergies and redundancies among a table's columns."""
+    keywords = encoding.keywords() | weighting.keywords() | scan.keywords()
+    if report is not None:
+        check_destination("--report", report, source=file)
+    with showing_progress() as progress:
+        progress.advance("Reading", 0, 0)
+        result = interplay.analyze(interplay.read_table(file, **reading.keywords()), target, **keywords)
+    present(result, report=report, format=format, top=scan.top)
+
+
+def present(result: "Result", *, report: str | None, format: str = "table", top: int | None = None) -> None:
+    """Print a result and write its report."""
+    for line in summary.notes(result):
+        terminal.note(line)
+    # The report comes first, so that a reader who closes the pipe early still gets it.
+    if report is not None:
+        with showing_progress() as progress:
+            progress.advance("Drawing the report", 0, 0)
+            result.to_html(report)
+    if format == "csv":
+        formats.write_csv(result.pairs)
+    elif format == "json":
+        formats.write_json(result.to_json())
+    else:
+        terminal.show(summary.blocks(result, top))
+    if report is not None:
+        terminal.note(f"Wrote the report to {report}")

@@ -1,0 +1,69 @@
+"""The list of commands, and how a run ends."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from interplay._cli import terminal
+from interplay._cli.analyze import analyze
+from interplay._cli.demo import demo
+from interplay._errors import InputError
+from interplay._version import __version__
+
+_COMMANDS: Sequence[Callable[..., None]] = (demo, analyze)
+_USERS_MISTAKE = 2
+_CLOSED_PIPE = 141  # What a shell reports of a program that SIGPIPE ended.
+
+
+def main() -> NoReturn:
+    """Run the command as a process of its own."""
+    # KeyboardInterrupt waits for compiled code to return, and an import or a compiler callback can swallow
+    # it. The system's own way of ending is immediate and silent, and stops a shell loop too.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    terminal.escape_unencodable()
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit.
+        status = _CLOSED_PIPE
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Carry out a command line and return its exit status."""
+    app = _app()
+    try:
+        app(arguments)
+    except CycloptsError as error:
+        command = " ".join(["interplay", *app.parse_commands(arguments)[0]])
+        terminal.note(f"error: {error}")
+        terminal.note(f"See '{command} --help'.")
+        return _USERS_MISTAKE
+    except InputError as error:
+        terminal.note(f"error: {error}")
+        return _USERS_MISTAKE
+    return 0
+
+
+def _app() -> App:
+    app = App(
+        name="interplay",
+        help="Find the columns of a table that matter together, or say the same thing.",
+        help_format="plaintext",
+        version=__version__,
+        # No automatic --no-X and --empty-X twins, and no list read as JSON because a name opens with "[".
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+        console=terminal.console(sys.stdout),
+        print_error=False,
+        exit_on_error=False,
+        result_action="return_value",
+    )
+    for place, command in enumerate(_COMMANDS):
+        app.command(command, sort_key=place)
+    return app

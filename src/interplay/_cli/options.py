@@ -1,0 +1,102 @@
+"""Groups of flags. A command takes a group by naming its class as the type of a parameter.
+
+Each group's ``keywords`` are the library's arguments of the same names.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from interplay._cli import spellings
+
+MAIN = Group("Main", sort_key=0)
+REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Write an HTML report here.")
+
+File = Annotated[str, Parameter(group=MAIN, help="The table: CSV, gzipped CSV or Parquet.")]
+Target = Annotated[str, Parameter(group=MAIN, metavar="COL", help="The column to explain.")]
+Format = Annotated[
+    Literal["table", "csv", "json"],
+    Parameter(group=MAIN, metavar="FORMAT", help="What to print."),
+]
+
+_Columns = Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)]
+_Column = Annotated[str | None, Parameter(metavar="COL")]
+_Count = Annotated[int | None, Parameter(metavar="N")]
+_Switch = Annotated[bool, Parameter(show_default=False)]
+
+
+@Parameter(name="*", group=Group("Reading the file", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    no_header: _Switch = False
+    """The first row is data. The columns are x0, x1, ..."""
+    separator: Annotated[str | None, Parameter(metavar="CHAR")] = None
+    """The character between cells, or 'tab'. Found from the file if not given."""
+    encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
+    """The text's encoding, such as cp1250. Found from the file if not given."""
+
+    def keywords(self) -> dict[str, Any]:
+        separator = "\t" if self.separator == "tab" else self.separator
+        return {"separator": separator, "encoding": self.encoding, "header": not self.no_header}
+
+
+@Parameter(
+    name="*",
+    group=Group(
+        "Columns", sort_key=2, help='COLS and VALUES are lists, as in id,"size, cm". Flags can repeat.'
+    ),
+)
+@dataclass(frozen=True, kw_only=True)
+class Encoding:
+    ignore: _Columns = ()
+    """Leave these columns out."""
+    nominal: _Columns = ()
+    """Read these columns as categories."""
+    all_nominal: _Switch = False
+    """Read every column as categories, except those in --numeric."""
+    numeric: _Columns = ()
+    """Read these columns as numbers."""
+    special: Annotated[tuple[str, ...], Parameter(metavar="COL=VALUES", show_default=False)] = ()
+    """Codes that keep levels of their own, as in late=-1,-2."""
+    bins: Annotated[tuple[str, ...], Parameter(metavar="RULE", show_default=False)] = ()
+    """How to cut numbers: auto (the default), a number of bins, mdl, or cut points as in age=30,45,60."""
+    max_levels: Annotated[int, Parameter(metavar="N")] = 64
+    """Past this many levels, pool the rarest."""
+    missing: Annotated[Literal["level", "drop"] | None, Parameter(metavar="RULE")] = None
+    """An empty cell is a level (the default), or drops its row from that column's pairs."""
+
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "ignore": spellings.items("--ignore", self.ignore),
+            "nominal": self.all_nominal or spellings.items("--nominal", self.nominal),
+            "numeric": spellings.items("--numeric", self.numeric),
+            "special": spellings.items_by_column("--special", self.special, "late=-1,-2") or None,
+            "bins": spellings.bins(self.bins),
+            "max_levels": self.max_levels,
+            **({"missing": self.missing} if self.missing else {}),
+        }
+
+
+@Parameter(name="*", group=Group("Rows", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class Weighting:
+    frequency: _Column = None
+    """The column that says how many times each row occurs."""
+    weight: _Column = None
+    """The column of sampling weights."""
+
+    def keywords(self) -> dict[str, Any]:
+        return {"frequency": self.frequency, "weight": self.weight}
+
+
+@Parameter(name="*", group=Group("Scan", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    top: _Count = None
+    """Keep the N strongest synergies and the N strongest redundancies."""
+    threads: _Count = None
+    """Threads to count on. One per core if not given."""
+
+    def keywords(self) -> dict[str, Any]:
+        return {"top": self.top, "threads": self.threads}

@@ -1,0 +1,58 @@
+"""Notes about a run on standard error, and a progress bar where that is a terminal."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from interplay._cli import terminal
+from interplay._progress import Listener, listening
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+@contextmanager
+def showing_progress() -> Iterator[Listener]:
+    """Report the library's work inside the block. The bar is erased when the block ends."""
+    listener: Listener
+    if not sys.stderr.isatty():
+        with listening(listener := _Notes()):
+            yield listener
+        return
+
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    display = Progress(*columns, console=terminal.console(sys.stderr), transient=True, redirect_stdout=False)
+    with display, listening(listener := _Bar(display)):
+        yield listener
+
+
+class _Notes(Listener):
+    def note(self, message: str) -> None:
+        terminal.note(message)
+
+
+class _Bar(Listener):
+    """One bar, for the latest stage. A stage with a total of zero has no known length, and pulses."""
+
+    def __init__(self, display: "Progress") -> None:
+        self._display = display
+        self._stage = ""
+        self._task = display.add_task("", visible=False)
+
+    def note(self, message: str) -> None:
+        self._display.console.print(terminal.printable(message))
+
+    def advance(self, stage: str, done: float, total: float) -> None:
+        if stage != self._stage:
+            self._stage = stage
+            self._display.remove_task(self._task)
+            self._task = self._display.add_task(terminal.printable(stage), total=total or None)
+        self._display.update(self._task, completed=done, total=total or None)

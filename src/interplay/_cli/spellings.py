@@ -1,0 +1,57 @@
+"""How lists, and lists that belong to a column, are typed on the command line."""
+
+import csv
+import re
+from collections.abc import Sequence
+
+from interplay._errors import InputError
+
+# The last "=" outside double quotes ends the name, so the name itself is never quoted.
+_ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
+
+
+def items(flag: str, arguments: Sequence[str]) -> list[str]:
+    """Read each use of a flag as a row of CSV: ``id,"size, cm"`` is two items."""
+    found: list[str] = []
+    for argument in arguments:
+        try:
+            found += next(csv.reader([argument], skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            raise InputError(
+                f"Cannot read {flag} {argument!r}. Separate items with commas, and put double quotes around "
+                'one that holds a comma or a line break: id,"size, cm".'
+            ) from error
+    return [item for item in found if item]
+
+
+def items_by_column(flag: str, arguments: Sequence[str], example: str) -> dict[str, list[str]]:
+    """Read each use of a flag as ``COLUMN=ITEM,ITEM``."""
+    found: dict[str, list[str]] = {}
+    for argument in arguments:
+        match = _ASSIGNMENT.fullmatch(argument)
+        if not match or not (values := items(flag, [match[2]])):
+            raise InputError(f"Cannot read {flag} {argument!r}. Write it as in {flag} {example}.")
+        found.setdefault(match[1], []).extend(values)
+    return found
+
+
+def bins(arguments: Sequence[str]) -> str | int | dict[str, list[float]]:
+    """Read ``--bins``: one rule for every column, or cut points for some."""
+    rules = [argument for argument in arguments if argument in ("auto", "mdl") or argument.isdecimal()]
+    if not arguments:
+        return "auto"
+    if rules and len(arguments) > 1:
+        raise InputError(f"--bins {rules[0]} is for every column. Give it alone, or give only cut points.")
+    if rules:
+        return int(rules[0]) if rules[0].isdecimal() else rules[0]
+    cuts = items_by_column("--bins", arguments, "6, --bins mdl or --bins age=30,45,60")
+    return {column: [_cut_point(column, text) for text in texts] for column, texts in cuts.items()}
+
+
+def _cut_point(column: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(
+            f"The cut point {text!r} for column {column!r} is not a number, as in --bins age=30,45.5."
+        ) from None

@@ -1,0 +1,17 @@
+import os
+import re
+from pathlib import Path
+
+
+def test_demo_finds_what_was_planted_and_writes_a_report(command):
+    status, out, err = command("demo")
+    synergies, redundancies = (
+        re.findall(r"(\w+) +(\w+) +[+-]0\.", part) for part in out.split("Synergies")[1].split("Redundancies")
+    )
+    assert status == 0
+    assert out.startswith("Simulated data")
+    assert synergies[0] == ("plan", "data_gb")
+    assert redundancies[:2] == [("months_as_customer", "loyalty_tier"), ("support_calls", "support_minutes")]
+    assert os.listdir() == ["interplay-demo.html"]
+    assert "interplay-demo.html" in err
+    assert "loyalty_tier" in Path("interplay-demo.html").read_text(encoding="utf-8")
