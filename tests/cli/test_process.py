@@ -61,6 +61,14 @@ def test_a_closed_pipe_ends_quietly(process, known_table, flags):
     assert child.returncode == 141
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_named(process):
+    with open("/dev/full", "wb") as full:
+        child = process("--version", stdout=full)
+    assert child.communicate()[1].startswith(b"error: The disk is full")
+    assert child.returncode == 2
+
+
 @posix_only
 def test_ctrl_c_during_the_bar_ends_quietly_with_the_cursor_shown(process, known_table):
     screen, terminal = os.openpty()

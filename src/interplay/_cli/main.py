@@ -1,10 +1,11 @@
 """The list of commands, and how a run ends."""
 
+import errno
 import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -30,8 +31,14 @@ def main() -> NoReturn:
         status = run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit.
+        _discard(sys.stdout, sys.stderr)
         status = _CLOSED_PIPE
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        _discard(sys.stdout)
+        terminal.note("error: The disk is full, so the output is incomplete. Free some space and run again.")
+        status = _USERS_MISTAKE
     sys.exit(status)
 
 
@@ -49,6 +56,12 @@ def run(arguments: Sequence[str]) -> int:
         terminal.note(f"error: {error}")
         return _USERS_MISTAKE
     return 0
+
+
+def _discard(*streams: TextIO) -> None:
+    """Keep the flush at exit from failing again on a stream that takes no more."""
+    for stream in streams:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _app() -> App:

@@ -51,6 +51,8 @@ class _Bar(Listener):
         self._display.console.print(terminal.printable(message))
 
     def advance(self, stage: str, done: float, total: float) -> None:
+        if 0 < total <= done:  # A full bar would look stuck during the work that follows, such as compiling.
+            stage, done, total = "Working", 0, 0
         if stage != self._stage:
             self._stage = stage
             self._display.remove_task(self._task)

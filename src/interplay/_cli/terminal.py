@@ -44,7 +44,8 @@ def console(stream: TextIO, width: int | None = None) -> Console:
 
 
 def note(message: str) -> None:
-    """Print one line on standard error."""
+    """Print one line on standard error, after any results that are waiting to be written."""
+    sys.stdout.flush()
     print(printable(message), file=sys.stderr, flush=True)
 
 
