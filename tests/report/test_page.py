@@ -78,8 +78,8 @@ def test_the_tables_give_the_strongest_pairs():
     gains = {("a", "b"): 0.25, ("c", "d"): -0.125}
     html = render(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}))
     text = " ".join(" ".join(Page(html).texts).split())
-    assert "a b 0.0100 0.0200 0.2800 +0.2500" in text
-    assert "c d 0.3000 0.2000 0.3750 \N{MINUS SIGN}0.1250" in text
+    assert "a b +0.2500 0.0100 0.0200 0.2800" in text
+    assert "c d \N{MINUS SIGN}0.1250 0.3000 0.2000 0.3750" in text
 
 
 @pytest.mark.parametrize("names", ["", "a", "ab", "abc"])

@@ -28,11 +28,13 @@ class Tree:
     merges: Floats  # SciPy's linkage matrix: row i makes node `len(names) + i`
 
     def members(self) -> list[list[int]]:
-        """List the leaves under each node. At every fork, the branch with the best column comes first."""
+        """List the leaves under each node. At a fork, the closest pair leads, then the best column."""
         under = [[leaf] for leaf in range(len(self.names))]
-        for left, right in self.merges[:, :2].astype(int):
-            first, second = sorted((under[left], under[right]), key=lambda leaves: self.rank(leaves[0]))
-            under.append(first + second)
+        keys = [(np.inf, self.rank(leaf)) for leaf in range(len(self.names))]
+        for left, right, height, _ in self.merges:
+            first, second = sorted((int(left), int(right)), key=keys.__getitem__)
+            under.append(under[first] + under[second])
+            keys.append((min(keys[first][0], height), keys[first][1]))
         return under
 
     def rank(self, leaf: int) -> tuple[float, int]:
