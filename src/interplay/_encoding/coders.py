@@ -40,6 +40,7 @@ class NominalCoder:
         return _with_missing([*self.values, *other], self.has_missing)
 
     def encode(self, column: Column) -> Codes:
+        index: NDArray[Any]
         if isinstance(column, Labels):
             spellings, index = column.levels.tolist(), column.index
         else:

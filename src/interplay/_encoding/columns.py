@@ -26,7 +26,6 @@ from interplay._encoding.rules import Rules, TableRules
 from interplay._encoding.summary import Summary, Weights, summarize
 from interplay._io.columns import EXACT_INTEGERS, Column, UnsupportedColumnError
 from interplay._io.tables import Table
-from interplay._io.text import read_numbers
 from interplay._progress import listener
 
 # Under this many cells, loading a kernel takes longer than it saves. A column costs as much as its rows and
@@ -136,7 +135,8 @@ def _run(
 def _encode_column(table: Table, table_rules: TableRules, rows: Rows, position: int) -> _Encoded | SetAside:
     rules = table_rules.of(position)
     try:
-        column = table.column(position, keep_spelling=rules.type == "nominal" or _has_special_word(rules))
+        # A special "NA" or "?" must not be read as a missing number first.
+        column = table.column(position, keep_spelling=rules.type == "nominal" or rules.has_special_word())
     except UnsupportedColumnError as error:
         return SetAside(error.reason)
     if rows.kept is not None:
@@ -147,11 +147,6 @@ def _encode_column(table: Table, table_rules: TableRules, rows: Rows, position: 
         return fitted
     is_binned = isinstance(fitted.coder, NumericCoder) and fitted.coder.binned
     return _Encoded(fitted, _narrowed(fitted.coder, column), column if is_binned else None)
-
-
-def _has_special_word(rules: Rules) -> bool:
-    """A special "NA" or "?" must not be read as a missing number first."""
-    return bool(rules.special) and bool(np.isnan(read_numbers(rules.special)[0]).any())
 
 
 def _narrowed(coder: Coder, column: Column) -> Codes:
@@ -176,6 +171,7 @@ def _encode_block(
     plain = (ranked.distinct > 0) & (ranked.distinct <= rules.default.values_kept_whole())
     plain &= np.abs(ranked.lowest.astype(float)) < EXACT_INTEGERS / 2
     plain &= cannot_be_identifier(ranked.distinct, rows.count) & ~np.isin(chosen, list(rules.named))
+    plain &= np.isin(chosen, positions)
     if not plain.any():
         return None
     places = np.full(len(positions), -1)

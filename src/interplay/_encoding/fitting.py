@@ -144,10 +144,10 @@ def _is_numeric(summary: Summary, rules: Rules) -> bool:
     if not summary.is_text:
         return True
     # Numbers are read as text when a special word, such as "refused", stands among them.
-    if not rules.special:
+    if not rules.has_special_word():
         return False
     special, is_word = is_among(summary.values, rules.special), read_numbers(summary.values)[1]
-    return bool(is_word.any() and special[is_word].all() and not special.all())
+    return bool(special[is_word].all() and not special.all())
 
 
 def _ordinary_numbers(name: str, summary: Summary, special: Sequence[str]) -> tuple[Summary, tuple[str, ...]]:

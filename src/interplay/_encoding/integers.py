@@ -1,11 +1,16 @@
 """Encode a whole matrix of small integers at once, each distinct value as a level."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Integers
@@ -13,6 +18,7 @@ from interplay._jit import kernel
 
 _SPAN = 256  # A column's values must lie this close together, so that their low bytes differ.
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
+_BLOCK = 8
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ def _take_low_bytes(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Fill `codes`, reading the matrix once, in its own order. Give each column's range."""
     rows, columns = matrix.shape
-    by_columns = matrix.strides[0] < matrix.strides[1]
+    by_columns = matrix.strides[0] < matrix.strides[1] or min(rows // threads, columns) < _BLOCK
     lines = np.ascontiguousarray(matrix.T if by_columns else matrix).view()
     lines.flags.writeable = False  # Numba would compile again for a read-only array.
     lowest = np.tile(matrix[0], (1 if by_columns else threads, 1))
@@ -95,24 +101,83 @@ def _narrow(columns: NDArray[Any], codes: Codes, lowest: NDArray[Any], highest: 
 def _narrow_and_transpose(
     matrix: NDArray[Any], codes: Codes, offset: int, lowest: NDArray[Any], highest: NDArray[Any]
 ) -> None:
+    """Both sides must be at least `_BLOCK` long: a last block that would stick out overlaps its neighbour."""
     rows, columns = matrix.shape
-    tile = np.empty((_TILE_ROWS, _TILE_COLUMNS + 8), np.uint8)
-    for top in range(0, rows, _TILE_ROWS):
+    # Blocks land in a tile, whose lines stay in the cache however far apart those of `codes` lie.
+    tile = np.empty((_TILE_COLUMNS, _TILE_ROWS + 64), np.uint8)
+    for next_top in range(0, rows, _TILE_ROWS):
+        top = min(next_top, rows - _BLOCK)
         height = min(_TILE_ROWS, rows - top)
-        for left in range(0, columns, _TILE_COLUMNS):
+        for next_left in range(0, columns, _TILE_COLUMNS):
+            left = min(next_left, columns - _BLOCK)
             width = min(_TILE_COLUMNS, columns - left)
-            low, high = lowest[left : left + width], highest[left : left + width]
-            for row in range(height):
-                values, line = matrix[top + row, left : left + width], tile[row]
-                for column in range(width):
-                    value = values[column]
-                    low[column] = min(low[column], value)
-                    high[column] = max(high[column], value)
-                    line[column] = value
+            for next_row in range(0, height, _BLOCK):
+                row = min(next_row, height - _BLOCK)
+                for next_column in range(0, width, _BLOCK):
+                    column = min(next_column, width - _BLOCK)
+                    _move_block(matrix, (top + row, left + column), tile, (column, row), lowest, highest)
             for column in range(width):
-                target = codes[left + column, offset + top : offset + top + height]
+                line, target = tile[column], codes[left + column, offset + top :]
                 for row in range(height):
-                    target[row] = tile[row, column]
+                    target[row] = line[row]
+
+
+def _type_move_block(_: Any, matrix: Any, start: Any, tile: Any, end: Any, lowest: Any, highest: Any) -> Any:
+    """Transpose the low bytes of the block at `start` into `tile` at `end`, and widen its columns' ranges.
+
+    Written in vector instructions, because the compiler moves the bytes of a transposition one by one.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def address(argument: int, *indices: Any) -> Any:
+            kind = signature.args[argument]
+            array = context.make_array(kind)(context, builder, arguments[argument])
+            pointer = cgutils.get_item_pointer(context, builder, kind, array, indices)
+            return builder.bitcast(
+                pointer, ir.VectorType(context.get_data_type(kind.dtype), _BLOCK).as_pointer()
+            )
+
+        def shuffle(first: Any, second: Any, lanes: Iterable[int]) -> Any:
+            mask = list(lanes)
+            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(mask))(mask))
+
+        top, left = cgutils.unpack_tuple(builder, arguments[1])
+        rows = [
+            builder.load(address(0, builder.add(top, top.type(step)), left), align=1)
+            for step in range(_BLOCK)
+        ]
+        # The processor does not foresee this order of reads. A prefetch past the end is harmless.
+        word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        prefetch = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(ir.VoidType(), [pointer, word, word, word]), "llvm.prefetch.p0"
+        )
+        for step in range(2 * _BLOCK, 3 * _BLOCK):
+            ahead = builder.bitcast(address(0, builder.add(top, top.type(step)), left), pointer)
+            builder.call(prefetch, [ahead, word(0), word(3), word(1)])  # to read, into every cache, as data
+
+        compare = builder.icmp_signed if matrix.dtype.signed else builder.icmp_unsigned
+        for argument, beats in ((4, "<"), (5, ">")):
+            bound = builder.load(address(argument, left), align=1)
+            for row in rows:
+                bound = builder.select(compare(beats, row, bound), row, bound)
+            builder.store(bound, address(argument, left), align=1)
+
+        parts = [builder.trunc(row, ir.VectorType(ir.IntType(8), _BLOCK)) for row in rows]
+        while len(parts) > 1:  # Interleave rows, then pairs of rows, then fours.
+            run = parts[0].type.count // _BLOCK
+            lanes = np.arange(2 * _BLOCK * run).reshape(2, _BLOCK, run).swapaxes(0, 1).ravel().tolist()
+            parts = [
+                shuffle(first, second, lanes) for first, second in zip(parts[::2], parts[1::2], strict=True)
+            ]
+        line, place = cgutils.unpack_tuple(builder, arguments[3])
+        for step in range(_BLOCK):
+            column = shuffle(parts[0], parts[0], range(step * _BLOCK, (step + 1) * _BLOCK))
+            builder.store(column, address(2, builder.add(line, line.type(step)), place), align=1)
+
+    return types.void(matrix, start, tile, end, lowest, highest), build
+
+
+_move_block = intrinsic(_type_move_block)
 
 
 @kernel

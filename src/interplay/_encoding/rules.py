@@ -10,6 +10,7 @@ import numpy as np
 from interplay._errors import InputError
 from interplay._io.columns import spell
 from interplay._io.tables import Table
+from interplay._io.text import read_numbers
 
 MOST_LEVELS = 4096  # A pair's count table grows with the square of this.
 FEW_VALUES = 12  # Ratings, months and small counts are kept whole.
@@ -30,6 +31,9 @@ class Rules:
         if isinstance(self.bins, int):
             return self.bins
         return 8 if rows >= _ROWS_FOR_EIGHT_BINS else 4
+
+    def has_special_word(self) -> bool:
+        return bool(self.special) and bool(np.isnan(read_numbers(self.special)[0]).any())
 
     def values_kept_whole(self) -> int:
         """Give the most distinct numbers that a column may have and still keep each as a level."""

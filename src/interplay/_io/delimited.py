@@ -110,13 +110,24 @@ def _find_layout(content: bytes, where: str, separators: str, expect: set[str]) 
         width = max(widths, key=lambda width: (width > 1, widths[width]))
         # A lone cell above wider rows is a title. Any other misfit is a ragged row, and must be reported.
         full = [row for row in head if len(row.cells) > 1 or width == 1]
-        named = [row for row in full if not expect.isdisjoint(map(str.strip, row.cells))]
-        first = (named or full)[0]
+        named = _row_naming(expect, full, width)
+        first = named or full[0]
         merit = (bool(named), width > 1, widths[len(first.cells)], len(first.cells))
         candidates.append((merit, _Layout(separator, first)))
     if not candidates:
         raise InputError(f"{where} is empty. Give a file with rows of data.")
     return max(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _row_naming(expect: set[str], rows: list[_Row], width: int) -> _Row | None:
+    """Look for a name down to the first row with no gaps. Below it, the same word would be data."""
+    for row in rows:
+        cells = [cell.strip() for cell in row.cells]
+        if not expect.isdisjoint(cells):
+            return row
+        if len(cells) >= width and all(cells[1:]):  # A saved index has no name.
+            break
+    return None
 
 
 def _split_quickly(content: bytes, start: int, layout: _Layout) -> pa.Table | None:

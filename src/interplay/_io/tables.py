@@ -41,7 +41,10 @@ class Table(ABC):
         """Type a column. With `keep_spelling`, text stays text even if it reads as numbers."""
 
     def integer_block(self, positions: Integers) -> tuple[Integers, NDArray[Any]] | None:
-        """Pick the `positions` with gapless integers of one type, and give their (rows, columns) matrix."""
+        """Find gapless integer columns of one type: their positions, and their (rows, columns) matrix.
+
+        Those at `positions` are wanted, but the answer may have more or fewer.
+        """
         return None
 
     def find(self, name: object, role: str) -> int:
@@ -70,6 +73,8 @@ class ArrayTable(Table):
     def integer_block(self, positions: Integers) -> tuple[Integers, NDArray[Any]] | None:
         if not _is_integer(self._array.dtype) or isinstance(self._array, np.ma.MaskedArray):
             return None
+        if 2 * len(positions) > len(self.names):  # Reading a few columns too many beats copying the rest.
+            return np.arange(len(self.names)), self._array
         return positions, self._array[:, _as_slice(positions)]
 
 

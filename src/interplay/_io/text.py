@@ -63,7 +63,6 @@ def _cast(text: pa.Array) -> NDArray[Any] | None:
 
 def _has_codes(cells: pa.Array, values: Floats) -> bool:
     """Tell whether a float would lose some cell's spelling: a leading zero, or too many digits."""
-    size = np.abs(values)
-    starts_with_zero = pc.starts_with(cells, "0").fill_null(False).to_numpy(zero_copy_only=False)
-    suspects = cells.filter((starts_with_zero & (size >= 1)) | (size >= EXACT_INTEGERS))
+    padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
+    suspects = cells.filter(pc.or_(padded, pa.array(np.abs(values) >= EXACT_INTEGERS)))
     return bool(pc.any(pc.ascii_is_decimal(suspects)).as_py())
