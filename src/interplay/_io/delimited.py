@@ -135,13 +135,13 @@ def _split_quickly(content: bytes, start: int, layout: _Layout) -> pa.Table | No
     quoted = content.find(b'"', start) >= 0
     if quoted and content.find(f'{layout.separator} "'.encode(), start) >= 0:
         return None
-    width = len(layout.first.cells)
-    block = min(len(content) + 1, _LARGEST_BLOCK) if width >= _WIDE else _BLOCK_BYTES
+    names = default_names(len(layout.first.cells))
+    block = min(len(content) + 1, _LARGEST_BLOCK) if len(names) >= _WIDE else _BLOCK_BYTES
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(content)[start:]),
             # Arrow's own pool would ignore the limit that the caller set on threads.
-            pyarrow.csv.ReadOptions(column_names=default_names(width), block_size=block, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator,
                 newlines_in_values=True,
@@ -150,7 +150,10 @@ def _split_quickly(content: bytes, start: int, layout: _Layout) -> pa.Table | No
                 ),
             ),
             pyarrow.csv.ConvertOptions(
-                default_column_type=pa.string(), null_values=[""], strings_can_be_null=True, check_utf8=False
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
             ),
         )
     except pa.ArrowInvalid:
