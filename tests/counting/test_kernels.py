@@ -1,4 +1,3 @@
-import math
 from itertools import combinations
 
 import naive
@@ -105,7 +104,7 @@ def test_scan_scores_are_the_gain(classes, gaps, way):
         for (a, b), score in zip(plan.columns[tile.places(slots)], scores[slots], strict=True):
             counts = naive.table([codes[a], codes[b], labels], (levels[a], levels[b], classes), weights)
             counts = counts[: levels[a] - dropped[a], : levels[b] - dropped[b]]
-            assert score == pytest.approx(naive.table_gain(counts) * counts.sum() * math.log(2), abs=1e-7)
+            assert score == pytest.approx(naive.table_gain(counts), abs=1e-10)
         return len(slots)
 
     assert sum(Counter([(codes, labels, weights)], levels, classes, 1).visit(plan, visit)) == 231

@@ -92,7 +92,7 @@ class Batch:
         return planes < wanted * (_CYCLES_PER_HISTOGRAM_ROW * self.size + per_partner)
 
     def _keys(self, strip: Strip) -> Codes:
-        """For each anchor and row, the row of the tile that it belongs to, counted from the anchor's first."""
+        """For each anchor and row, the row of the tile that it falls in, counted from the anchor's first."""
         anchors, members = strip.columns.shape
         keys = np.zeros((anchors, self.size), np.uint32)
         run_starts = np.arange(0, anchors * members + 1, members)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba import types
 from numba.extending import intrinsic, models, register_model
 
 from interplay._arrays import Codes, Counts, Integers
@@ -149,7 +149,7 @@ def group(
             for row in range(blank):
                 cursors[block_keys[row]] += np.uint32(1)
             for key in range(count):
-                size = np.int64(cursors[key])
+                size: Any = np.int64(cursors[key])
                 sizes[block, base + key] = size
                 bounds[block, base + key] = used
                 cursors[key] = used

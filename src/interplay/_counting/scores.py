@@ -1,11 +1,12 @@
-"""Score every tuple of a tile by its interaction gain, in nats times rows.
+"""Score every tuple of a tile by its interaction gain, in bits.
 
 A column's *excess* is the sum of n log n over its cells with the class, less a term for each level's total.
-With t log t as that term, excess(AB) - excess(A) - excess(B) + excess(no column) is the gain as counted.
-Adding what chance gives a level of t rows to the term corrects the gain at no further cost.
+With t log t as that term, excess(AB) - excess(A) - excess(B) + excess(no column) is the gain as counted,
+in nats times rows. Adding what chance gives a level of t rows to that term corrects the gain for free.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,8 @@ def _score(
     margins = np.empty((classes, counts.shape[1]), counts.dtype)
     sums = np.empty((classes, partners), counts.dtype)
     partner_excess, class_excess, anchor_excess = np.empty(partners), np.empty(partners), np.empty(partners)
-    zero = np.int64(0)  # A literal would compile each callee a second time.
+    to_bits = np.empty(partners)
+    zero: Any = np.int64(0)  # A literal would compile each callee a second time.
     for anchor in range(len(scores)):
         first = min(first_partners[anchor], partners)
         # Margins are the same for every anchor and partner, unless gaps take rows out pair by pair.
@@ -141,6 +143,11 @@ def _score(
                 )
             _sum_partner_levels(margins, zero, level_starts, widths, partners, sums)
             _add_excess(sums, zero, classes, zero, terms, class_excess)
+            for lane in range(partners):
+                total = 0.0
+                for label in range(classes):
+                    total += sums[label, lane]
+                to_bits[lane] = 1 / (total * math.log(2)) if total > 0 else 0.0
         row = scores[anchor]
         _clear(row)
         _clear(anchor_excess)
@@ -158,3 +165,4 @@ def _score(
             row[lane] = np.nan
         for lane in range(first, partners):
             row[lane] += class_excess[lane] - partner_excess[lane] - anchor_excess[lane if drops else first]
+            row[lane] *= to_bits[lane]

@@ -1,9 +1,11 @@
 """Scan all pairs, and describe the ones that are kept."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Integers
 from interplay._counting.scores import TABLED_ROWS, GainScorer
 from interplay._counting.shortlist import Shortlist
 from interplay._counting.tile import Tile
@@ -14,7 +16,7 @@ from interplay._stats.tables import Tables
 _A, _B, _Y = 1, 2, 4
 
 
-def _measure(sample: Sample, pairs: Integers, tables: Tables) -> dict[str, Floats]:
+def _measure(sample: Sample, pairs: Integers, tables: Tables) -> dict[str, Any]:
     totals, entropies = subset_entropies(tables)
     dependence = mutual_information(entropies, _A, _B)
     conditional = mutual_information(entropies, _A, _B, _Y)
@@ -29,7 +31,7 @@ def _measure(sample: Sample, pairs: Integers, tables: Tables) -> dict[str, Float
     }
 
 
-def _frame(sample: Sample, parts: list[dict[str, Floats]]) -> pd.DataFrame:
+def _frame(sample: Sample, parts: list[dict[str, Any]]) -> pd.DataFrame:
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     ranks = np.sort([sample.name_rank[found["a"]], sample.name_rank[found["b"]]], axis=0)
     order = np.lexsort((ranks[1], ranks[0], -found["gain"].round(12)))
@@ -49,7 +51,7 @@ def scan_pairs(sample: Sample, top: int | None) -> pd.DataFrame:
         return listed_pairs(sample, np.empty((0, 2), np.int64))
     if top is None or 2 * top >= plan.tuples:
 
-        def measure(tile: Tile) -> dict[str, Floats]:
+        def measure(tile: Tile) -> dict[str, Any]:
             slots = tile.slots()
             pairs = plan.columns[tile.places(slots)]
             return _measure(sample, pairs, sample.without_gaps(tile.tables(slots), pairs))

@@ -54,7 +54,7 @@ def _subset_entropies(
     scratch = np.empty(largest)
     for index in range(len(shapes)):
         for subset in range(entropies.shape[1]):
-            margin, outer, inner = cells[starts[index] :], np.int64(1), starts[index + 1] - starts[index]
+            margin, outer, inner = cells[starts[index] :], 1, starts[index + 1] - starts[index]
             for axis in range(shapes.shape[1]):
                 inner //= shapes[index, axis]
                 if subset >> axis & 1:
