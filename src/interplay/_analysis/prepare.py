@@ -104,7 +104,6 @@ def prepare(
         types=columns.types,
         levels=columns.levels,
         has_missing=columns.has_missing,
-        labels=lambda column: columns.coder(column).labels(),
         target=labels.name,
         class_labels=classes.coder.labels(),
         weighting=weighting,

@@ -32,7 +32,6 @@ class EncodedTable:
     types: Sequence[str]  # "nominal" or "numeric"
     levels: Integers  # per column, at least 2
     has_missing: Sequence[bool]  # per column; the missing level is then the last
-    labels: Callable[[int], Sequence[str]]  # a column's level names, made on demand
     target: str
     class_labels: Sequence[str]
     weighting: Literal["none", "frequency", "weight"]
@@ -41,5 +40,8 @@ class EncodedTable:
     notices: Sequence[Notice]
     # A coding up to six times finer, nested in a binned column's own: the codes of all rows, and each fine
     # level's coarse level. None for a column that is not binned. It is computed at each call.
-    fine: Callable[[int], tuple[Codes, Integers] | None] = lambda column: None
-    coder: Callable[[int], Coder] | None = None  # a column's fitted coder, for new rows
+    fine: Callable[[int], tuple[Codes, Integers] | None]
+    coder: Callable[[int], Coder]  # a column's fitted coder, for new rows
+
+    def labels(self, column: int) -> Sequence[str]:
+        return self.coder(column).labels()
