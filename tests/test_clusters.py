@@ -26,12 +26,39 @@ def groups(findings, **options):
     return partition(found["name"], found["cluster"])
 
 
-def test_dissimilarity_follows_the_thesis():
+@pytest.mark.parametrize("cutoff", [None, 0.001])
+def test_dissimilarity_follows_the_thesis(cutoff):
     findings = from_gains({("c", "a"): -0.25, ("a", "b"): 0.2, ("b", "c"): -0.0005}, even("cab"))
     expected = [[0, 4, 1000], [4, 0, 502], [1000, 502, 0]]
     pd.testing.assert_frame_equal(
-        dissimilarity(findings), pd.DataFrame(expected, list("cab"), list("cab"), dtype=float)
+        dissimilarity(findings, cutoff=cutoff), pd.DataFrame(expected, list("cab"), list("cab"), dtype=float)
     )
+
+
+def test_distances_follow_the_test_unless_a_cutoff_is_given():
+    tested = {
+        "ab": {"adjusted_gain": -0.25},
+        "ac": {"kind": "none"},
+        "bc": {"kind": "redundancy", "adjusted_gain": -0.0001},
+        "cd": {"kind": "none"},
+    }
+    gains = {("a", "b"): -0.2, ("a", "c"): -0.1, ("c", "d"): 0.1}
+    findings = from_gains(gains, even("abcd"), tested=tested)
+    assert list(squareform(dissimilarity(findings))) == [4, 1000, 1000, 1000, 1000, 1000]
+    assert list(squareform(dissimilarity(findings, cutoff=0.001))) == [5, 10, 1000, 1000, 1000, 603]
+
+
+def test_an_unsupported_redundancy_makes_no_cluster():
+    findings = from_gains({("a", "b"): -0.3}, even("abc"), tested={"ab": {"kind": "none"}})
+    assert groups(findings) == ["a", "b", "c"]
+    assert groups(findings, cutoff=0.001) == ["ab", "c"]
+
+
+def test_chance_does_not_make_a_column_the_best_of_its_cluster():
+    findings = from_gains({("a", "b"): -0.2}, {"a": 0.3, "b": 0.25})
+    findings.columns["adjusted_information"] = [0.2, 0.24]
+    assert list(clusters(findings)["best"]) == ["b", "b"]
+    assert list(clusters(findings, cutoff=0.001)["best"]) == ["a", "a"]
 
 
 def test_cutoff_sets_the_distance_of_independence():
@@ -72,6 +99,7 @@ def test_each_cluster_names_its_most_informative_column():
         "cluster": [1, 1, 2, 2],
         "best": list("bbcc"),
         "information": [0.25, 0.2, 0.1, 0.1],
+        "adjusted_information": [0.25, 0.2, 0.1, 0.1],
     }
     pd.testing.assert_frame_equal(clusters(findings), pd.DataFrame(expected))
 
@@ -147,4 +175,5 @@ def test_a_bad_option_is_named(option, value):
 )
 def test_the_knee_parts_strong_gains_from_the_rest(gains, kept):
     pairs = pd.DataFrame({"a": "a", "b": [f"b{i:02}" for i in range(len(gains))], "gain": gains})
-    assert list(selection.synergies(pairs[::-1]).pairs["gain"]) == gains[:kept]
+    findings = from_gains({}, {}, pairs=pairs[::-1])
+    assert list(selection.synergies(findings, "knee").pairs["gain"]) == gains[:kept]

@@ -4,10 +4,12 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from plots.handmade import from_gains
 
-from interplay._cli import formats
+from interplay._cli import formats, summary
 
 HOSTILE_NAMES = ("[bold]x[/bold] :smile:", "\x1b[31mred\x9b2J\x7f", "=1+1", "two\nlines\u202e")
 
@@ -16,21 +18,70 @@ def lines_of(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
 
-def test_table_shows_the_synergy_then_the_redundancy(command, known_table):
+def findings_in(out):
+    """The pairs under each heading of the summary."""
+    _, *parts = re.split(r"^(Synergies|Redundancies|Non-additive pairs):", out, flags=re.MULTILINE)
+    pairs = [re.findall(r"^(\S+) +(\S+) +[+-]?\d\.\d", part, re.MULTILINE) for part in parts[1::2]]
+    return dict(zip(parts[::2], pairs, strict=True))
+
+
+@pytest.fixture
+def additive(write_table):
+    """Each of two independent columns multiplies the odds by 81: synergy, but no dependent effect."""
+    cells = [(0, 0, 810, 10), (0, 1, 410, 410), (1, 0, 410, 410), (1, 1, 10, 810)]
+    rows = [[a, b, y, counts[y]] for a, b, *counts in cells for y in (0, 1)]
+    return write_table([["u", "v", "y", "n"], *rows])
+
+
+def test_table_keeps_the_three_findings_apart(command, known_table):
     status, out, _ = command("analyze", known_table(), "--target", "y")
-    synergies, redundancies = out.split("Synergies")[1].split("Redundancies")
     assert status == 0
     assert "Target y: 80 rows, 4 columns, classes p, q, r, s" in out
-    assert [line for line in lines_of(synergies) if "000" in line] == ["left right +1.0000 1.0000"]
-    assert [line for line in lines_of(redundancies) if "000" in line] == ["signal copy -1.0000 1.0000"]
+    assert "Alone, no more than chance: left, right" in lines_of(out)
+    assert findings_in(out) == {
+        "Synergies": [("left", "right")],
+        "Redundancies": [("signal", "copy")],
+        "Non-additive pairs": [("left", "right")],
+    }
 
 
-def test_table_says_when_there_is_no_gain(command, write_table):
-    rows = [[a, b, y] for a in "pqr" for b in "st" for y in "uv"] * 11
-    out = command("analyze", write_table([["a", "b", "y"], *rows]), "--target", "y").out
-    assert "Synergies: none" in out
-    assert "Redundancies: none" in out
-    assert "-0.0" not in out
+def test_synergy_is_not_called_a_dependent_effect(command, additive):
+    out = command("analyze", additive, "--target", "y", "--frequency", "n").out
+    assert findings_in(out) == {"Synergies": [("u", "v")], "Redundancies": [], "Non-additive pairs": []}
+    assert "depends" not in out
+
+
+@pytest.mark.parametrize("flags", [[], ["--top", "3"], ["--by", "nonadditive"]])
+def test_noise_gives_nothing_found(command, write_table, flags):
+    rows = np.random.default_rng(0).integers(0, [2, 3, 5, 9, 9, 2], (1000, 6))
+    status, out, _ = command("analyze", write_table([list("abcdey"), *rows]), "--target", "y", *flags)
+    assert status == 0
+    assert "Nothing found" in out
+    assert not findings_in(out)
+
+
+def test_alpha_decides_what_is_shown(command, write_table):
+    """A checkerboard of 60 against 40 in each cell: the deviance is 16.1 on one degree of freedom."""
+    rows = [[a, b, y, 60 if y == a ^ b else 40] for a in (0, 1) for b in (0, 1) for y in (0, 1)]
+    line = ["analyze", write_table([["u", "v", "y", "n"], *rows]), "--target", "y", "--frequency", "n"]
+    assert findings_in(command(*line).out)["Synergies"] == [("u", "v")]
+    strict = command(*line, "--alpha", "1e-6").out
+    assert "Nothing found" in strict
+    assert "q <= 1e-06" in strict
+
+
+def test_by_nonadditive_leads_with_those_pairs_and_says_what_was_not_kept(command, known_table):
+    out = command("analyze", known_table(), "--target", "y", "--by", "nonadditive", "--top", "1").out
+    assert next(iter(findings_in(out).items())) == ("Non-additive pairs", [("left", "right")])
+    assert "1 of 6. --by gain searches them all" in " ".join(out.split())
+
+
+def test_many_warnings_of_one_kind_do_not_hide_a_leak():
+    rows = [*(("simpson", (), f"reversal {i}") for i in range(40)), ("leak", (), "a leak")]
+    warnings = pd.DataFrame(rows, columns=["kind", "columns", "message"])
+    notes = [note.removeprefix("warning: ") for note in summary.notes(from_gains({}, {}, warnings=warnings))]
+    assert notes[:-1] == ["a leak", "reversal 0", "reversal 1", "reversal 2"]
+    assert notes[-1].startswith("37 more")
 
 
 def test_csv_holds_every_pair_and_keeps_negative_numbers(command, known_table):
@@ -92,9 +143,9 @@ def test_csv_text_is_never_a_formula(capsys, text, written):
 
 def test_long_names_wrap_and_figures_stay_whole(command, known_table):
     out = command("analyze", known_table(("Q" * 300, "Z" * 300, "c", "d")), "--target", "y").out
-    synergies = out.split("Synergies")[1]
+    synergies = out.split("Synergies")[1].split("Redundancies")[0]
     assert (synergies.count("Q"), synergies.count("Z")) == (300, 300)
-    assert "+1.0000" in synergies
+    assert re.search(r"\+\d\.\d{4} +\+\d\.\d{4} to \+\d\.\d{4}", synergies)
 
 
 def test_adult_gives_the_two_redundant_pairs_of_the_thesis(command, shared_data):

@@ -22,20 +22,40 @@ AWKWARD_NAMES = [
 ]
 
 
-def from_gains(gains, information, *, target="y", table=None, **others):
-    """`information` maps each name to bits, and `gains` maps pairs of names to bits; the rest gain zero."""
+def from_gains(gains, information, *, target="y", table=None, tested=None, **others):
+    """`information` maps each name to bits, and `gains` maps pairs of names to bits; the rest gain zero.
+
+    Chance explains nothing, gains past 0.001 are supported and effects add, except where `tested` maps a
+    pair to other values for its row.
+    """
     names = list(information)
     rows = [(a, b, gains.get((a, b), gains.get((b, a), 0.0))) for a, b in combinations(names, 2)]
     pairs = pd.DataFrame(rows, columns=["a", "b", "gain"])
     pairs["joint_information"] = [gain + information[a] + information[b] for a, b, gain in rows]
-    columns = {"name": names, "type": "nominal", "levels": 2, "information": list(information.values())}
+    gain = pairs["gain"].astype(float)
+    pairs = pairs.assign(
+        adjusted_gain=gain,
+        gain_low=gain - 0.001,
+        gain_high=gain + 0.001,
+        gain_q=np.where(gain.abs() > 0.001, 0.002, 1.0),
+        kind=np.select([gain > 0.001, gain < -0.001], ["synergy", "redundancy"], "none"),
+        nonadditive=0.0,
+        df=1,
+        nonadditive_p=1.0,
+        nonadditive_q=1.0,
+    )
+    for (a, b), values in (tested or {}).items():
+        pairs.loc[(pairs["a"] == a) & (pairs["b"] == b), list(values)] = list(values.values())
+    alone = np.array(list(information.values()), dtype=float)
+    columns = {"name": names, "type": "nominal", "levels": 2, "information": alone}
+    columns |= {"adjusted_information": alone, "q": np.where(alone > 0.001, 0.002, 1.0)}
     fields = {
         "target": target,
         "classes": ("no", "yes"),
         "rows": 1000,
         "target_entropy": 1.0,
         "tuples_scanned": len(pairs),
-        "settings": {},
+        "settings": {"by": "gain", "alpha": 0.05},
         "columns": pd.DataFrame(columns),
         "skipped": pd.DataFrame(columns=["name", "reason"]),
         "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),

@@ -78,22 +78,24 @@ def test_redundant_columns_lie_side_by_side(plot):
     assert [label.get_text() for label in PLOTS[plot](findings).axes[0].get_yticklabels()] == list("dbca")
 
 
-def test_matrix_cells_hold_the_gains_of_their_labels():
-    findings = random_findings("abcde")
+def test_matrix_cells_hold_the_supported_gains_of_their_labels():
+    findings = random_findings("abcde", tested={"ab": {"kind": "none"}, "ac": {"adjusted_gain": 0.5}})
     (ax,) = plot_matrix(findings).axes
     order = [label.get_text() for label in ax.get_yticklabels()]
     cells = ax.collections[0].get_array()
     for pair in findings.pairs.itertuples():
-        assert cells[order.index(pair.a), order.index(pair.b)] == pytest.approx(pair.gain)
+        expected = 0 if pair.kind == "none" else pair.adjusted_gain
+        assert cells[order.index(pair.a), order.index(pair.b)] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
     ("cutoff", "edges"),
-    [(None, ["ab"]), ("knee", ["ab"]), (0.015, ["ab", "bc"]), (0, ["ab", "bc", "de"]), (1, [])],
+    [(None, ["bc", "de"]), ("knee", ["ab"]), (0.015, ["ab", "bc"]), (0, ["ab", "bc", "de"]), (1, [])],
 )
 def test_the_cutoff_chooses_the_edges(cutoff, edges):
     gains = {("a", "b"): 0.4, ("b", "c"): 0.02, ("d", "e"): 0.01, ("a", "e"): -0.5}
-    marks = draw_graph(from_gains(gains, dict.fromkeys("abcde", 0.5)), cutoff=cutoff).marks.values()
+    findings = from_gains(gains, dict.fromkeys("abcde", 0.5), tested={"ab": {"kind": "none"}})
+    marks = draw_graph(findings, cutoff=cutoff).marks.values()
     assert sorted({"".join(mark.columns) for mark in marks if len(mark.columns) == 2}) == edges
 
 
@@ -103,6 +105,20 @@ def test_a_single_column_gets_a_sentence(plot):
     assert figure._repr_png_().startswith(b"\x89PNG")
     (sentence,) = figure.axes[0].texts
     assert "two columns" in sentence.get_text() or "no pairs" in sentence.get_text()
+
+
+def test_edges_give_the_adjusted_gain_unless_a_cutoff_is_given():
+    findings = from_gains({("a", "b"): 0.4}, {"a": 0.1, "b": 0.1}, tested={"ab": {"adjusted_gain": 0.3}})
+    assert {"0.3000", "0.4000"} & set(texts(plot_graph(findings))) == {"0.3000"}
+    assert {"0.3000", "0.4000"} & set(texts(plot_graph(findings, cutoff="knee"))) == {"0.4000"}
+
+
+@pytest.mark.parametrize("plot", [plot_dendrogram, plot_graph, plot_matrix])
+def test_a_figure_says_when_nothing_is_supported(plot):
+    gains = {("a", "b"): 0.1, ("b", "c"): -0.1}
+    for tested in (None, {pair: {"kind": "none"} for pair in gains}):
+        figure = plot(from_gains(gains, dict.fromkeys("abc", 0.2), tested=tested))
+        assert any(text.startswith("Nothing found") for text in texts(figure)) == bool(tested)
 
 
 def test_pair_cells_give_the_rate_of_the_rarer_class():

@@ -74,18 +74,53 @@ def test_figures_use_the_pages_colours_and_name_their_columns(html, findings):
     assert all([name] in marked for name in AWKWARD_NAMES)
 
 
-def test_the_tables_give_the_strongest_pairs():
-    gains = {("a", "b"): 0.25, ("c", "d"): -0.125}
-    html = render(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}))
-    text = " ".join(" ".join(Page(html).texts).split())
-    assert "a b +0.2500 0.0100 0.0200 0.2800" in text
-    assert "c d \N{MINUS SIGN}0.1250 0.3000 0.2000 0.3750" in text
+def words(html):
+    return " ".join(" ".join(Page(html).texts).split())
+
+
+def sections(findings):
+    """The text of each section, by the first word of its heading."""
+    texts = [words(part) for part in re.findall(r"<section.*?</section>", render(findings), re.DOTALL)]
+    return {re.match(r"[\w-]+", text)[0]: text for text in texts}
+
+
+def test_the_three_findings_are_kept_apart():
+    gains = {("a", "b"): 0.3, ("c", "d"): -0.125, ("b", "c"): 0.4}
+    tested = {
+        "ab": {"adjusted_gain": 0.25, "gain_low": 0.2, "nonadditive_p": 0.01, "nonadditive_q": 0.06},
+        "bc": {"kind": "none"},
+        "ad": {"nonadditive": 0.02, "nonadditive_p": 0.001, "nonadditive_q": 0.006},
+    }
+    page = sections(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}, tested=tested))
+    assert page["Synergy"].endswith("interval q a b +0.2500 +0.2000 to +0.3010 0.0020")
+    redundancy = page["Redundancy"].replace("\N{MINUS SIGN}", "-")
+    assert redundancy.endswith("interval q c d -0.1250 -0.1260 to -0.1240 0.0020")
+    assert page["Non-additivity"].endswith("freedom q a d 0.0200 1 0.0060")
 
 
 @pytest.mark.parametrize("names", ["", "a", "ab", "abc"])
 def test_finding_nothing_is_said_plainly(names):
     html = render(from_gains({}, dict.fromkeys(names, 0.0)))
-    assert html.count("None found") == 3
+    assert "Nothing found" in html
+    assert html.count('"headline">None found') == 4
+    assert "<svg" not in html
+
+
+def test_redundancies_that_were_not_kept_are_not_denied():
+    gains, information = {("c", "d"): -0.1}, dict.fromkeys("abcd", 0.2)
+    tested = {"ab": {"nonadditive_p": 1e-6, "nonadditive_q": 6e-6}}
+    kept = from_gains(gains, information, tested=tested).pairs.head(1)
+    page = sections(from_gains(gains, information, pairs=kept, settings={"by": "nonadditive", "alpha": 0.05}))
+    assert next(iter(page)) == "Non-additivity"
+    assert "None found" not in page["Redundancy"]
+    assert "1 of 6" in page["Synergy"]
+
+
+def test_many_warnings_of_one_kind_do_not_hide_a_leak():
+    rows = [*(("simpson", (), f"reversal {i}.") for i in range(40)), ("leak", (), "a leak.")]
+    warnings = pd.DataFrame(rows, columns=["kind", "columns", "message"])
+    text = sections(from_gains({}, {"a": 0.1}, warnings=warnings))["Warnings"]
+    assert text.startswith("Warnings a leak. reversal 0. reversal 1. reversal 2. 37 more of this kind")
 
 
 def test_the_users_matplotlib_style_changes_nothing_and_is_kept(html, findings):

@@ -24,13 +24,30 @@ class Result:
     rows : int
         The rows analyzed, counting frequencies.
     columns : DataFrame
-        Each analyzed column, the most informative first.
+        Each analyzed column, the most informative first: its ``name``, ``type`` and number of ``levels``;
+        its ``information`` about the target as counted; its ``adjusted_information``, which leaves out
+        what chance would give; and the ``p`` and ``q`` of that.
     pairs : DataFrame
-        The pairs that were kept, from the strongest synergy to the strongest redundancy.
+        The pairs that were kept, supported or not, by ``adjusted_gain`` from the highest, or with
+        ``by="nonadditive"`` by ``nonadditive_p`` from the lowest.
+
+        - ``a``, ``b``, ``rows``: the two columns, and the rows counted.
+        - ``gain``: I(AB;Y) - I(A;Y) - I(B;Y), as counted.
+        - ``joint_information``, ``dependence``, ``conditional_dependence``: I(AB;Y), I(A;B), I(A;B|Y).
+        - ``adjusted_gain``, ``gain_low``, ``gain_high``: the gain less what chance would give, and its
+          95% interval.
+        - ``gain_p``, ``gain_q``: is the gain more than chance? ``q`` answers for every pair scanned.
+        - ``kind``: "synergy" (more together than apart), "redundancy" (the same information twice), or
+          "none" where ``gain_q > alpha``.
+        - ``nonadditive``, ``df``, ``nonadditive_p``, ``nonadditive_q``: what a logistic model gains from
+          the pair's own term, and its test. Only ``nonadditive_q <= alpha`` shows that one column's
+          effect depends on the other; synergy does not.
     skipped : DataFrame
         The ``name`` of each column that was set aside, and the ``reason``.
     warnings : DataFrame
-        The ``kind``, ``columns`` and ``message`` of each thing that a reader should know.
+        The ``kind``, ``columns`` and ``message`` of each thing that a reader should know. Kind "leak" is
+        a column or pair that all but determines the target, and "simpson" an association that reverses
+        within the levels of another column.
     """
 
     def __init__(self, findings: Findings) -> None:
@@ -51,7 +68,9 @@ class Result:
     def dissimilarity(self, *, cutoff: float | None = None) -> pd.DataFrame:
         """The thesis's eq. 7.1 between columns: the more information two share, the closer they are.
 
-        `cutoff` is the gain, in bits, under which a pair counts as independent.
+        By default a pair of ``kind`` "redundancy" lies at -1 / ``adjusted_gain``, capped at 1,000, where
+        pairs of kind "none" lie. Synergies lie at the mean of the other distances. A `cutoff` in bits
+        (the thesis has 0.001) uses the gain as counted and no test: pairs within it lie at 1 / `cutoff`.
         """
         from interplay._findings import clusters
 
@@ -62,7 +81,11 @@ class Result:
     ) -> pd.DataFrame:
         """Group the columns that say the same thing, and name the best of each group.
 
-        The dendrogram is cut where the silhouette is highest, unless `n_clusters` is given.
+        The dendrogram is cut where the silhouette is highest, unless `n_clusters` is given. Without
+        that, every pair in a cluster is redundant. `cutoff` is as in `dissimilarity`.
+
+        Returns a frame of ``name``, ``cluster``, ``best``, ``information`` and ``adjusted_information``.
+        The best column has the most adjusted information, or with a `cutoff` the most as counted.
         """
         from interplay._findings import clusters
 
@@ -71,7 +94,7 @@ class Result:
     def plot_dendrogram(
         self, *, ax: "Axes | None" = None, linkage: str = "ward", cutoff: float | None = None
     ) -> "Figure":
-        """Draw the redundancy dendrogram."""
+        """Draw the tree of supported redundancies. `cutoff` is as in `dissimilarity`."""
         from interplay import _plots
 
         return _plots.plot_dendrogram(self._findings, ax=ax, linkage=linkage, cutoff=cutoff)
@@ -79,13 +102,17 @@ class Result:
     def plot_graph(
         self, *, ax: "Axes | None" = None, cutoff: Literal["knee"] | float | None = None
     ) -> "Figure":
-        """Draw the synergy graph. `cutoff` is "knee", as in the thesis, or a gain in bits."""
+        """Draw the supported synergies, with their adjusted gains.
+
+        A `cutoff` chooses by the gain as counted, with no test: "knee", as in the thesis, or a number of
+        bits.
+        """
         from interplay import _plots
 
         return _plots.plot_graph(self._findings, ax=ax, cutoff=cutoff)
 
     def plot_matrix(self, *, ax: "Axes | None" = None) -> "Figure":
-        """Draw the gain of every pair, with the columns in the dendrogram's order."""
+        """Draw the adjusted gain of every supported pair, with the columns in the dendrogram's order."""
         from interplay import _plots
 
         return _plots.plot_matrix(self._findings, ax=ax)

@@ -5,7 +5,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 import interplay
-from interplay._cli import formats, summary, terminal
+from interplay._cli import formats, terminal
 from interplay._cli.destination import check_destination
 from interplay._cli.options import REPORT, Encoding, File, Format, Reading, Scan, Target, Weighting
 from interplay._cli.progress import showing_progress
@@ -38,7 +38,9 @@ def analyze(
 
 def present(result: "Result", *, report: str | None, format: str = "table", top: int | None = None) -> None:
     """Print a result and write its report."""
-    for line in summary.notes(result):
+    from interplay._cli import summary
+
+    for line in summary.notes(result._findings):
         terminal.note(line)
     # The report comes first, so that a reader who closes the pipe early still gets it.
     if report is not None:
@@ -50,6 +52,6 @@ def present(result: "Result", *, report: str | None, format: str = "table", top:
     elif format == "json":
         formats.write_json(result.to_json())
     else:
-        terminal.show(summary.blocks(result, top))
+        terminal.show(summary.blocks(result._findings, top))
     if report is not None:
         terminal.note(f"Wrote the report to {report}")

@@ -9,6 +9,8 @@ STORY = (
     "Planted in it are one synergy (heavy users leave the metered plan and light users the flat one, so plan "
     "and data_gb tell little apart) and two redundancies (loyalty_tier follows months_as_customer, and "
     "support_minutes follows support_calls). Region and age are noise.",
+    "Separate causes that merely add up show small synergies too. Only plan and data_gb change each other's "
+    "effect.",
 )
 
 

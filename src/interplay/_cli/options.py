@@ -94,9 +94,13 @@ class Weighting:
 @dataclass(frozen=True, kw_only=True)
 class Scan:
     top: _Count = None
-    """Keep the N strongest synergies and the N strongest redundancies."""
+    """Keep the N strongest synergies and N strongest redundancies, or the N surest non-additive pairs."""
+    by: Annotated[Literal["gain", "nonadditive"], Parameter(metavar="SCORE")] = "gain"
+    """What ranks and keeps pairs. nonadditive seeks effects that depend on the other column."""
+    alpha: Annotated[float, Parameter(metavar="RATE")] = 0.05
+    """The false discovery rate: a finding needs a q-value no larger than this."""
     threads: _Count = None
     """Threads to count on. One per core if not given."""
 
     def keywords(self) -> dict[str, Any]:
-        return {"top": self.top, "threads": self.threads}
+        return {"top": self.top, "by": self.by, "alpha": self.alpha, "threads": self.threads}

@@ -1,78 +1,119 @@
 """What a person reads of an analysis."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from interplay._cli import terminal
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from interplay._analysis.result import Result
+from interplay._findings import selection, wording
+from interplay._findings.findings import Findings
 
 _ROWS_SHOWN = 10
 _NAMES_SHOWN = 8
-_SMALLEST_SHOWN = 0.00005  # Less than this prints as 0.0000.
 
 
-def notes(result: "Result") -> Iterator[str]:
-    """What was done to the data, which the user should hear whatever the format."""
-    for reason, names in result.skipped.groupby("reason", sort=False)["name"]:
+def notes(findings: Findings) -> Iterator[str]:
+    """What was done to the data or is suspect in it, which the user should hear whatever the format."""
+    for reason, names in findings.skipped.groupby("reason", sort=False)["name"]:
         yield f"Set aside {_some(list(names))}: {reason}"
-    messages = result.warnings["message"]
-    for message in messages[:_ROWS_SHOWN]:
-        yield f"warning: {message}"
-    if len(messages) > _ROWS_SHOWN:
-        yield f"warning: {len(messages) - _ROWS_SHOWN:,} more, which --format json lists."
+    for kind in selection.warnings_by_kind(findings):
+        for message in kind.first:
+            yield f"warning: {message}"
+        if kind.others:
+            yield f"warning: {len(kind.others):,} more of this kind, which --format json lists."
 
 
-def blocks(result: "Result", top: int | None) -> list[terminal.Block]:
-    """Show the pairs that the report shows, or with `top` all the kept ones."""
-    from interplay._findings import selection
-
-    cutoff, most = (_SMALLEST_SHOWN, top) if top else (None, _ROWS_SHOWN)
-    synergies = selection.synergies(result.pairs, cutoff).pairs
-    redundancies = selection.redundancies(result.pairs, cutoff).pairs
-    size = f"{result.rows:,.0f} rows, {len(result.columns):,} columns, classes {_some(list(result.classes))}"
+def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
+    """Show the first of each kind of supported finding: ten, or `top`."""
+    most = top or _ROWS_SHOWN
+    gains = [
+        _gains("Synergies", "more together than apart", selection.of_kind(findings.pairs, "synergy"), most),
+        _gains(
+            "Redundancies",
+            "the same information twice",
+            selection.of_kind(findings.pairs, "redundancy"),
+            most,
+        ),
+    ]
+    effects = _effects(selection.dependent_effects(findings), most)
+    by_gain = findings.settings["by"] == "gain"
+    pairs = [*gains, effects] if by_gain else [effects, *gains]
+    if verdict := wording.nothing_found(findings):
+        pairs = [[verdict]]
+    other = "nonadditive" if by_gain else "gain"
+    if only_kept := wording.only_kept(findings, other):
+        subject = "Non-additivity" if by_gain else "Synergy and redundancy"
+        pairs.append([f"{subject}: {only_kept} --by {other} searches them all."])
+    classes = _some(list(findings.classes))
+    size = f"{findings.rows:,.0f} rows, {len(findings.columns):,} columns, classes {classes}"
     return [
-        [terminal.heading(f"Target {result.target}", size)],
-        _columns(result.columns),
-        _pairs("Synergies", "tell more together than apart", synergies, most),
-        _pairs("Redundancies", "say the same thing about the target", redundancies, most),
-        ["Figures are in bits, as counted: chance alone gives many-level pairs some gain."],
+        [terminal.heading(f"Target {findings.target}", size)],
+        _columns(selection.ranked_columns(findings)),
+        *pairs,
+        [
+            f"Shown: findings with q <= {findings.settings['alpha']:g}, the false discovery rate. "
+            "Figures are in bits; adjusted (adj.) ones leave out what chance would give."
+        ],
     ]
 
 
-def _columns(columns: "pd.DataFrame") -> terminal.Block:
-    best = columns.head(_ROWS_SHOWN)
+def _columns(columns: pd.DataFrame) -> terminal.Block:
+    supported = columns[columns["supported"]]
+    if supported.empty:
+        return [terminal.heading("Columns", "none tells more alone than chance would give")]
+    best = supported.head(_ROWS_SHOWN)
+    others = list(columns["name"][~columns["supported"]])
     return [
-        terminal.heading("Columns", f"what each tells alone{_share(best, columns)}"),
+        terminal.heading("Columns", f"what each tells alone{_share(best, supported)}"),
         terminal.table(
             {"column": list(best["name"]), "type": list(best["type"])},
-            {"levels": [f"{count:,}" for count in best["levels"]], "information": _bits(best["information"])},
+            {
+                "levels": [f"{count:,}" for count in best["levels"]],
+                "adj. information": list(map(wording.bits, best["score"])),
+                "q": list(map(wording.q_value, best["q"])),
+            },
         ),
+        *([f"Alone, no more than chance: {_some(others)}"] if others else []),
     ]
 
 
-def _pairs(title: str, meaning: str, found: "pd.DataFrame", most: int) -> terminal.Block:
-    if found.empty:
-        return [terminal.heading(title, "none")]
+def _gains(title: str, meaning: str, found: pd.DataFrame, most: int) -> terminal.Block:
     pairs = found.head(most)
+    ends = zip(_signed(pairs["gain_low"]), _signed(pairs["gain_high"]), strict=True)
+    figures = {
+        "adj. gain": _signed(pairs["score"]),
+        "95% interval": [f"{low} to {high}" for low, high in ends],
+        "q": list(map(wording.q_value, pairs["gain_q"])),
+    }
+    return _pairs(title, meaning + _share(pairs, found), pairs, figures)
+
+
+def _effects(found: pd.DataFrame, most: int) -> terminal.Block:
+    pairs = found.head(most)
+    figures = {
+        "nonadditive": list(map(wording.bits, pairs["score"])),
+        "df": [f"{df:,.0f}" for df in pairs["df"]],
+        "q": list(map(wording.q_value, pairs["nonadditive_q"])),
+    }
+    meaning = "the effect of one column depends on the other"
+    return _pairs("Non-additive pairs", meaning + _share(pairs, found), pairs, figures)
+
+
+def _pairs(title: str, meaning: str, pairs: pd.DataFrame, figures: dict[str, list[str]]) -> terminal.Block:
+    if pairs.empty:
+        return [terminal.heading(title, "none found")]
     return [
-        terminal.heading(title, f"pairs that {meaning}{_share(pairs, found)}"),
-        terminal.table(
-            {"a": list(pairs["a"]), "b": list(pairs["b"])},
-            {"gain": _bits(pairs["gain"], sign="+"), "together": _bits(pairs["joint_information"])},
-        ),
+        terminal.heading(title, meaning),
+        terminal.table({"a": list(pairs["a"]), "b": list(pairs["b"])}, figures),
     ]
 
 
-def _share(shown: "pd.DataFrame", whole: "pd.DataFrame") -> str:
+def _share(shown: pd.DataFrame, whole: pd.DataFrame) -> str:
     return f" ({len(shown):,} of {len(whole):,})" if len(shown) < len(whole) else ""
 
 
-def _bits(values: "pd.Series[float]", sign: str = "") -> list[str]:
-    return [f"{value:{sign}z.4f}" for value in values]
+def _signed(values: "pd.Series[float]") -> list[str]:
+    return [wording.bits(value, signed=True) for value in values]
 
 
 def _some(names: list[str]) -> str:

@@ -22,10 +22,13 @@ class Tree:
 
     names: list[str]
     information: Floats  # per leaf, in bits
-    scores: Floats  # (leaves, leaves), in bits
+    scores: Floats  # (leaves, leaves), in bits; zero for a pair that counts as independent
     distances: Floats  # (leaves, leaves)
-    redundant: Flags  # (leaves, leaves)
     merges: Floats  # SciPy's linkage matrix: row i makes node `len(names) + i`
+
+    @property
+    def redundant(self) -> Flags:
+        return self.scores < 0
 
     def members(self) -> list[list[int]]:
         """List the leaves under each node. At a fork, the closest pair leads, then the best column."""
@@ -59,11 +62,15 @@ def clusters(
     """Give each column's cluster, numbered from 1. Clusters, and the columns in each, come best first."""
     tree = grow_tree(findings, linkage=linkage, cutoff=cutoff)
     rows = [
-        (tree.names[leaf], number, tree.names[group[0]], tree.information[leaf])
+        (tree.names[leaf], number, tree.names[group[0]])
         for number, group in enumerate(cut_tree(tree, n_clusters), start=1)
         for leaf in group
     ]
-    return pd.DataFrame(rows, columns=["name", "cluster", "best", "information"])
+    frame = pd.DataFrame(rows, columns=["name", "cluster", "best"])
+    columns = findings.columns.set_index("name")
+    for measure in ("information", "adjusted_information"):
+        frame[measure] = frame["name"].map(selection.settled(columns[measure]))
+    return frame
 
 
 def grow_tree(findings: Findings, *, linkage: str = "ward", cutoff: float | None = None) -> Tree:
@@ -73,12 +80,11 @@ def grow_tree(findings: Findings, *, linkage: str = "ward", cutoff: float | None
     threshold = selection.threshold(cutoff)
     unsorted, pairs = findings.square()
     names = sorted(unsorted)
-    scores = _score_matrix(names, selection.scored(pairs))
-    redundant = _score_matrix(names, selection.redundancies(pairs, cutoff).pairs) < 0
-    distances = _distances(scores, redundant, threshold)
+    scores = _score_matrix(names, pairs.assign(score=selection.shown_gains(pairs, cutoff)))
+    distances = _distances(scores, threshold)
     merges = hierarchy.linkage(squareform(distances), linkage) if len(names) > 1 else np.empty((0, 4))
-    information = selection.settled(findings.columns.set_index("name")["information"].loc[names])
-    return Tree(names, information.to_numpy(), scores, distances, redundant, merges)
+    information = selection.information(findings, cutoff).loc[names]
+    return Tree(names, np.asarray(information, np.float64), scores, distances, merges)
 
 
 def cut_tree(tree: Tree, n_clusters: int | None = None) -> list[list[int]]:
@@ -107,10 +113,14 @@ def _score_matrix(names: list[str], pairs: pd.DataFrame) -> Floats:
     return scores + scores.T
 
 
-def _distances(scores: Floats, redundant: Flags, threshold: float) -> Floats:
-    """Apply eq. 7.1: -1/gain for redundancy, 1/threshold for independence, their mean for synergy."""
-    distances = 1 / np.where(redundant, -scores, threshold)
-    synergistic = scores > threshold
+def _distances(scores: Floats, threshold: float) -> Floats:
+    """Apply eq. 7.1: -1/gain for redundancy, 1/threshold for independence, their mean for synergy.
+
+    With many rows the test supports redundancies under the threshold. The formula would put them further
+    apart than independent columns, so they are capped at that distance.
+    """
+    distances = 1 / np.maximum(-scores, threshold)
+    synergistic = scores > 0
     known = ~synergistic & ~np.eye(len(scores), dtype=bool)
     if known.any():
         distances[synergistic] = distances[known].mean()
@@ -125,9 +135,10 @@ def _cuts(tree: Tree, *, redundant_only: bool) -> list[Integers]:
     branches that mean nothing. `redundant_only` leaves a branch unjoined unless all its pairs are redundant.
     """
     size = len(tree.names)
+    redundant = tree.redundant
     cuts = [np.arange(size)]
     for node, leaves in enumerate(tree.members()[size:], start=size):
-        all_redundant = tree.redundant[np.ix_(leaves, leaves)].sum() == len(leaves) * (len(leaves) - 1)
+        all_redundant = redundant[np.ix_(leaves, leaves)].sum() == len(leaves) * (len(leaves) - 1)
         if all_redundant or not redundant_only:
             cuts.append(cuts[-1].copy())
             cuts[-1][leaves] = node

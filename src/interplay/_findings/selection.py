@@ -1,4 +1,8 @@
-"""Which pairs are shown, and by which score. Clusters, figures and the report all ask here."""
+"""What is shown, and by which score. Clusters, figures, the summary and the report all ask here.
+
+With no cut-off, that is what the tests support, corrected for chance. A cut-off asks for the thesis's way:
+figures as counted, and no test.
+"""
 
 import math
 from numbers import Real
@@ -9,17 +13,26 @@ import pandas as pd
 
 from interplay._arrays import Floats
 from interplay._errors import InputError
+from interplay._findings.findings import Findings
 
 THRESHOLD = 0.001  # bits; within it, eq. 7.1 of the thesis calls a pair independent
 KNEE_WINDOW = 30  # the knee is sought among this many gains, so that a long tail cannot move it
+_WARNINGS_OF_A_KIND = 3
 _DECIMALS = 12  # beyond this, sums differ with the order of rows and columns
 
 
 class Selection(NamedTuple):
     """Pairs to show, strongest first, and the rule that chose them."""
 
-    pairs: pd.DataFrame  # with a `score` column, in bits
+    pairs: pd.DataFrame  # with a `score` column, in bits: positive for synergy, negative for redundancy
     rule: str  # completes "pairs ..."
+
+
+class Warnings(NamedTuple):
+    """The messages of one kind."""
+
+    first: list[str]
+    others: list[str]
 
 
 def settled(bits: "pd.Series[float]") -> "pd.Series[float]":
@@ -27,31 +40,72 @@ def settled(bits: "pd.Series[float]") -> "pd.Series[float]":
     return bits.astype(float).round(_DECIMALS)
 
 
-def scored(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Add the `score` by which pairs are shown: positive for synergy, negative for redundancy."""
-    return pairs.assign(score=settled(pairs["gain"]))
+def information(findings: Findings, cutoff: float | str | None = None) -> "pd.Series[float]":
+    """Give what each column tells alone, by name."""
+    measure = "adjusted_information" if cutoff is None else "information"
+    return settled(findings.columns.set_index("name")[measure]).clip(lower=0)
 
 
-def synergies(pairs: pd.DataFrame, cutoff: float | str | None = None) -> Selection:
-    """Choose the pairs above the knee of the sorted gains (section 7.2), or above a number of bits."""
-    ranked = _ranked(scored(pairs), sign=1)
-    if cutoff is None or (isinstance(cutoff, str) and cutoff == "knee"):
+def ranked_columns(findings: Findings) -> pd.DataFrame:
+    """Sort the columns, the `supported` ones first, by a `score` in bits."""
+    columns = findings.columns.assign(
+        score=information(findings).to_numpy(), supported=findings.columns["q"] <= findings.settings["alpha"]
+    )
+    return columns.sort_values(["supported", "score", "name"], ascending=[False, False, True])
+
+
+def synergies(findings: Findings, cutoff: float | str | None = None) -> Selection:
+    """Choose the supported pairs, those above the knee of the gains (section 7.2), or above some bits."""
+    if cutoff is None:
+        supported = of_kind(findings.pairs, "synergy")
+        return Selection(supported, f"with a synergy beyond chance ({level(findings)})")
+    ranked = _ranked(findings.pairs, "gain", sign=1)
+    if isinstance(cutoff, str) and cutoff == "knee":
         gains = ranked["score"].to_numpy()[:KNEE_WINDOW].clip(min=0)
         return Selection(ranked.head(count_above_knee(gains)), "above the knee of the sorted gains")
     if not _is_number(cutoff) or float(cutoff) < 0:
-        raise InputError(f"cutoff={cutoff!r} cannot be used. Give 'knee', or a number of bits from 0 up.")
+        raise InputError(
+            f"cutoff={cutoff!r} cannot be used. Give 'knee', a number of bits from 0 up, "
+            "or None for the pairs that the test supports."
+        )
     return Selection(ranked[ranked["score"] > float(cutoff)], f"with a gain above {float(cutoff):g} bits")
 
 
-def redundancies(pairs: pd.DataFrame, cutoff: float | None = None) -> Selection:
-    """Choose the pairs whose gain is below minus the threshold."""
-    bits = threshold(cutoff)
-    ranked = _ranked(scored(pairs), sign=-1)
-    return Selection(ranked[ranked["score"] < -bits], f"with a gain below \N{MINUS SIGN}{bits:g} bits")
+def of_kind(pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """Choose the supported synergies or redundancies, strongest first."""
+    return _ranked(pairs[pairs["kind"] == kind], "adjusted_gain", sign=1 if kind == "synergy" else -1)
+
+
+def dependent_effects(findings: Findings) -> pd.DataFrame:
+    """Choose the pairs in which one column's effect depends on the other, surest first."""
+    supported = findings.pairs[findings.pairs["nonadditive_q"] <= findings.settings["alpha"]]
+    return _ranked(supported, "nonadditive", sign=1).sort_values("nonadditive_p", kind="stable")
+
+
+def shown_gains(pairs: pd.DataFrame, cutoff: float | None = None) -> "pd.Series[float]":
+    """Give each pair's score, or zero where it counts as independent."""
+    if cutoff is None:
+        return settled(pairs["adjusted_gain"]).where(pairs["kind"] != "none", 0)
+    gains = settled(pairs["gain"])
+    return gains.where(gains.abs() > threshold(cutoff), 0)
+
+
+def level(findings: Findings) -> str:
+    """Write the bound that a supported finding meets."""
+    return f"q \N{LESS-THAN OR EQUAL TO} {findings.settings['alpha']:g}"
+
+
+def warnings_by_kind(findings: Findings) -> list[Warnings]:
+    """Group the warnings, so that dozens of one kind cannot hide another. Leaks come first."""
+    messages: dict[str, list[str]] = {"leak": []}
+    for kind, message in findings.warnings[["kind", "message"]].to_numpy():
+        messages.setdefault(kind, []).append(message)
+    most = _WARNINGS_OF_A_KIND
+    return [Warnings(texts[:most], texts[most:]) for texts in messages.values() if texts]
 
 
 def threshold(cutoff: float | None) -> float:
-    """Give the gain, in bits, within which a pair counts as independent."""
+    """Give the gain, in bits, whose reciprocal is the distance of independence."""
     if cutoff is None:
         return THRESHOLD
     if not _is_number(cutoff) or cutoff < 10.0**-_DECIMALS:
@@ -77,8 +131,9 @@ def count_above_knee(gains: Floats) -> int:
     return int(np.diff(gains, append=0).argmin()) + 1
 
 
-def _ranked(pairs: pd.DataFrame, sign: int) -> pd.DataFrame:
-    """Sort by score, and ties by the two names, whichever way round the pair is written."""
+def _ranked(pairs: pd.DataFrame, measure: str, sign: int) -> pd.DataFrame:
+    """Take a measure as `score` and sort by it, and ties by the two names, in either order."""
+    pairs = pairs.assign(score=settled(pairs[measure]))
     keys = [(-sign * score, *sorted(names)) for score, *names in pairs[["score", "a", "b"]].to_numpy()]
     return pairs.iloc[sorted(range(len(keys)), key=keys.__getitem__)].reset_index(drop=True)
 

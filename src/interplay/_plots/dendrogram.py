@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
+from interplay._findings import selection
 from interplay._findings.clusters import Tree, cut_tree, grow_tree
 from interplay._findings.findings import Findings
 from interplay._plots import palette
@@ -33,12 +34,21 @@ def draw_dendrogram(
         sheet.say_only("A tree needs two columns or more.")
         return sheet
     groups = [group for group in cut_tree(tree) if len(group) > 1]
-    sheet.caption = (
-        "The further left two columns join, the more of their information is shared. Each colour is a "
-        "cluster, with its most informative column in bold."
-        if groups
-        else "No columns form a cluster."
-    ) + f" A larger dot tells more on its own. {coverage(findings, tree)}"
+    rule = (
+        f"beyond chance ({selection.level(findings)})"
+        if cutoff is None
+        else f"above {cutoff:g} bits, as counted"
+    )
+    if tree.redundant.any():
+        reading = (
+            f"Redundancies {rule}: the further left two columns join, the more they share. "
+            f"Unrelated columns lie {1 / selection.threshold(cutoff):,g} apart."
+        )
+    else:
+        reading = f"Nothing found: no two columns have a redundancy {rule}."
+    if groups:
+        reading += " Each colour is a cluster, with its most informative column in bold."
+    sheet.caption = f"{reading} A larger dot tells more on its own. {coverage(findings, tree)}"
 
     labels = shortened(tree.names)
     height = _ROW_HEIGHT * len(labels) + 10

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from interplay._findings import selection
+from interplay._findings import selection, wording
 from interplay._findings.findings import Findings
 from interplay._plots import palette
 from interplay._plots.graph_layout import LabelPlacer, place_nodes
@@ -24,23 +24,27 @@ def plot_graph(findings: Findings, *, ax: Axes | None = None, cutoff: float | st
 
 
 def draw_graph(findings: Findings, *, ax: Axes | None = None, cutoff: float | str | None = None) -> Sheet:
-    chosen = selection.synergies(findings.pairs, cutoff)
+    chosen = selection.synergies(findings, cutoff)
     pairs = chosen.pairs.head(_MOST_EDGES)
     ends = [sorted(pair) for pair in zip(pairs["a"], pairs["b"], strict=True)]
     names = list(dict.fromkeys(name for pair in ends for name in pair))
     sheet = Sheet(ax, [*names, findings.target])
     sheet.title = f"Columns that tell more together about {shortened([findings.target])[0]}"
+    sheet.caption = wording.only_kept(findings, "gain")
     if pairs.empty:
-        sheet.say_only(f"There are no pairs {chosen.rule}.")
+        sheet.say_only(f"Nothing found: no pairs {chosen.rule}.")
         return sheet
-    shown = counted(len(pairs), "pair" if len(pairs) == len(chosen.pairs) else "strongest pair")
+    shown = counted(len(pairs), "pair")
+    if len(pairs) < len(chosen.pairs):
+        shown = f"{len(pairs)} strongest of {len(chosen.pairs):,} pairs"
+    measure = "adjusted gain" if cutoff is None else "counted gain"
     sheet.caption = (
-        f"The {shown} {chosen.rule}. A thicker line is a larger gain, in bits; "
-        "a larger dot tells more on its own."
+        f"The {shown} {chosen.rule}. A thicker line is a larger {measure}, in bits; "
+        f"a larger dot tells more on its own. {sheet.caption}"
     )
 
     edges = [(names.index(a), names.index(b)) for a, b in ends]
-    information = selection.settled(findings.columns.set_index("name")["information"])
+    information = selection.information(findings, cutoff)
     nodes = information.index.get_indexer(pd.Index(names))
     diameters = dot_diameters(np.asarray(information, dtype=np.float64), 7, 24)[nodes]
     # A short name must differ from those of the columns that are not drawn, too.
@@ -59,7 +63,7 @@ def draw_graph(findings: Findings, *, ax: Axes | None = None, cutoff: float | st
     sheet.ax.set_axis_off()
 
     for index, (a, b, score) in enumerate(pairs[["a", "b", "score"]].to_numpy()):
-        strength = score / pairs["score"].max()
+        strength = score / pairs["score"].max() if score > 0 else 0
         (line,) = sheet.ax.plot(
             *positions[list(edges[index])].T,
             color=palette.SYNERGY,
@@ -67,7 +71,7 @@ def draw_graph(findings: Findings, *, ax: Axes | None = None, cutoff: float | st
             alpha=0.4 + 0.55 * strength,
             solid_capstyle="butt",
         )
-        description = f"{a} with {b}: gain {bits(score, signed=True)} bits"
+        description = f"{a} with {b}: {measure} {bits(score, signed=True)} bits"
         sheet.mark(line, [a, b], description)
         if gains:
             x, y = gain_spots[index]

@@ -1,4 +1,4 @@
-"""The gain of every pair, as a matrix in the dendrogram's order."""
+"""The supported gains, as a matrix in the dendrogram's order."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -6,6 +6,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import FuncNorm, ListedColormap, to_rgba
 from matplotlib.figure import Figure
 
+from interplay._findings import selection
 from interplay._findings.clusters import grow_tree
 from interplay._findings.findings import Findings
 from interplay._plots import palette
@@ -15,7 +16,7 @@ from interplay._plots.text import bits, shortened
 
 
 def plot_matrix(findings: Findings, *, ax: Axes | None = None) -> Figure:
-    """Draw every pair's gain, with columns that say the same thing side by side."""
+    """Draw the supported gains, with columns that say the same thing side by side."""
     return draw_matrix(findings, ax=ax).captioned()
 
 
@@ -26,10 +27,14 @@ def draw_matrix(findings: Findings, *, ax: Axes | None = None) -> Sheet:
     if len(tree.names) < 2:
         sheet.say_only("A matrix needs two columns or more.")
         return sheet
-    sheet.caption = (
-        "Orange pairs tell more together than apart; blue pairs say the same thing. "
-        f"The colour scale is a square root, so that small gains show. {coverage(findings, tree)}"
+    level = selection.level(findings)
+    reading = (
+        "Orange pairs tell more together than apart; blue pairs say the same thing; blank ones do not "
+        f"stand out from chance ({level}). The colour scale is a square root, so that small gains show."
+        if tree.scores.any()
+        else f"Nothing found: no pair has a gain beyond chance ({level})."
     )
+    sheet.caption = f"{reading} {coverage(findings, tree)}"
     order = tree.members()[-1]
     labels = shortened([tree.names[leaf] for leaf in order])
     side = float(np.clip(22 * len(order), 160, max(420, 11 * len(order))))
@@ -61,6 +66,6 @@ def _draw_key(sheet: Sheet, colours: ScalarMappable, limit: float, side: float) 
     labels = [bits(tick, signed=True) if tick else "0" for tick in ticks]
     small = sheet.lettering(FONT_SIZE - 1, palette.MUTED)
     key.set_ticks(ticks, labels=labels, **small)
-    key.set_label("gain (bits)", **small)
+    key.set_label("adjusted gain (bits)", **small)
     inset.tick_params(color=palette.FAINT)
     inset.spines[:].set_visible(False)

@@ -10,6 +10,7 @@ MUTED = "#59636e"
 FAINT = "#b9c0c8"
 SYNERGY = "#c75400"
 REDUNDANCY = "#0069a8"
+EFFECT = "#007a5a"
 GROUPS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5cc6")
 
 # name: (light, dark)
@@ -20,5 +21,6 @@ THEME = {
     "faint": (FAINT, "#4d5661"),
     "synergy": (SYNERGY, "#ff9a4d"),
     "redundancy": (REDUNDANCY, "#62b8f0"),
+    "effect": (EFFECT, "#4fd1a5"),
     "group-1": (GROUPS[0], "#3d8fe0"),  # the other groups' colours suit both backgrounds
 }

@@ -10,14 +10,14 @@ from itertools import takewhile
 import matplotlib
 from matplotlib import font_manager
 
+from interplay._findings import wording
+
 _GAP = "\N{HORIZONTAL ELLIPSIS}"
 
 
 def bits(value: float, *, signed: bool = False) -> str:
-    """Write bits to four decimals, or to two digits where that would show only zeros."""
-    sign = "+" if signed and value else ""
-    text = f"{value:{sign}.1e}" if 1e-12 < abs(value) < 5e-5 else f"{value:{sign}z.4f}"
-    return text.replace("-", "\N{MINUS SIGN}")
+    """Write bits with a true minus sign."""
+    return wording.bits(value, signed=signed).replace("-", "\N{MINUS SIGN}")
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:

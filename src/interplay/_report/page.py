@@ -4,6 +4,7 @@ from functools import cache
 
 import jinja2
 
+from interplay._findings import wording
 from interplay._findings.findings import Findings
 from interplay._plots import text
 from interplay._plots.dendrogram import draw_dendrogram
@@ -41,5 +42,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(bits=text.bits, counted=text.counted, amount=text.amount)
+    environment.filters.update(bits=text.bits, counted=text.counted, amount=text.amount, q=wording.q_value)
     return environment

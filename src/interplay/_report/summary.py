@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from interplay._findings import selection
+from interplay._findings import selection, wording
 from interplay._findings.clusters import cut_tree, grow_tree
 from interplay._findings.findings import Findings
 
@@ -21,27 +21,28 @@ class Listing(NamedTuple):
 
 
 def summarize(findings: Findings) -> dict[str, Any]:
-    columns = findings.columns.assign(information=selection.settled(findings.columns["information"]))
-    columns = columns.sort_values(["information", "name"], ascending=[False, True])
-    information = columns.set_index("name")["information"]
     tree = grow_tree(findings)
-
-    def with_parts(chosen: selection.Selection) -> Listing:
-        pairs = chosen.pairs
-        parts = {f"{side}_information": pairs[side].map(information) for side in "ab"}
-        return _listing(pairs.assign(**parts), _MOST_PAIRS)
-
     return {
         "target": findings.target,
         "classes": findings.classes,
         "rows": findings.rows,
         "target_entropy": findings.target_entropy,
         "pairs_scanned": findings.tuples_scanned,
-        "synergies": with_parts(selection.synergies(findings.pairs)),
-        "redundancies": with_parts(selection.redundancies(findings.pairs)),
+        "by": findings.settings["by"],
+        "alpha": findings.settings["alpha"],
+        "nothing_found": wording.nothing_found(findings),
+        "only_kept": {by: wording.only_kept(findings, by) for by in ("gain", "nonadditive")},
+        "synergies": _listing(selection.of_kind(findings.pairs, "synergy"), _MOST_PAIRS),
+        "redundancies": _listing(selection.of_kind(findings.pairs, "redundancy"), _MOST_PAIRS),
+        "effects": _listing(selection.dependent_effects(findings), _MOST_PAIRS),
+        # The tree can hold redundancies that the scan did not keep.
+        "tree_has_redundancy": tree.redundant.any(),
         "clusters": [[tree.names[leaf] for leaf in group] for group in cut_tree(tree) if len(group) > 1],
-        "columns": _listing(columns, _MOST_ROWS),
-        "warnings": _listing(findings.warnings, _MOST_ROWS),
+        "columns": _listing(selection.ranked_columns(findings), _MOST_ROWS),
+        "warnings": [
+            (kind.first, _listing(pd.DataFrame({"message": kind.others}), _MOST_ROWS))
+            for kind in selection.warnings_by_kind(findings)
+        ],
         "skipped": _listing(findings.skipped, _MOST_ROWS),
     }
 

@@ -1,0 +1,38 @@
+"""Figures and sentences that the printed summary and the page have in common."""
+
+from interplay._findings import selection
+from interplay._findings.findings import Findings
+
+
+def bits(value: float, *, signed: bool = False) -> str:
+    """Write bits to four decimals, or to two digits where that would show only zeros."""
+    sign = "+" if signed and value else ""
+    return f"{value:{sign}.1e}" if 1e-12 < abs(value) < 5e-5 else f"{value:{sign}z.4f}"
+
+
+def q_value(q: float) -> str:
+    """Write a q-value. Far out in a tail, its digits say more than the approximation behind it can."""
+    if q < 1e-9:
+        return "<1e-09"
+    return f"{q:.0e}" if q < 0.001 else f"{q:#.2g}"
+
+
+def nothing_found(findings: Findings) -> str:
+    """Say so where no pair passes either test. Otherwise give an empty string."""
+    if not findings.tuples_scanned:
+        return "Nothing found: a pair needs two columns that can be analyzed."
+    if (findings.pairs["kind"] != "none").any() or not selection.dependent_effects(findings).empty:
+        return ""
+    return (
+        "Nothing found: no pair stands out from chance. "
+        f"An interaction too weak to show in {findings.rows:,.0f} rows is not ruled out."
+    )
+
+
+def only_kept(findings: Findings, by: str) -> str:
+    """Say so where the pairs were kept by another score than `by`, so that its best may be missing."""
+    kept, scanned = len(findings.pairs), findings.tuples_scanned
+    if findings.settings["by"] == by or kept == scanned:
+        return ""
+    score = "gain" if by == "nonadditive" else "non-additivity"
+    return f"This covers only the pairs kept for their {score}: {kept:,} of {scanned:,}."
