@@ -82,6 +82,7 @@ def test_top_keeps_both_ends_of_the_full_ranking(threads, missing):
     full = interplay.analyze(table, "y", missing=missing, threads=1).pairs
     kept = interplay.analyze(table, "y", missing=missing, top=7, threads=threads).pairs
     ends = pd.concat([full.head(7), full.tail(7)], ignore_index=True)
+    np.testing.assert_allclose(kept.nonadditive_p, ends.nonadditive_p)
     pd.testing.assert_frame_equal(kept[["a", "b", "gain"]], ends[["a", "b", "gain"]])
 
 

@@ -1,7 +1,7 @@
 """The library's front door."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal
 
 from interplay._analysis.prepare import prepare
@@ -10,6 +10,7 @@ from interplay._analysis.settings import describe_settings
 from interplay._counting.workers import available_threads
 from interplay._errors import InputError
 from interplay._findings.find import find
+from interplay._findings.request import Request
 from interplay._findings.sample import Sample
 
 
@@ -27,6 +28,8 @@ def analyze(
     frequency: Any = None,
     weight: Any = None,
     top: int | None = None,
+    by: Literal["gain", "nonadditive"] = "gain",
+    alpha: float = 0.05,
     threads: int | None = None,
 ) -> Result:
     """Find the pairs of columns that tell more about a target together than apart, or tell the same.
@@ -59,6 +62,10 @@ def analyze(
     top : int
         Keep this many of the strongest synergies, and as many redundancies. By default every pair is kept
         up to 100 columns, and 1,000 of each kind beyond.
+    by : "gain" or "nonadditive"
+        Rank by the adjusted gain, or by the evidence that one column changes the other's effect.
+    alpha : float
+        The false-discovery rate at which a finding counts as supported.
     threads : int
         By default, as many as there are cores. The result does not depend on it.
 
@@ -81,6 +88,10 @@ def analyze(
     """
     top = _positive_or_none("top", top)
     threads = _positive_or_none("threads", threads) or available_threads()
+    if not isinstance(by, str) or by not in ("gain", "nonadditive"):
+        raise InputError(f"by is {by!r}. Give 'gain' or 'nonadditive'.")
+    if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
+        raise InputError(f"alpha is {alpha!r}. Give a false-discovery rate between 0 and 1, such as 0.05.")
     encoding: dict[str, Any] = {
         "ignore": ignore,
         "nominal": nominal,
@@ -94,7 +105,8 @@ def analyze(
     }
     encoded = prepare(data, target, **encoding, threads=threads)
     sample = Sample(encoded, drop_missing=missing == "drop", threads=threads)
-    return Result(find(sample, top=top, settings=describe_settings(**encoding, top=top)))
+    settings = describe_settings(**encoding, top=top, by=by, alpha=alpha)
+    return Result(find(sample, Request(top, by, float(alpha)), settings))
 
 
 def _positive_or_none(name: str, value: object) -> int | None:

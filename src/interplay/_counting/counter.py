@@ -20,8 +20,20 @@ _SMALL_SCAN_CELLS = 1 << 21  # Up to this, each thread can hold all the counts o
 
 
 class Counter:
-    def __init__(self, rows: Sequence[Rows], levels: Integers, classes: int, threads: int) -> None:
+    """Rows count for (weight x `scale`) to the `power`, which with a power of zero is plain rows."""
+
+    def __init__(
+        self,
+        rows: Sequence[Rows],
+        levels: Integers,
+        classes: int,
+        threads: int,
+        *,
+        scale: float = 1,
+        power: int = 1,
+    ) -> None:
         self.rows = rows
+        self.scale, self.power = scale, power
         self.levels = levels
         self.classes = classes
         self.threads = threads
@@ -95,8 +107,10 @@ class Counter:
         return total
 
     def _batches(self) -> Iterator[Batch]:
-        for rows in self.rows:
-            yield from Batch.split(rows, self.classes)
+        for codes, labels, weights in self.rows:
+            if weights is not None and (self.scale, self.power) != (1, 1):
+                weights = (weights * self.scale) ** self.power if self.power else None
+            yield from Batch.split((codes, labels, weights), self.classes)
 
 
 def _tiles(plan: Plan, strip: Strip, batches: list[Batch]) -> Iterator[Tile]:

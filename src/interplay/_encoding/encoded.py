@@ -21,7 +21,7 @@ class EncodedRows(NamedTuple):
 
     codes: Codes  # (columns, rows), C-contiguous
     classes: Codes  # (rows,), always uint16
-    weights: Floats | None  # (rows,), as the user gave them
+    weights: Floats | None  # (rows,): frequencies as given, sampling weights scaled to at most 1
 
 
 @dataclass(frozen=True)

@@ -9,73 +9,113 @@ import numpy as np
 import pandas as pd
 
 from interplay._errors import InputError
+from interplay._findings import cautions
+from interplay._findings.evidence import Evidence, joined, taken
 from interplay._findings.findings import Findings
+from interplay._findings.ranking import as_frame
+from interplay._findings.request import Request
 from interplay._findings.sample import Sample
-from interplay._findings.scan import listed_pairs, scan_pairs
-from interplay._stats.information import entropy, mutual_information, subset_entropies
+from interplay._findings.scan import of_listed, scan
+from interplay._stats.chance import association, shuffled
+from interplay._stats.information import entropy, tidy
+from interplay._stats.tails import p_values, q_values
 
 SQUARE_COLUMNS = 100
 DEFAULT_TOP = 1000
 
 
-def find(sample: Sample, *, top: int | None, settings: Mapping[str, Any]) -> Findings:
+def find(sample: Sample, request: Request, settings: Mapping[str, Any]) -> Findings:
     encoded = sample.encoded
-    if top is None and len(sample.names) > SQUARE_COLUMNS:
-        top = DEFAULT_TOP
-    pairs = scan_pairs(sample, top)
-    columns = _columns(sample)
-    lookups = _Lookups(sample, columns, pairs)
+    if request.top is None and len(sample.names) > SQUARE_COLUMNS:
+        request = request._replace(top=DEFAULT_TOP)
+    plan = sample.plan()
+    of_pairs, of_columns = scan(sample, plan, request), _of_columns(sample)
+    pairs, columns = as_frame(sample, of_pairs, request, plan.tuples), _columns_frame(sample, of_columns)
+    notices = [
+        *cautions.leaks(sample, of_columns, of_pairs, request.alpha),
+        *cautions.reversals(sample, of_pairs, plan.tuples, request.alpha),
+        *encoded.notices,
+    ]
+    lookups = _Lookups(sample, request, plan.tuples, columns, pairs)
     return Findings(
         target=encoded.target,
         classes=tuple(encoded.class_labels),
         rows=sample.rows,
         target_entropy=entropy(sample.class_totals),
-        tuples_scanned=sample.plan().tuples,
+        tuples_scanned=plan.tuples,
         settings=settings,
         columns=columns,
         skipped=pd.DataFrame(list(encoded.skipped), columns=["name", "reason"]),
-        warnings=pd.DataFrame(list(encoded.notices), columns=["kind", "columns", "message"]),
+        warnings=pd.DataFrame(notices, columns=["kind", "columns", "message"]),
         pairs=pairs,
         square=lookups.square,
         table=lookups.table,
     )
 
 
-def _columns(sample: Sample) -> pd.DataFrame:
-    _, entropies = subset_entropies(sample.tables(np.arange(len(sample.names))[:, None]))
-    information = mutual_information(entropies, 1, 2)
-    frame = pd.DataFrame(
-        {
-            "name": sample.names,
-            "type": sample.encoded.types,
-            "levels": sample.levels - sample.dropped,
-            "information": information,
-        }
+def _of_columns(sample: Sample) -> Evidence:
+    columns = np.arange(len(sample.names))[:, None]
+    parts = []
+    for part in sample.in_chunks(columns):
+        counted = sample.counted(columns[part])
+        adjusted, log_p = association(counted, 1, 2, shuffled(counted, 2, 1))
+        if sample.weighted:  # The weights may follow the column or the class, so shuffle each.
+            other, other_log_p = association(counted, 1, 2, shuffled(counted, 1, 2))
+            adjusted, log_p = np.minimum(adjusted, other), np.maximum(log_p, other_log_p)
+        parts.append(
+            {
+                "information": counted.information(1, 2),
+                "adjusted_information": np.maximum(tidy(adjusted), 0),
+                "p": p_values(log_p),
+                "uncertainty_left": counted.entropy(3) - counted.entropy(1),
+            }
+        )
+    evidence = joined(parts)
+    return evidence | {"q": q_values(evidence["p"], len(columns))}
+
+
+def _columns_frame(sample: Sample, evidence: Evidence) -> pd.DataFrame:
+    described = {
+        "name": sample.names,
+        "type": np.array(sample.encoded.types, object),
+        "levels": sample.levels - sample.dropped,
+        **{name: evidence[name] for name in ("information", "adjusted_information", "p", "q")},
+    }
+    return pd.DataFrame(
+        taken(described, np.lexsort((sample.name_rank, -evidence["adjusted_information"].round(12))))
     )
-    return frame.iloc[np.lexsort((sample.name_rank, -information.round(12)))].reset_index(drop=True)
 
 
 class _Lookups:
     """What is counted only when asked for."""
 
-    def __init__(self, sample: Sample, columns: pd.DataFrame, pairs: pd.DataFrame) -> None:
-        self._sample, self._columns, self._pairs = sample, columns, pairs
+    def __init__(
+        self, sample: Sample, request: Request, tests: int, columns: pd.DataFrame, pairs: pd.DataFrame
+    ) -> None:
+        self._sample, self._request, self._tests = sample, request, tests
+        self._columns, self._pairs = columns, pairs
 
     def square(self) -> tuple[list[str], pd.DataFrame]:
         return self._square
 
     @cached_property
     def _square(self) -> tuple[list[str], pd.DataFrame]:
-        sample, pairs = self._sample, self._pairs
+        sample, pairs, alpha = self._sample, self._pairs, self._request.alpha
         count = len(sample.names)
         if count <= SQUARE_COLUMNS and len(pairs) == count * (count - 1) // 2:
             return list(sample.names), pairs
-        # A column matters by what it tells alone, or by the most that it adds to a partner.
-        worth = self._columns.set_index("name")["information"]
-        gains = [pairs.set_index(side)["gain"] for side in "ab"]
-        worth = pd.concat([worth, *gains]).groupby(level=0).max().round(12)
+        # A column matters by what it tells alone, or by the most that it adds to a partner. Whatever is
+        # supported comes first, which a bonus of more bits than any column holds sees to.
+        columns = self._columns.set_index("name")
+        worths = [columns["adjusted_information"] + 100 * (columns["q"] <= alpha)]
+        supported = pairs[["gain_q", "nonadditive_q"]].min(axis=1) <= alpha
+        worths += [(pairs["adjusted_gain"] + 100 * supported).set_axis(pairs[side]) for side in "ab"]
+        worth = pd.concat(worths).groupby(level=0).max().round(10)
         chosen = sorted(map(sample.position, worth.nlargest(SQUARE_COLUMNS).index))
-        return list(sample.names[chosen]), listed_pairs(sample, np.array(list(combinations(chosen, 2))))
+        evidence = of_listed(sample, np.array(list(combinations(chosen, 2))))
+        # These columns were picked from all, so their q-values too answer for every pair scanned.
+        tests = max(self._tests, len(evidence["rows"]))
+        return list(sample.names[chosen]), as_frame(sample, evidence, self._request, tests)
 
     def table(self, a: str, b: str) -> pd.DataFrame:
         sample = self._sample
@@ -83,7 +123,9 @@ class _Lookups:
         if pair[0] == pair[1]:
             raise InputError(f"A table needs two different columns, but {a!r} was given twice.")
         levels = sample.levels[pair] - sample.dropped[pair]
-        counts = sample.tables(pair[None]).table(0)[: levels[0], : levels[1]].reshape(-1, sample.classes)
+        counts = (
+            sample.counter.tables(pair[None]).table(0)[: levels[0], : levels[1]].reshape(-1, sample.classes)
+        )
         labels = [sample.encoded.labels(column)[:kept] for column, kept in zip(pair, levels, strict=True)]
         return pd.DataFrame(
             counts.astype(np.int64) if (counts % 1 == 0).all() and counts.max() < 2**53 else counts,

@@ -1,19 +1,20 @@
 """An encoded table as the scan and the tests see it."""
 
-from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
 
-from interplay._arrays import Flags, Floats, Integers
+from interplay._arrays import Codes, Flags, Floats, Integers
 from interplay._counting.counter import Counter
 from interplay._counting.plan import Plan
-from interplay._encoding.encoded import EncodedRows, EncodedTable
+from interplay._encoding.encoded import EncodedTable
 from interplay._errors import InputError
+from interplay._stats.information import Counted
 from interplay._stats.tables import Tables
 
-_CELLS_AT_ONCE = 1 << 23
+_CELLS_AT_ONCE = 1 << 21
+_NO_COLUMNS = np.empty((1, 0), np.int64)
 
 
 class Sample:
@@ -25,44 +26,85 @@ class Sample:
         self.dropped: Flags = np.asarray(encoded.has_missing, np.bool_) & drop_missing
         self.name_rank: Integers = np.argsort(np.argsort(self.names))
         self.threads = threads
-        self.counter = self._counter(encoded.batches)
+        self.weighted = encoded.weighting == "weight"
+        self._fine: dict[int, tuple[Codes, int] | None] = {}
+        self._scale = 1.0
+        if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
+            sums = [self._counter(power).tables(_NO_COLUMNS).cells.sum() for power in (1, 2)]
+            self._scale = float(sums[0] / sums[1])
+        self.counter = self._counter(1)
+        self.class_totals: Floats = self.counter.tables(_NO_COLUMNS).cells
 
-    def _counter(self, batches: Sequence[EncodedRows]) -> Counter:
-        return Counter(batches, self.levels, self.classes, self.threads)
-
-    @cached_property
-    def class_totals(self) -> Floats:
-        return self.counter.tables(np.empty((1, 0), np.int64)).cells
+    def _counter(self, power: int) -> Counter:
+        rows = self.encoded.batches
+        return Counter(rows, self.levels, self.classes, self.threads, scale=self._scale, power=power)
 
     @property
     def rows(self) -> int | float:
-        rows = float(self.class_totals.sum() if self.encoded.weighting == "frequency" else self.counter.size)
+        rows = float(self.counter.size if self.weighted else self.class_totals.sum())
         return int(rows) if rows.is_integer() else rows
 
     def plan(self) -> Plan:
         return Plan(self.levels, self.classes, rank=self.name_rank, dropped=self.dropped)
 
-    def tables(self, tuples: Integers) -> Tables:
-        return self.without_gaps(self.counter.tables(tuples), tuples)
+    def counted(self, tuples: Integers, tables: Tables | None = None) -> Counted:
+        """The tables of tuples of columns, counted now unless the scan has them."""
+        tables = self.counter.tables(tuples) if tables is None else tables
+        squares = self._counter(2).tables(tuples) if self.weighted else None
+        return _without_gaps(tables, squares, self.dropped[tuples])
 
-    def without_gaps(self, tables: Tables, tuples: Integers) -> Tables:
-        tables.empty_last_levels(self.dropped[tuples])
-        return tables
-
-    def rows_counted(self, tuples: Integers, totals: Floats) -> Floats:
-        """The rows behind tables with these totals, which under sampling weights are not the same."""
-        if self.encoded.weighting != "weight":
-            return totals
+    def rows_counted(self, tuples: Integers, counted: Counted) -> Floats:
+        """The rows behind tables, which under sampling weights are not their totals."""
+        if not self.weighted:
+            return counted.totals
         if not self.dropped[tuples].any():
             return np.full(len(tuples), float(self.counter.size))
-        plain = self._counter([batch._replace(weights=None) for batch in self.encoded.batches])
-        tables = self.without_gaps(plain.tables(tuples), tuples)
-        return np.add.reduceat(tables.cells, tables.starts[:-1])
+        return _without_gaps(self._counter(0).tables(tuples), None, self.dropped[tuples]).totals
 
-    def in_chunks(self, tuples: Integers) -> list[Integers]:
-        """Split tuples so that the tables of each part fit in memory."""
-        cells = np.cumsum(self.levels[tuples].prod(axis=1) * self.classes)
-        return np.split(tuples, np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
+    def is_binned(self, columns: Integers) -> Flags:
+        distinct, inverse = np.unique(columns, return_inverse=True)
+        binned = np.array([self._fine_codes(column) is not None for column in distinct.tolist()], np.bool_)
+        return binned[inverse].reshape(columns.shape)
+
+    def finely_counted(self, tuples: Integers) -> Counted:
+        """Tables with two axes for each column: its level, and the finer bin inside that level."""
+        columns, inverse = np.unique(tuples, return_inverse=True)
+        (batch,) = self.encoded.batches
+        fine = [self._fine_codes(column) or (batch.codes[column], 1) for column in columns.tolist()]
+        parts = np.array([count for _, count in fine])
+        rows = [batch._replace(codes=np.array([codes for codes, _ in fine], np.uint16))]
+        members = inverse.reshape(tuples.shape)
+        shapes = np.stack([self.levels[tuples], parts[members]], axis=2).reshape(len(tuples), -1)
+        shapes = np.column_stack([shapes, np.full(len(tuples), self.classes)])
+
+        def count(power: int) -> Tables:
+            counter = Counter(rows, self.levels[columns] * parts, self.classes, self.threads, power=power)
+            return counter.tables(members)._replace(shapes=shapes)
+
+        dropped = np.stack([self.dropped[tuples], np.zeros(tuples.shape, np.bool_)], axis=2)
+        return _without_gaps(count(1), count(2) if self.weighted else None, dropped.reshape(len(tuples), -1))
+
+    def _fine_codes(self, column: int) -> tuple[Codes, int] | None:
+        """Codes that are level x parts + part, and the number of parts."""
+        if column not in self._fine:
+            self._fine[column] = None
+            found = self.encoded.fine(column)
+            if found is not None:
+                codes, parents = found
+                by_parent = np.argsort(parents, kind="stable")
+                part = np.empty_like(parents)
+                part[by_parent] = np.arange(len(parents)) - np.searchsorted(
+                    parents[by_parent], parents[by_parent]
+                )
+                parts = int(part.max()) + 1
+                if parts > 1:
+                    self._fine[column] = (parents * parts + part).astype(np.uint16)[codes], parts
+        return self._fine[column]
+
+    def in_chunks(self, tuples: Integers, cost: int = 1) -> list[Integers]:
+        """Split the tuples' indices so that `cost` times the tables of each part fit in memory."""
+        cells = np.cumsum(self.levels[tuples].prod(axis=1) * self.classes * cost)
+        return np.split(np.arange(len(tuples)), np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -78,3 +120,10 @@ class Sample:
         close = get_close_matches(name, self._positions, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "Choose one from the result's columns."
         raise InputError(f"No analyzed column is named {name!r}. {hint}")
+
+
+def _without_gaps(tables: Tables, squares: Tables | None, dropped: Flags) -> Counted:
+    tables.empty_last_levels(dropped)
+    if squares is not None:
+        squares.empty_last_levels(dropped)
+    return Counted(tables, squares)

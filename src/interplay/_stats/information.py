@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from interplay._arrays import Floats, Integers
-from interplay._jit import kernel, subroutine
 from interplay._stats.tables import Tables
 
 ROUNDING = 1e-13  # Bits. Less than this is rounding error, and is reported as zero.
+
+# A set of a table's axes is a bit mask. These are the axes of a pair's table.
+A, B, Y = 1, 2, 4
 
 
 def entropy(counts: Floats) -> float:
@@ -20,51 +22,66 @@ def tidy(bits: Floats) -> Floats:
     return np.where(np.abs(bits) < ROUNDING, 0.0, bits)
 
 
-def subset_entropies(tables: Tables) -> tuple[Floats, Floats]:
-    """Each table's total, and the entropy of every set of its axes: axis k is bit k of the second index."""
-    totals = np.empty(len(tables.shapes))
-    entropies = np.zeros((len(totals), 1 << tables.shapes.shape[1]))
-    _subset_entropies(*tables, totals, entropies)
-    return totals, entropies
+def ratio(numerator: Floats, denominator: Floats, otherwise: float = 0.0) -> Floats:
+    """Divide, giving `otherwise` where the denominator is not positive."""
+    quotient = np.full(np.broadcast_shapes(numerator.shape, denominator.shape), otherwise)
+    return np.divide(numerator, denominator, out=quotient, where=denominator > 0)
 
 
-def mutual_information(entropies: Floats, one: int, other: int, given: int = 0) -> Floats:
-    """I(one; other | given), for sets of axes written as in `subset_entropies`."""
-    apart = entropies[:, one | given] + entropies[:, other | given]
-    return np.maximum(tidy(apart - entropies[:, one | other | given] - entropies[:, given]), 0)
+class Counted:
+    """Tables whose last axis is the class, with their margins and entropies, each computed once.
 
+    Under sampling weights, `squares` has each cell's sum of squared weights, and every table is scaled so
+    that its total is Kish's effective number of rows.
+    """
 
-@subroutine
-def _sum_out(table: Floats, outer: int, levels: int, inner: int, margin: Floats) -> None:
-    for before in range(outer):
-        for after in range(inner):
-            total = 0.0
-            for level in range(levels):
-                total += table[(before * levels + level) * inner + after]
-            margin[before * inner + after] = total
+    def __init__(self, tables: Tables, squares: Tables | None = None) -> None:
+        self.squares: Counted | None = None
+        if squares is not None:
+            scale = ratio(tables.sums(tables.cells), squares.sums(squares.cells))
+            tables, self.squares = tables.scaled(scale), Counted(squares.scaled(scale**2))
+        self.tables = tables
+        self.everything = (1 << tables.shapes.shape[1]) - 1
+        self.target = (self.everything + 1) >> 1
+        self._margins = {self.everything: tables}
+        self._entropies: dict[int, Floats] = {}
 
+    def __len__(self) -> int:
+        return len(self.tables.shapes)
 
-@kernel
-def _subset_entropies(
-    cells: Floats, starts: Integers, shapes: Integers, totals: Floats, entropies: Floats
-) -> None:
-    largest = 0
-    for index in range(len(shapes)):
-        largest = max(largest, starts[index + 1] - starts[index])
-    scratch = np.empty(largest)
-    for index in range(len(shapes)):
-        for subset in range(entropies.shape[1]):
-            margin, outer, inner = cells[starts[index] :], 1, starts[index + 1] - starts[index]
-            for axis in range(shapes.shape[1]):
-                inner //= shapes[index, axis]
-                if subset >> axis & 1:
-                    outer *= shapes[index, axis]
-                else:
-                    _sum_out(margin, outer, shapes[index, axis], inner, scratch)
-                    margin = scratch
-            if subset == 0:
-                totals[index] = margin[0]
-            for cell in range(outer):
-                if margin[cell] > 0:
-                    share = margin[cell] / totals[index]
-                    entropies[index, subset] -= share * math.log2(share)
+    def take(self, indices: Integers) -> "Counted":
+        squares = None if self.squares is None else self.squares.tables.take(indices)
+        return Counted(self.tables.take(indices), squares)
+
+    @property
+    def totals(self) -> Floats:
+        return self.margin(0).cells
+
+    @property
+    def deviance_per_bit(self) -> Floats:
+        return 2 * math.log(2) * self.totals
+
+    def margin(self, axes: int) -> Tables:
+        if axes not in self._margins:
+            lacking = ~axes & (axes + 1)  # the lowest axis that is not in the set
+            self._margins[axes] = self.margin(axes | lacking).summed(lacking.bit_length() - 1)
+        return self._margins[axes]
+
+    def occupied(self, axes: int) -> Floats:
+        margin = self.margin(axes)
+        return margin.sums((margin.cells > 0).astype(np.float64))
+
+    def entropy(self, axes: int) -> Floats:
+        if axes not in self._entropies:
+            margin = self.margin(axes)
+            shares = margin.scaled(ratio(np.ones(1), self.totals)).cells
+            self._entropies[axes] = -margin.sums(shares * np.log2(np.maximum(shares, 1e-300)))
+        return self._entropies[axes]
+
+    def information(self, one: int, other: int, given: int = 0) -> Floats:
+        """I(one; other | given)."""
+        apart = self.entropy(one | given) + self.entropy(other | given)
+        return np.maximum(tidy(apart - self.entropy(one | other | given) - self.entropy(given)), 0)
+
+    def gain(self, one: int, other: int) -> Floats:
+        return tidy(self.information(one, other, self.target) - self.information(one, other))

@@ -27,10 +27,51 @@ class Tables(NamedTuple):
     def table(self, index: int) -> Floats:
         return self.cells[self.starts[index] : self.starts[index + 1]].reshape(self.shapes[index])
 
+    @property
+    def sizes(self) -> Integers:
+        return np.diff(self.starts)
+
+    def sums(self, values: Floats) -> Floats:
+        """Add up, table by table, a value for each cell."""
+        return np.add.reduceat(values, self.starts[:-1])
+
+    def scaled(self, factors: Floats) -> "Tables":
+        return self._replace(cells=self.cells * np.repeat(factors, self.sizes))
+
+    def take(self, indices: Integers) -> "Tables":
+        taken = Tables.zeros(self.shapes[indices])
+        shifts = np.repeat(self.starts[indices] - taken.starts[:-1], taken.sizes)
+        return taken._replace(cells=self.cells[np.arange(len(shifts)) + shifts])
+
+    def summed(self, axis: int) -> "Tables":
+        """Sum over an axis, which keeps a length of one."""
+        shapes = self.shapes.copy()
+        shapes[:, axis] = 1
+        margins = Tables.zeros(shapes)
+        _sum_axis(self.cells, self.starts, self.shapes, axis, margins.cells)
+        return margins
+
     def empty_last_levels(self, emptied: Flags) -> None:
         """Zero, in place, the last level of each column that `emptied` (tables, columns) marks."""
         if emptied.any():
             _empty_last_levels(self.cells, self.starts, self.shapes, emptied)
+
+
+@tight_kernel
+def _sum_axis(cells: Floats, starts: Integers, shapes: Integers, axis: int, margins: Floats) -> None:
+    done = 0
+    for index in range(len(shapes)):
+        inner = 1
+        for later in range(axis + 1, shapes.shape[1]):
+            inner *= shapes[index, later]
+        period = inner * shapes[index, axis]
+        for first in range(starts[index], starts[index + 1], period):
+            for after in range(inner):
+                total = 0.0
+                for cell in range(first + after, first + period, inner):
+                    total += cells[np.uint64(cell)]
+                margins[done] = total
+                done += 1
 
 
 @tight_kernel

@@ -1,0 +1,122 @@
+"""Screen a tile for non-additivity by the normalised Kirkwood approximation.
+
+That approximation is one of the models without a three-way term, so its divergence from the table bounds the
+fitted model's from above. The divergence is the gain plus the logarithm of the normaliser.
+"""
+
+import math
+
+import numpy as np
+
+from interplay._arrays import Counts, Flags, Floats, Integers
+from interplay._counting.tile import Tile
+from interplay._jit import kernel
+
+
+def significance_bounds(tile: Tile, gains: Floats, bar: float) -> tuple[Integers, Floats]:
+    """The slots whose -log p may reach `bar`, with the most that it can be. `gains` are less chance."""
+    strip, panel, counts = tile
+    slots, bounds = np.empty(len(gains), np.int64), np.empty(len(gains))
+    found = _screen(
+        counts,
+        strip.starts,
+        strip.usable,
+        tile.first_partners,
+        panel.level_starts,
+        panel.usable_widths,
+        gains,
+        bar,
+        slots,
+        bounds,
+    )
+    return slots[:found], bounds[:found]
+
+
+@kernel
+def _screen(
+    counts: Counts,
+    anchor_starts: Integers,
+    usable: Flags,
+    first_partners: Integers,
+    level_starts: Integers,
+    widths: Integers,
+    gains: Floats,
+    bar: float,
+    slots: Integers,
+    bounds: Floats,
+) -> int:
+    classes, lanes, found = len(counts) // anchor_starts[-1], level_starts[1], 0
+    shares, anchor_shares = np.empty((classes, counts.shape[1])), np.empty((classes, lanes))
+    class_rows, sums = np.empty((classes, lanes)), np.empty((5, lanes))
+    rows, normaliser, cycles, total, overlap = sums[0], sums[1], sums[2], sums[3], sums[4]
+    for anchor in range(len(first_partners)):
+        shares.fill(0)
+        class_rows.fill(0)
+        sums.fill(0)
+        for anchor_level in range(anchor_starts[anchor], anchor_starts[anchor + 1]):
+            for label in range(classes * usable[anchor_level]):
+                source, target = counts[anchor_level * classes + label], shares[label]
+                for position in range(len(source)):
+                    target[position] += source[position]
+        # Turn the partners' counts into P(class | level).
+        for level in range(len(widths)):
+            at, width = level_starts[level], widths[level]
+            total.fill(0)
+            for label in range(classes):
+                run, in_class = shares[label, at:], class_rows[label]
+                for lane in range(width):
+                    total[lane] += run[lane]
+                    in_class[lane] += run[lane]
+            for lane in range(width):
+                rows[lane] += total[lane]
+                cycles[lane] -= total[lane] > 0
+                total[lane] = 1 / (total[lane] + 1e-300)
+            for label in range(classes):
+                run = shares[label, at:]
+                for lane in range(width):
+                    run[lane] *= total[lane]
+        for anchor_level in range(anchor_starts[anchor], anchor_starts[anchor + 1]):
+            if not usable[anchor_level]:
+                continue
+            key = anchor_level * classes
+            anchor_shares.fill(0)
+            total.fill(0)
+            for label in range(classes):
+                margin = anchor_shares[label]
+                for level in range(len(widths)):
+                    source = counts[key + label, level_starts[level] :]
+                    for lane in range(widths[level]):
+                        margin[lane] += source[lane]
+                for lane in range(lanes):
+                    total[lane] += margin[lane]
+            for label in range(classes):
+                margin, in_class = anchor_shares[label], class_rows[label]
+                for lane in range(lanes):
+                    margin[lane] /= total[lane] * in_class[lane] + 1e-300
+            for lane in range(lanes):
+                cycles[lane] -= total[lane] > 0
+            for level in range(len(widths)):
+                at, width = level_starts[level], widths[level]
+                total.fill(0)
+                overlap.fill(0)
+                for label in range(classes):
+                    source, run, margin = counts[key + label, at:], shares[label, at:], anchor_shares[label]
+                    for lane in range(width):
+                        total[lane] += source[lane]
+                        overlap[lane] += run[lane] * margin[lane]
+                for lane in range(width):
+                    normaliser[lane] += total[lane] * overlap[lane]
+                    cycles[lane] += total[lane] > 0
+        for lane in range(first_partners[anchor], lanes):
+            slot = anchor * lanes + lane
+            df = max(cycles[lane] + 1, 1.0) * (classes - 1)
+            # The deviance less its mean under chance; log x is at most x - 1.
+            excess = max(2 * rows[lane] * (gains[slot] * math.log(2) + normaliser[lane] - 1), 0.0)
+            slack = 3 + 0.02 * min(excess, 1e3)
+            if excess / 2 + slack >= bar:
+                # Chernoff's exponent for a chi-square. The slack covers what it leaves out of -log p.
+                bound = (excess - df * math.log1p(excess / df)) / 2 + slack
+                if bound >= bar:
+                    slots[found], bounds[found] = slot, bound
+                    found += 1
+    return found
