@@ -138,16 +138,19 @@ def test_by_nonadditive_finds_a_product_term_whose_gain_is_negative(options):
     pd.testing.assert_frame_equal(kept[["a", "b", "df"]], everything[["a", "b", "df"]].head(10))
 
 
-def test_adjusted_gain_is_near_the_gain_less_its_mean_over_shuffles():
+def test_adjusted_gain_is_the_gain_less_its_largest_mean_over_shuffles():
     rng = np.random.default_rng(4)
     table = planted(600, [12, 12], 0)
     table["y"] = rng.random(600) < 0.3 + 0.4 * ((table.n0 + table.n1) % 2)
     pair = interplay.analyze(table, "y", ignore=["u", "v"]).pairs.iloc[0]
-    columns = [table.n0, table.n1]
-    chance = [naive.table([*columns, rng.permutation(table.y * 1)], (12, 12, 2)) for _ in range(400)]
-    assert pair.adjusted_gain == pytest.approx(
-        pair.gain - np.mean([*map(naive.table_gain, chance)]), abs=0.004
-    )
+    means = []
+    for moved in range(3):
+        columns, gains = [table.n0, table.n1, table.y * 1], []
+        for _ in range(400):
+            columns[moved] = rng.permutation(columns[moved])
+            gains.append(naive.table_gain(naive.table(columns, (12, 12, 2))))
+        means.append(np.mean(gains))
+    assert pair.adjusted_gain == pytest.approx(pair.gain - max(means), abs=0.003)
     assert pair.gain_low < pair.adjusted_gain < pair.gain_high
 
 

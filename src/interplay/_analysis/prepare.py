@@ -107,7 +107,7 @@ def prepare(
         target=labels.name,
         class_labels=classes.coder.labels(),
         weighting=weighting,
-        batches=[EncodedRows(columns.codes, rows.classes, weights and weights.values)],
+        batches=[EncodedRows(columns.codes, rows.classes, None if weights is None else weights.values)],
         skipped=columns.skipped,
         notices=[*notices, *classes.notices, *columns.notices],
         fine=columns.fine,

@@ -30,11 +30,15 @@ class Shortlist:
         """Keys and places, best first."""
         with self._lock:
             self._prune()
-            return self._keys[0], self._places[0]
+            keys, places = self._keys[0], self._places[0]
+        order = np.lexsort((*places.T[::-1], -keys))
+        return keys[order], places[order]
 
     def _prune(self) -> None:
         keys, places = np.concatenate(self._keys), np.concatenate(self._places)
-        kept = np.lexsort((*places.T[::-1], -keys))[: self.size]
-        self._keys, self._places, self._unsorted = [keys[kept]], [places[kept]], 0
-        if len(kept) == self.size:
-            self.bar = float(keys[kept[-1]])
+        if len(keys) >= self.size:
+            self.bar = float(np.partition(keys, -self.size)[-self.size])
+            above, tied = np.flatnonzero(keys > self.bar), np.flatnonzero(keys == self.bar)
+            kept = np.concatenate([above, tied[np.lexsort(places[tied].T[::-1])]])[: self.size]
+            keys, places = keys[kept], places[kept]
+        self._keys, self._places, self._unsorted = [keys], [places], 0

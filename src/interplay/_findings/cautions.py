@@ -14,7 +14,6 @@ from interplay._stats.information import entropy, ratio
 from interplay._stats.reversal import strongest_reversal
 
 LEAK_SHARE = 0.9  # of the target's uncertainty that chance does not remove
-_MOST_OF_A_KIND = 50
 # One-sided, and lenient: confounding has been shown by then, so the overall association misleads either way.
 _REVERSAL_LEVEL = 0.1
 
@@ -43,7 +42,7 @@ def leaks(sample: Sample, columns: Evidence, pairs: Evidence, alpha: float) -> I
         found.append((pair_shares[at], sorted(pairs["columns"][at])))
 
     found.sort(key=lambda leak: (len(leak[1]), -round(leak[0], 9), sorted(sample.name_rank[leak[1]])))
-    for share, members in found[:_MOST_OF_A_KIND]:
+    for share, members in found:
         names = tuple(sample.names[members])
         who = f"{names[0]!r} removes" if len(names) == 1 else f"{names[0]!r} and {names[1]!r} together remove"
         yield Notice(
@@ -69,12 +68,13 @@ def reversals(sample: Sample, pairs: Evidence, tests: int, alpha: float) -> Iter
                 found.append((reversal, members[index, 1 - side], members[index, side]))
     found.sort(key=lambda one: (np.float32(one[0].p), *sample.name_rank[list(one[1:])]))
     encoded = sample.encoded
-    for reversal, column, strata in found[:_MOST_OF_A_KIND]:
+    for reversal, column, strata in found:
         overall, within = ("more", "less") if reversal.rate > reversal.other_rate else ("less", "more")
         yield Notice(
             "simpson",
             (sample.names[column], sample.names[strata]),
-            f"Simpson's paradox: {encoded.target!r} is {overall} often {encoded.class_labels[reversal.label]!r} "
+            f"Simpson's paradox: {encoded.target!r} is {overall} often "
+            f"{encoded.class_labels[reversal.label]!r} "
             f"where {sample.names[column]!r} is {encoded.labels(column)[reversal.level]!r} "
             f"({100 * reversal.rate:.3g}% against {100 * reversal.other_rate:.3g}%), "
             f"but {within} often within the levels of {sample.names[strata]!r}.",

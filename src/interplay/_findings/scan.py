@@ -97,7 +97,8 @@ def _strongest_gains(sample: Sample, plan: Plan, top: int, alpha: float) -> Evid
 def _noise_levels(tile: Tile) -> Floats:
     """By slot, roughly in proportion to the excess at which a chi-square is five deviations out."""
     anchors = (tile.strip.levels - 1).prod(axis=1) * (tile.classes - 1)
-    return np.outer(np.sqrt(anchors), np.sqrt(tile.panel.levels - 1)).ravel() + 2.3
+    deviations: Floats = np.outer(np.sqrt(anchors), np.sqrt(tile.panel.levels - 1)).ravel()
+    return deviations + 2.3
 
 
 def _of_gains(sample: Sample, tuples: Integers) -> Evidence:

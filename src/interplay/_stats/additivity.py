@@ -82,5 +82,6 @@ def _effective(designs: Designs, counted: Counted, groups: Integers) -> Designs:
     by_class = by_class.reshape(-1, classes)[designs.owners]
     counts = designs.counts * by_class
     squares = counted.squares.tables.cells.reshape(-1, classes)[designs.sources] * by_class**2
-    by_group = ratio(*(np.bincount(groups, sums.sum(axis=1)).astype(float) for sums in (counts, squares)))
+    sums = [np.bincount(groups, cells.sum(axis=1)).astype(np.float64) for cells in (counts, squares)]
+    by_group = ratio(sums[0], sums[1])
     return designs._replace(counts=counts * by_group[groups, None])

@@ -22,7 +22,13 @@ _REMEMBERED = 64
 
 class Chance(NamedTuple):
     deviance: Floats  # its mean under the shuffle
+    df: Floats
     unit: Floats  # what one degree of freedom adds to it: 1, but for sampling weights
+
+    @property
+    def stretch(self) -> Floats:
+        """The scale of the chi-square that stands for the deviance, as in `log_deviance_tail`."""
+        return np.maximum(ratio(self.deviance, self.df), self.unit)
 
 
 def shuffled(counted: Counted, moved: int, fixed: int) -> Chance:
@@ -31,14 +37,14 @@ def shuffled(counted: Counted, moved: int, fixed: int) -> Chance:
     squares = other if counted.squares is None else counted.squares.margin(fixed)
     sums = np.zeros((2, len(counted)))
     _shuffled(one.cells, one.starts, other.cells, other.starts, squares.cells, counted.totals, sums)
-    return Chance(2 * sums[0], ratio(sums[1], sums[0], 1.0))
+    df = np.maximum(counted.occupied(moved) - 1, 0) * (counted.occupied(fixed) - 1)
+    return Chance(2 * sums[0], df, ratio(sums[1], sums[0], 1.0))
 
 
 def association(counted: Counted, one: int, other: int, chance: Chance) -> tuple[Floats, Floats]:
     """Two sets of axes' information beyond `chance`, in bits, and the log p-value of their independence."""
     deviance = counted.information(one, other) * counted.deviance_per_bit
-    df = np.maximum(counted.occupied(one) - 1, 0) * (counted.occupied(other) - 1)
-    log_p = log_deviance_tail(deviance / chance.unit, chance.deviance / chance.unit, df)
+    log_p = log_deviance_tail(deviance / chance.unit, chance.deviance / chance.unit, chance.df)
     return ratio(deviance - chance.deviance, counted.deviance_per_bit), log_p
 
 
@@ -51,7 +57,7 @@ def level_surplus(class_totals: Floats, most_rows: int) -> Floats:
     sums = np.zeros((2, count))
     classes, class_starts = np.tile(class_totals, count), np.arange(count + 1) * len(class_totals)
     _shuffled(classes, class_starts, sizes, np.arange(count + 1), sizes, np.full(count, total), sums)
-    return np.interp(np.arange(most_rows + 1), sizes, sums[0])
+    return np.asarray(np.interp(np.arange(most_rows + 1), sizes, sums[0]))
 
 
 def fitted_deviance(fitted: Floats, starts: Integers, df: Floats) -> Floats:

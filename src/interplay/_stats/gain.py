@@ -29,12 +29,12 @@ def gain_test(counted: Counted) -> GainTest:
     deviance = counted.gain(A, B) * counted.deviance_per_bit
     contingency, spread = _moments(counted)
     excesses, log_ps, noises, two_way = [], [], [], []
-    for moved, one, other in ((A, B, Y), (B, Y, A), (Y, A, B)):
+    for (moved, one, other), tie in zip(((A, B, Y), (B, Y, A), (Y, A, B)), contingency, strict=True):
         both, first, second = (shuffled(counted, moved, fixed) for fixed in (one | other, one, other))
         mean = both.deviance - first.deviance - second.deviance
-        df = np.maximum(1, mean / both.unit + 2 * (counted.occupied(moved) - 1) * contingency[len(excesses)])
+        df = np.maximum(1, mean / both.stretch + 2 * (counted.occupied(moved) - 1) * tie)
         excesses.append(deviance - mean)
-        log_ps.append(math.log(2) + log_chi_square_tail(df + np.abs(excesses[-1]) / both.unit, df))
+        log_ps.append(math.log(2) + log_chi_square_tail(df + np.abs(deviance - mean) / both.stretch, df))
         noises.append(2 * np.maximum(mean * both.unit, 1))
         two_way.append(association(counted, moved, one, first)[1])
 

@@ -45,7 +45,7 @@ def strongest_reversal(table: Floats) -> Reversal | None:
 
 
 def _excess(table: Floats, labels: Integers) -> tuple[Floats, Floats, Flags]:
-    """Mantel and Haenszel's terms: each cell's rows beyond independence in its stratum, and their variance."""
+    """Mantel and Haenszel's terms: a cell's rows beyond independence in its stratum, and their variance."""
     at_level, in_stratum = table.sum(axis=2, keepdims=True), table.sum(axis=(0, 2), keepdims=True)
     rate = ratio(table.sum(axis=0, keepdims=True)[:, :, labels], in_stratum)
     elsewhere = np.maximum(in_stratum - at_level, 0)
