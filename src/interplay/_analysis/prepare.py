@@ -10,6 +10,7 @@ import numpy as np
 from interplay._arrays import Flags, Floats
 from interplay._encoding.columns import EncodedColumns, Rows, encode_columns
 from interplay._encoding.encoded import EncodedRows, EncodedTable, Notice
+from interplay._encoding.reading import doubts, gap_word_notice, gap_words, settle
 from interplay._encoding.rules import Rules, default_rules, find_columns, table_rules
 from interplay._encoding.summary import Weights, summarize
 from interplay._encoding.target import fit_target
@@ -68,7 +69,7 @@ def prepare(
     label = _read_role(table, target, "target", nominal_at)
     used = {label.position}
 
-    row_weights = None
+    row_weights, weight_doubts = None, []
     if weighting != "none":
         weigher = _read_role(table, weight if frequency is None else frequency, weighting, set())
         if weigher.position is not None and weigher.position == label.position:
@@ -76,10 +77,14 @@ def prepare(
                 f"Column {label.column.name!r} is both the target and the {weighting}. Change one."
             )
         used.add(weigher.position)
-        row_weights = _read_weights(weigher.column, weighting)
+        amounts = settle(weigher.column, Rules("numeric"))
+        row_weights, weight_doubts = _read_weights(amounts, weighting), doubts(amounts)
 
-    kept, notices = _choose_rows(label.column, row_weights, weighting)
-    labels = label.column if kept is None else label.column.take(kept)
+    target_rules = rules.named.get(-1 if label.position is None else label.position, Rules())
+    labels = settle(label.column, target_rules)
+    kept, notices = _choose_rows(labels, row_weights, weighting)
+    labels = labels if kept is None else labels.take(kept)
+    notices += weight_doubts + doubts(labels) + gap_word_notice({labels.name: gap_words(labels)})
     weights = None
     if row_weights is not None:
         row_weights = row_weights if kept is None else row_weights[kept]
@@ -88,9 +93,11 @@ def prepare(
             row_weights / (row_weights.max() if weighting == "weight" else 1), weighting == "weight"
         )
 
-    target_rules = rules.named.get(-1 if label.position is None else label.position, Rules())
     classes = fit_target(labels.name, summarize(labels, weights), target_rules, all_nominal=nominal is True)
     rows = Rows(kept, weights, classes.coder.encode(labels), classes.coder.levels)
+    unused = {at: why for at, why in table.unused.items() if at not in ignored | used | rules.named.keys()}
+    ignored |= unused.keys()
+    notices += [Notice("file", (), note) for note in table.notes]
     positions = np.delete(np.arange(len(table.names)), [at for at in ignored | used if at is not None])
     if not len(positions):
         raise InputError(
@@ -108,10 +115,11 @@ def prepare(
         class_labels=classes.coder.labels(),
         weighting=weighting,
         batches=[EncodedRows(columns.codes, rows.classes, None if weights is None else weights.values)],
-        skipped=columns.skipped,
+        skipped=[*((table.names[at], why) for at, why in unused.items()), *columns.skipped],
         notices=[*notices, *classes.notices, *columns.notices],
         fine=columns.fine,
         coder=columns.coder,
+        reading=columns.reading,
     )
 
 
@@ -146,8 +154,10 @@ def _same_cells(a: Column, b: Column) -> bool:
 
 
 def _read_weights(column: Column, role: str) -> Floats:
+    if (kind := column.reading.notation.kind) != "number":
+        raise InputError(f"The {role} {column.name!r} holds {kind}s. Convert it to numbers.")
     if isinstance(column, Labels):
-        values = np.append(read_numbers(column.levels)[0], np.nan)[column.index]
+        values = np.append(read_numbers(column.levels, column.reading.notation)[0], np.nan)[column.index]
     else:
         values = column.values.astype(np.float64)
     bad = ~(np.isfinite(values) & (values >= 0))

@@ -9,15 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Floats
-from interplay._encoding.naming import unused_name
+from interplay._encoding.naming import spell_value, unused_name
 from interplay._errors import InputError
-from interplay._io.columns import EXACT_INTEGERS, Column, Labels, spell
+from interplay._io.columns import EXACT_INTEGERS, PLAIN, Column, Labels, Notation
+from interplay._io.tables import Table
 from interplay._io.text import read_numbers
 
 # The code of a level that the fit never saw, a missing cell included. Coders give uint16.
 UNSEEN = 2**16 - 1
 # Up to here, comparing with each cut is faster than a binary search.
 _FEW_CUTS = 32
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class NominalCoder:
     pooled: tuple[str, ...]
     has_missing: bool
     from_numbers: bool  # if so, "1.0" is the same level as "1"
+    notation: Notation = PLAIN
 
     @property
     def levels(self) -> int:
@@ -45,19 +48,37 @@ class NominalCoder:
             spellings, index = column.levels.tolist(), column.index
         else:
             index, distinct = pd.factorize(column.values)
-            spellings = [spell(value) for value in distinct.astype(column.values.dtype)]
+            spellings = [
+                spell_value(value, column.reading.notation) for value in distinct.astype(column.values.dtype)
+            ]
         known = dict.fromkeys(self.pooled, len(self.values)) | {text: i for i, text in enumerate(self.values)}
         codes = np.array([*(known.get(text, UNSEEN) for text in spellings), _missing_code(self)], np.uint16)
-        if (codes[:-1] == UNSEEN).any() and (self.from_numbers or not isinstance(column, Labels)):
-            self._match_as_numbers(spellings, known, codes)
+        if (codes[:-1] == UNSEEN).any():
+            self._match_as_booleans(spellings, known, codes)
+            if isinstance(column, Labels):
+                if self.from_numbers:
+                    self._match_as_numbers(*read_numbers(spellings, self.notation), known, codes)
+            elif column.reading.notation.kind == self.notation.kind:
+                numbers = distinct if self.notation.kind != "number" else read_numbers(spellings)[0]
+                self._match_as_numbers(numbers, np.zeros(len(numbers), bool), known, codes)
         return codes[index]
 
-    def _match_as_numbers(self, spellings: list[str], known: dict[str, int], codes: Codes) -> None:
+    def _match_as_booleans(self, spellings: list[str], known: dict[str, int], codes: Codes) -> None:
+        """``True``, ``TRUE`` and 1 are one level, unless the fit told them apart."""
+        by_truth: dict[bool | None, int] = {}
+        for text, code in known.items():
+            truth = _TRUTHS.get(text.lower())
+            by_truth[truth] = UNSEEN if truth in by_truth else code
+        for place in np.flatnonzero(codes[:-1] == UNSEEN):
+            if (truth := _TRUTHS.get(spellings[place].lower())) is not None:
+                codes[place] = by_truth.get(truth, UNSEEN)
+
+    def _match_as_numbers(self, numbers: Floats, is_word: Flags, known: dict[str, int], codes: Codes) -> None:
         """Where one side has lost its spelling, 7 is ``"007"`` or ``"7.0"``, unless it could be either."""
+        notation = Notation(self.notation.kind) if self.from_numbers else self.notation
         by_number: dict[float, int] = {}
-        for number, code in zip(read_numbers(list(known))[0].tolist(), known.values(), strict=True):
+        for number, code in zip(read_numbers(list(known), notation)[0].tolist(), known.values(), strict=True):
             by_number[number] = code if by_number.get(number, code) == code else UNSEEN
-        numbers, is_word = read_numbers(spellings)
         for place in np.flatnonzero((codes[:-1] == UNSEEN) & ~is_word):
             if np.isnan(numbers[place]):
                 codes[place] = _missing_code(self)
@@ -79,6 +100,7 @@ class NumericCoder:
     special: tuple[str, ...]
     has_missing: bool
     binned: bool  # whether some bin holds several values
+    notation: Notation = PLAIN
 
     @property
     def levels(self) -> int:
@@ -90,14 +112,25 @@ class NumericCoder:
 
     def encode(self, column: Column) -> Codes:
         if not isinstance(column, Labels):
+            kind = column.reading.notation.kind
+            if kind != self.notation.kind and not column.is_missing().all():
+                raise InputError(
+                    f"Column {column.name!r} was fitted as {self.notation.kind}s, but now holds {kind}s. "
+                    f"Convert it to {self.notation.kind}s."
+                )
             return self._encode_values(column.values, column.values)
-        numbers, is_word = read_numbers(column.levels)
+        numbers, is_word = read_numbers(column.levels, self.notation)
+        if self.notation == PLAIN and set(column.levels[:3]) <= {"False", "True"}:
+            numbers, is_word = (column.levels == "True").astype(float), np.zeros(len(numbers), bool)
         codes = self._encode_values(numbers, column.levels)
-        unreadable = np.append(is_word & ~is_among(column.levels, self.special), False)[column.index]
+        unreadable = np.append(is_word & ~is_among(column.levels, self.special, self.notation), False)[
+            column.index
+        ]
         if unreadable.any():
             raise InputError(
                 f"Column {column.name!r} was fitted as numeric, but now holds "
-                f"{column.levels[column.index[unreadable.argmax()]]!r}. Correct that cell, or leave it empty."
+                f"{column.levels[column.index[unreadable.argmax()]]!r:.60}, which is not a "
+                f"{self.notation.kind} as the fitted rows spelled them. Correct that cell, or leave it empty."
             )
         return np.append(codes, np.uint16(_missing_code(self)))[column.index]
 
@@ -106,11 +139,16 @@ class NumericCoder:
         codes = _find_bins(floats, self.cuts) if self.bins else np.full(len(floats), UNSEEN, np.uint16)
         codes[np.isnan(floats)] = _missing_code(self)
         for code, value in enumerate(self.special, len(self.bins)):
-            codes[is_among(as_given, [value])] = code
+            codes[is_among(as_given, [value], self.notation)] = code
         return codes
 
 
 Coder: TypeAlias = NominalCoder | NumericCoder
+
+
+def encode_later(coder: Coder, table: Table, position: int) -> Codes:
+    """Encode new rows. Their text is not typed afresh, since a few rows may suggest another notation."""
+    return coder.encode(table.column(position, keep_spelling=True))
 
 
 def coder_to_dict(coder: Coder) -> dict[str, Any]:
@@ -124,10 +162,11 @@ def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
         for name, value in fields.items()
         if name != "type"
     }
+    values["notation"] = Notation(**fields["notation"])
     return kind(**values)
 
 
-def is_among(values: NDArray[Any], special: Sequence[str]) -> Flags:
+def is_among(values: NDArray[Any], special: Sequence[str], notation: Notation = PLAIN) -> Flags:
     """Flag the numbers or spellings that stand for one of the `special` values."""
     found = np.zeros(len(values), bool)
     if not special:
@@ -135,9 +174,12 @@ def is_among(values: NDArray[Any], special: Sequence[str]) -> Flags:
     numbers = values
     if values.dtype == object:
         found |= np.isin(values, np.array(special, object))
-        numbers = read_numbers(values)[0]
+        numbers = read_numbers(values, notation)[0]
+    # A special number is given as Python writes it, or else as the column does.
+    as_written = read_numbers(special, notation)[0]
+    plain = read_numbers(special)[0] if notation.kind == "number" else as_written
     with np.errstate(over="ignore"):
-        for number in read_numbers(special)[0].tolist():
+        for number in np.where(np.isnan(plain), as_written, plain).tolist():
             found |= numbers == number  # A Python float is compared in the column's own precision.
     return found
 

@@ -13,7 +13,6 @@ from interplay._encoding.coders import Coder, NumericCoder
 from interplay._encoding.encoded import Notice
 from interplay._encoding.fitting import (
     CONSTANT,
-    Fitted,
     SetAside,
     cannot_be_identifier,
     fit_column,
@@ -22,15 +21,20 @@ from interplay._encoding.fitting import (
     refine,
 )
 from interplay._encoding.integers import RankedIntegers, rank_integers
+from interplay._encoding.measurements import bin_together
+from interplay._encoding.reading import describe, doubts, gap_word_notice, gap_words, settle
 from interplay._encoding.rules import Rules, TableRules
 from interplay._encoding.summary import Summary, Weights, summarize
-from interplay._io.columns import EXACT_INTEGERS, Column, UnsupportedColumnError
+from interplay._io.columns import EXACT_INTEGERS, Column, Numbers, UnsupportedColumnError
 from interplay._io.tables import Table
 from interplay._progress import listener
 
 # Under this many cells, loading a kernel takes longer than it saves. A column costs as much as its rows and
 # `_COLUMN_COST` more.
 _BLOCK_CELLS, _COLUMN_COST = 1_000_000, 5_000
+# Short columns are read in groups of about this many cells, and binned together if there are enough.
+_GROUP_CELLS, _LEAST_TOGETHER = 100_000, 8
+_EACH_A_LEVEL = "each value is a level"
 
 
 @dataclass(frozen=True)
@@ -59,14 +63,24 @@ class EncodedColumns(NamedTuple):
     codes: Codes
     coder: Callable[[int], Coder]
     fine: Callable[[int], tuple[Codes, Integers] | None]
+    reading: Callable[[int], str]
     skipped: list[tuple[str, str]]
     notices: list[Notice]
 
 
 class _Encoded(NamedTuple):
-    fitted: Fitted
+    coder: Coder | None  # None for a column binned with others: it is fitted if it is asked for
+    levels: int
+    has_missing: bool
     codes: Codes
+    reading: str
     source: Column | None  # held for the finer coding of a binned column
+
+
+class _Outcome(NamedTuple):
+    encoded: _Encoded | SetAside
+    notices: Sequence[Notice] = ()
+    gap_words: Sequence[str] = ()
 
 
 class _Block(NamedTuple):
@@ -91,14 +105,19 @@ def encode_columns(
 
     singles: dict[int, _Encoded] = {}
     others = np.flatnonzero(levels == 0).tolist()
-    encode = partial(_encode_column, table, rules, rows)
-    for index, outcome in zip(others, _run(encode, positions[others].tolist(), threads), strict=True):
-        if isinstance(outcome, SetAside):
-            reasons[index] = outcome.reason
+    notices: list[Notice] = []
+    words: dict[str, Sequence[str]] = {}
+    outcomes = _run(
+        partial(_encode_group, table, rules, rows), positions[others].tolist(), table.rows, threads
+    )
+    for index, (single, own_notices, own_words) in zip(others, outcomes, strict=True):
+        notices += own_notices
+        if isinstance(single, SetAside):
+            reasons[index] = single.reason
         else:
-            singles[index] = outcome
-            coder = outcome.fitted.coder
-            levels[index], types[index], has_missing[index] = coder.levels, coder.type, coder.has_missing
+            singles[index], words[names[index]] = single, own_words
+            levels[index], has_missing[index] = single.levels, single.has_missing
+            types[index] = "numeric" if single.coder is None else single.coder.type
 
     kept = np.flatnonzero(levels >= 2)
     own = {int(np.searchsorted(kept, index)): single for index, single in singles.items()}
@@ -113,40 +132,90 @@ def encode_columns(
         codes,
         lookup.coder,
         lookup.fine,
+        lookup.reading,
         list(zip(names[levels < 2].tolist(), reasons[levels < 2].tolist(), strict=True)),
-        [notice for single in singles.values() for notice in single.fitted.notices],
+        notices + gap_word_notice(words),
     )
 
 
 def _run(
-    encode: Callable[[int], _Encoded | SetAside], positions: Sequence[int], threads: int
-) -> Iterator[_Encoded | SetAside]:
+    encode: Callable[[list[int]], list[_Outcome]], positions: list[int], rows: int, threads: int
+) -> Iterator[_Outcome]:
+    size = max(1, _GROUP_CELLS // rows)
+    groups = [positions[start : start + size] for start in range(0, len(positions), size)]
     pool = ThreadPoolExecutor(threads)
+    done = 0
     try:
-        for done, outcome in enumerate(
-            pool.map(encode, positions) if threads > 1 else map(encode, positions), 1
-        ):
+        for outcomes in pool.map(encode, groups) if threads > 1 else map(encode, groups):
+            done += len(outcomes)
             listener().advance("Encoding", done, len(positions))
-            yield outcome
+            yield from outcomes
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _encode_column(table: Table, table_rules: TableRules, rows: Rows, position: int) -> _Encoded | SetAside:
-    rules = table_rules.of(position)
-    try:
-        # A special "NA" or "?" must not be read as a missing number first.
-        column = table.column(position, keep_spelling=rules.type == "nominal" or rules.has_special_word())
-    except UnsupportedColumnError as error:
-        return SetAside(error.reason)
-    if rows.kept is not None:
-        column = column.take(rows.kept)
+def _encode_group(table: Table, table_rules: TableRules, rows: Rows, positions: list[int]) -> list[_Outcome]:
+    outcomes: dict[int, _Outcome] = {}
+    columns: dict[int, Column] = {}
+    for position in positions:
+        rules = table_rules.of(position)
+        try:
+            # A special "NA" or "?" must not be read as a missing number first.
+            column = table.column(position, keep_spelling=rules.type == "nominal" or rules.has_special_word())
+            columns[position] = settle(column, rules, rows.kept)
+        except UnsupportedColumnError as error:
+            outcomes[position] = _Outcome(SetAside(error.reason))
+    plain = {
+        at: own for at, own in columns.items() if isinstance(own, Numbers) and at not in table_rules.named
+    }
+    if rows.weights is None and len(plain) >= _LEAST_TOGETHER:
+        outcomes |= _encode_together(plain, table_rules.default)
+    return [outcomes.get(at) or _encode_column(columns[at], table_rules.of(at), rows) for at in positions]
+
+
+def _encode_together(columns: dict[int, Numbers], rules: Rules) -> dict[int, _Outcome]:
+    codes, bins = bin_together(np.array([column.values for column in columns.values()], np.float64), rules)
+    gaps = (codes.max(axis=1) == bins).tolist()
+    outcomes = {}
+    for (position, column), own, count, has_missing in zip(
+        columns.items(), codes, bins.tolist(), gaps, strict=True
+    ):
+        if count:
+            reading = describe(column, rules, nominal=False, levels=f"{count} quantile bins")
+            encoded = _Encoded(None, count + has_missing, has_missing, own, reading, column)
+            outcomes[position] = _Outcome(encoded, doubts(column))
+    return outcomes
+
+
+def _encode_column(column: Column, rules: Rules, rows: Rows) -> _Outcome:
     classes = rows.classes if rules.bins == "mdl" and rules.type != "nominal" else None
     fitted = fit_column(column.name, summarize(column, rows.weights, classes, rows.class_count), rules)
     if isinstance(fitted, SetAside):
-        return fitted
-    is_binned = isinstance(fitted.coder, NumericCoder) and fitted.coder.binned
-    return _Encoded(fitted, _narrowed(fitted.coder, column), column if is_binned else None)
+        return _Outcome(fitted, doubts(column))
+    coder = fitted.coder
+    is_nominal = not isinstance(coder, NumericCoder)
+    reading = describe(column, rules, nominal=is_nominal, levels=_describe_levels(coder, rules))
+    source = column if isinstance(coder, NumericCoder) and coder.binned else None
+    return _Outcome(
+        _Encoded(coder, coder.levels, coder.has_missing, _narrowed(coder, column), reading, source),
+        doubts(column) + fitted.notices,
+        gap_words(column) if is_nominal else (),
+    )
+
+
+def _describe_levels(coder: Coder, rules: Rules) -> str:
+    if not isinstance(coder, NumericCoder):
+        return f"the {len(coder.pooled):,} rarest values are pooled" if coder.pooled else _EACH_A_LEVEL
+    if not coder.binned:
+        return _EACH_A_LEVEL
+    way = (
+        "bins at the given cuts"
+        if isinstance(rules.bins, tuple)
+        else "MDL bins"
+        if rules.bins == "mdl"
+        else "quantile bins"
+    )
+    return f"{len(coder.bins)} {way}" + (f" and {len(coder.special)} special" if coder.special else "")
 
 
 def _narrowed(coder: Coder, column: Column) -> Codes:
@@ -210,15 +279,23 @@ class _Lookup:
         weights: Weights | None,
     ) -> None:
         self.names = names
-        self._coders = {index: single.fitted.coder for index, single in own.items()}
+        self._coders = {index: single.coder for index, single in own.items() if single.coder is not None}
+        self._readings = {index: single.reading for index, single in own.items()}
+        block_column = Numbers("", np.empty(0))
+        self._block_reading = describe(block_column, rules, nominal=False, levels=_EACH_A_LEVEL)
         self._sources = {index: single.source for index, single in own.items() if single.source is not None}
         # The codes are left out: they may have been copied, and would double the memory held.
         self._block = block and block._replace(ranked=replace(block.ranked, codes=np.empty((0, 0), np.uint8)))
         self._rules = rules
         self._weights = weights
 
+    def reading(self, index: int) -> str:
+        return self._readings.get(index, self._block_reading)
+
     def coder(self, index: int) -> Coder:
-        if index not in self._coders:
+        if index not in self._coders and index in self._sources:
+            self._coders[index] = fit_numeric(self.names[index], summarize(self._sources[index]), self._rules)
+        elif index not in self._coders:
             assert self._block is not None
             values = self._block.ranked.values(self._block.places[index])
             # Each value is a level, so their counts decide nothing.
@@ -232,7 +309,7 @@ class _Lookup:
     def fine(self, index: int) -> tuple[Codes, Integers] | None:
         if index not in self._sources:
             return None
-        column, coarse = self._sources[index], self._coders[index]
+        column, coarse = self._sources[index], self.coder(index)
         assert isinstance(coarse, NumericCoder)
         fine, parents = refine(column.name, summarize(column, self._weights), coarse)
         return _narrowed(fine, column), parents

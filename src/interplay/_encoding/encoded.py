@@ -42,6 +42,7 @@ class EncodedTable:
     # level's coarse level. None for a column that is not binned. It is computed at each call.
     fine: Callable[[int], tuple[Codes, Integers] | None]
     coder: Callable[[int], Coder]  # a column's fitted coder, for new rows
+    reading: Callable[[int], str]  # how a column was read, and why
 
     def labels(self, column: int) -> Sequence[str]:
         return self.coder(column).labels()

@@ -12,7 +12,7 @@ from interplay._arrays import Flags, Floats, Integers
 from interplay._encoding.coders import Coder, NominalCoder, NumericCoder, is_among
 from interplay._encoding.cuts import cut_between, mdl_splits, quantile_splits
 from interplay._encoding.encoded import Notice
-from interplay._encoding.naming import bin_names, interval_names
+from interplay._encoding.naming import bin_names, interval_names, spell_value
 from interplay._encoding.rules import Rules
 from interplay._encoding.summary import Summary
 from interplay._errors import InputError
@@ -42,7 +42,7 @@ def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
     notices = [
         Notice("special", (name,), f"The special value {value} does not occur in {name!r}.")
         for value in rules.special
-        if not is_among(summary.values, [value]).any()
+        if not is_among(summary.values, [value], summary.notation).any()
     ]
     coder: Coder
     if _is_numeric(summary, rules):
@@ -66,13 +66,16 @@ def fit_nominal(summary: Summary, rules: Rules) -> NominalCoder:
     order = _natural_order(summary)
     values = summary.values[order]
     kept = _commonest(
-        summary.counts[order], is_among(values, rules.special), rules.max_levels - bool(summary.missing)
+        summary.counts[order],
+        is_among(values, rules.special, summary.notation),
+        rules.max_levels - bool(summary.missing),
     )
     return NominalCoder(
-        tuple(map(spell, values[kept])),
-        tuple(map(spell, values[~kept])),
+        tuple(spell_value(value, summary.notation) for value in values[kept]),
+        tuple(spell_value(value, summary.notation) for value in values[~kept]),
         bool(summary.missing),
         not summary.is_text,
+        summary.notation,
     )
 
 
@@ -80,18 +83,20 @@ def fit_numeric(name: str, summary: Summary, rules: Rules) -> NumericCoder:
     ordinary, special = _ordinary_numbers(name, summary, rules.special)
     values = ordinary.values
     if not len(values):
-        return NumericCoder((), (), special, bool(ordinary.missing), binned=False)
+        return NumericCoder((), (), special, bool(ordinary.missing), False, summary.notation)
     if isinstance(rules.bins, tuple):
         cuts = _occupied_cuts(values, rules.bins)
-        names = interval_names([spell(cut) for cut in cuts])
+        names = interval_names([spell_value(cut, summary.notation) for cut in cuts])
     else:
         splits = _choose_splits(ordinary, rules, summary.rows)
         cuts = _cuts_at(values, splits)
         ranges = [
             (float(values[start]), float(values[stop - 1])) for start, stop in _stretches(splits, values)
         ]
-        names = bin_names(cuts, ranges, whole=is_whole(values))
-    return NumericCoder(tuple(cuts), tuple(names), special, bool(ordinary.missing), len(names) < len(values))
+        names = bin_names(cuts, ranges, whole=is_whole(values), notation=summary.notation)
+    return NumericCoder(
+        tuple(cuts), tuple(names), special, bool(ordinary.missing), len(names) < len(values), summary.notation
+    )
 
 
 def refine(name: str, summary: Summary, coarse: NumericCoder) -> tuple[NumericCoder, Integers]:
@@ -127,7 +132,9 @@ def cannot_be_identifier(distinct: Integers, rows: float) -> Flags:
 def _is_serial(summary: Summary) -> bool:
     """Unique measurements are spread out; row numbers leave few gaps."""
     values = summary.values
-    if summary.is_text or len(values) < _SERIAL_ROWS or not (summary.counts == 1).all():
+    if summary.is_text or summary.notation.kind != "number":
+        return False
+    if len(values) < _SERIAL_ROWS or not (summary.counts == 1).all():
         return False
     return float(values[-1]) - float(values[0]) < 1.5 * len(values) and is_whole(values)
 
@@ -146,7 +153,8 @@ def _is_numeric(summary: Summary, rules: Rules) -> bool:
     # Numbers are read as text when a special word, such as "refused", stands among them.
     if not rules.has_special_word():
         return False
-    special, is_word = is_among(summary.values, rules.special), read_numbers(summary.values)[1]
+    special = is_among(summary.values, rules.special, summary.notation)
+    is_word = read_numbers(summary.values, summary.notation)[1]
     return bool(special[is_word].all() and not special.all())
 
 
@@ -155,11 +163,11 @@ def _ordinary_numbers(name: str, summary: Summary, special: Sequence[str]) -> tu
     found = []
     numbers = read_numbers(special)[0] if special else np.empty(0)
     for place in np.argsort(numbers, kind="stable"):
-        if (matches := is_among(summary.values, [special[place]])).any():
+        if (matches := is_among(summary.values, [special[place]], summary.notation)).any():
             found.append(special[place])
             summary = summary.take(~matches)
     if summary.is_text:
-        values, is_word = read_numbers(summary.values)
+        values, is_word = read_numbers(summary.values, summary.notation)
         if is_word.any():
             raise InputError(
                 f"Column {name!r} is named as numeric, but holds {summary.values[is_word][0]!r:.60}. "
@@ -199,7 +207,7 @@ def _natural_order(summary: Summary) -> Integers:
     """Put spellings of numbers first, by value, so that 2 comes before 10."""
     if not summary.is_text:
         return np.arange(len(summary.values))
-    return np.argsort(read_numbers(summary.values)[0], kind="stable")
+    return np.argsort(read_numbers(summary.values, summary.notation)[0], kind="stable")
 
 
 def _commonest(counts: Floats, special: Flags, room: int) -> Flags:

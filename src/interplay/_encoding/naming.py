@@ -2,8 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from typing import Any
 
-from interplay._io.columns import EXACT_INTEGERS, spell
+from interplay._io.columns import EXACT_INTEGERS, PLAIN, Notation, spell
+from interplay._io.dates import spell_date, spell_time
+
+
+def spell_value(value: Any, notation: Notation) -> str:
+    if notation.kind == "number" or isinstance(value, str) or not abs(value) < EXACT_INTEGERS:
+        return spell(value)
+    return (spell_date if notation.kind == "date" else spell_time)(float(value))
 
 
 def unused_name(word: str, taken: Collection[str]) -> str:
@@ -18,10 +26,13 @@ def interval_names(cuts: Sequence[str]) -> list[str]:
     return [f"< {cuts[0]}", *(f"[{low}, {high})" for low, high in pairwise(cuts)), f">= {cuts[-1]}"]
 
 
-def bin_names(cuts: Sequence[float], ranges: Sequence[tuple[float, float]], *, whole: bool) -> list[str]:
-    """Name bins by the `ranges` of the values in them if those are `whole` numbers, else by rounded cuts."""
-    if whole:
-        return [spell(low) if low == high else f"{spell(low)} to {spell(high)}" for low, high in ranges]
+def bin_names(
+    cuts: Sequence[float], ranges: Sequence[tuple[float, float]], *, whole: bool, notation: Notation = PLAIN
+) -> list[str]:
+    """Name bins by the `ranges` of the values in them if those are dates or `whole`, else by rounded cuts."""
+    if whole or notation.kind != "number":
+        ends = [(spell_value(low, notation), spell_value(high, notation)) for low, high in ranges]
+        return [low if low == high else f"{low} to {high}" for low, high in ends]
     lone = [low for low, high in ranges if low == high]
     short = _shorten({*cuts, *lone})
     intervals = interval_names([short[cut] for cut in cuts])

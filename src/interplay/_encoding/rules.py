@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from interplay._errors import InputError
-from interplay._io.columns import spell
+from interplay._io.columns import Notation, spell
 from interplay._io.tables import Table
 from interplay._io.text import read_numbers
 
@@ -110,12 +110,18 @@ def _is_level_count(value: Any) -> bool:
 
 
 def _cut_points(name: object, cuts: Any) -> tuple[float, ...]:
-    try:
-        points = np.array(cuts, dtype=float)
-    except (TypeError, ValueError):
-        points = np.empty(0)
+    spellings = (
+        [spell(cut) for cut in cuts] if isinstance(cuts, Iterable) and not isinstance(cuts, str) else []
+    )
+    readings = (read_numbers(spellings, way)[0] for way in (Notation(), Notation("date"), Notation("time")))
+    points = next((values for values in readings if not np.isnan(values).any()), np.empty(0))
+    day_first, month_first = (
+        read_numbers(spellings, Notation("date", day_first=x))[0] for x in (True, False)
+    )
+    if not np.array_equal(day_first, month_first, equal_nan=True):
+        raise InputError(f"The cut points of {name!r} cannot be {cuts!r:.80}. Write dates as year-month-day.")
     finite = np.unique(points[np.isfinite(points)])  # The end bins are open anyway.
-    if points.ndim != 1 or np.isnan(points).any() or not 0 < len(finite) < MOST_LEVELS:
+    if not 0 < len(finite) < MOST_LEVELS:
         raise InputError(
             f"The cut points of {name!r} cannot be {cuts!r:.80}. "
             f"Give a list of 1 to {MOST_LEVELS - 1} numbers, such as [18, 65]."

@@ -1,13 +1,13 @@
 """All that a fit may know of a column. It does not depend on row order, and those of batches add up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Floats
-from interplay._io.columns import Column, Labels
+from interplay._io.columns import PLAIN, Column, Labels, Notation
 
 # The columns of `Summary.tallies`; the weight of each class follows them.
 _COUNT, _WEIGHT, _SQUARE, _CLASSES = range(4)
@@ -26,6 +26,7 @@ class Summary:
     values: NDArray[Any]  # distinct and sorted: numbers, or text as objects
     tallies: Floats  # a row for each value; without sampling weights or classes, only the counts
     missing: float  # rows
+    notation: Notation = PLAIN
 
     @property
     def is_text(self) -> bool:
@@ -50,7 +51,7 @@ class Summary:
         return np.asarray(by_class * (self.weights.sum() / self.tallies[:, _SQUARE].sum()))
 
     def take(self, values: Flags | slice) -> Self:
-        return type(self)(self.values[values], self.tallies[values], self.missing)
+        return replace(self, values=self.values[values], tallies=self.tallies[values])
 
     def renamed(self, values: NDArray[Any]) -> Self:
         """Give each value a new one. Those that become equal are joined, and NaN becomes missing."""
@@ -58,14 +59,17 @@ class Summary:
         distinct, index = np.unique(values[known], return_inverse=True)
         tallies = [np.bincount(index, tally, len(distinct)) for tally in self.tallies[known].T]
         return type(self)(
-            distinct, np.array(tallies, float).T, self.missing + float(self.counts[~known].sum())
+            distinct,
+            np.array(tallies, float).T,
+            self.missing + float(self.counts[~known].sum()),
+            self.notation,
         )
 
     def merged(self, other: Self) -> Self:
         """Add the summary of other rows, made with the same options and of the same type."""
         values = np.concatenate([self.values, other.values])
         stacked = type(self)(
-            values, np.concatenate([self.tallies, other.tallies]), self.missing + other.missing
+            values, np.concatenate([self.tallies, other.tallies]), self.missing + other.missing, self.notation
         )
         return stacked.renamed(values)
 
@@ -77,7 +81,7 @@ def summarize(
     if not isinstance(column, Labels) and weights is None and classes is None:
         # Sorting values is several times faster than finding each row's place among them.
         values, counts = np.unique(column.values, return_counts=True)
-        return _observed(values, counts[:, None].astype(float))
+        return _observed(values, counts[:, None].astype(float), column.reading.notation)
     if isinstance(column, Labels):
         values = np.append(column.levels, np.nan)
         index = np.where(column.index < 0, len(column.levels), column.index)
@@ -95,13 +99,13 @@ def summarize(
     if classes is not None:
         cells = np.bincount(index.astype(np.int64) * class_count + classes, row_weights, size * class_count)
         tallies.extend(cells.reshape(size, class_count).T)
-    return _observed(values, np.array(tallies, float).T)
+    return _observed(values, np.array(tallies, float).T, column.reading.notation)
 
 
-def _observed(values: NDArray[Any], tallies: Floats) -> Summary:
+def _observed(values: NDArray[Any], tallies: Floats, notation: Notation) -> Summary:
     """Take out the NaN that may end `values`, and the values that no row has."""
     missing = 0.0
     if len(values) and values[-1] != values[-1]:
         values, tallies, missing = values[:-1], tallies[:-1], float(tallies[-1, _COUNT])
-    summary = Summary(values, tallies, missing)
+    summary = Summary(values, tallies, missing, notation)
     return summary if summary.counts.all() else summary.take(summary.counts > 0)

@@ -21,8 +21,8 @@ def fit_target(name: str, summary: Summary, rules: Rules, *, all_nominal: bool =
         own_cuts = isinstance(rules.bins, tuple)
         coder = fit_numeric(name, summary, rules if own_cuts else replace(rules, bins=_QUANTILE_CLASSES))
         message = (
-            f"The target {name!r} has {distinct:,} distinct numbers, so it was cut into {coder.levels} "
-            f"quantile classes: {'; '.join(coder.labels())}."
+            f"The target {name!r} has {distinct:,} distinct {summary.notation.kind}s, so it was cut into "
+            f"{coder.levels} quantile classes: {'; '.join(coder.labels())}."
         )
         fitted = Fitted(coder, [Notice("target", (name,), message)] if coder.binned and not own_cuts else [])
     elif distinct > MOST_CLASSES or is_identifier(summary):

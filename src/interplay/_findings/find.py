@@ -3,19 +3,22 @@
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import combinations
+from math import comb
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from interplay._counting.cost import refuse_if_too_large
+from interplay._counting.plan import Plan
 from interplay._errors import InputError
 from interplay._findings import cautions
 from interplay._findings.evidence import Evidence, joined, taken
 from interplay._findings.findings import Findings
-from interplay._findings.ranking import as_frame
+from interplay._findings.ranking import as_frame, no_triples
 from interplay._findings.request import Request
 from interplay._findings.sample import Sample
-from interplay._findings.scan import of_listed, scan
+from interplay._findings.scan import best, of_listed, scan
 from interplay._stats.chance import association, shuffled
 from interplay._stats.information import entropy, tidy
 from interplay._stats.tails import p_values, q_values
@@ -26,31 +29,48 @@ DEFAULT_TOP = 1000
 
 def find(sample: Sample, request: Request, settings: Mapping[str, Any]) -> Findings:
     encoded = sample.encoded
-    if request.top is None and len(sample.names) > SQUARE_COLUMNS:
-        request = request._replace(top=DEFAULT_TOP)
-    plan = sample.plan()
-    of_pairs, of_columns = scan(sample, plan, request), _of_columns(sample)
-    pairs, columns = as_frame(sample, of_pairs, request, plan.tuples), _columns_frame(sample, of_columns)
+    plans = [sample.plan(order, request.involving) for order in range(2, request.order + 1)]
+    if request.pairs is None:
+        for plan in plans:
+            refuse_if_too_large(plan)
+        of_pairs, tests = scan(sample, plans[0], _with_default_top(request, plans[0])), plans[0].tuples
+    else:
+        listed = np.unique(np.sort([[*map(sample.position, pair)] for pair in request.pairs]), axis=0)
+        of_pairs, tests = best(sample, of_listed(sample, listed), request, len(listed)), len(listed)
+    of_columns = _of_columns(sample)
+    pairs, columns = as_frame(sample, of_pairs, request, tests), _columns_frame(sample, of_columns)
+    triples, triples_scanned = no_triples(), 0
+    for plan in plans[1:]:
+        of_triples, triples_scanned = scan(sample, plan, _with_default_top(request, plan)), plan.tuples
+        triples = as_frame(sample, of_triples, request, triples_scanned)
     notices = [
         *cautions.leaks(sample, of_columns, of_pairs, request.alpha),
-        *cautions.reversals(sample, of_pairs, plan.tuples, request.alpha),
+        *cautions.reversals(sample, of_pairs, tests, request.alpha),
         *encoded.notices,
     ]
-    lookups = _Lookups(sample, request, plan.tuples, columns, pairs)
+    lookups = _Lookups(sample, request, tests, columns, pairs)
     return Findings(
         target=encoded.target,
         classes=tuple(encoded.class_labels),
         rows=sample.rows,
         target_entropy=entropy(sample.class_totals),
-        tuples_scanned=plan.tuples,
+        tuples_scanned=tests,
         settings=settings,
         columns=columns,
         skipped=pd.DataFrame(list(encoded.skipped), columns=["name", "reason"]),
         warnings=pd.DataFrame(notices, columns=["kind", "columns", "message"]),
         pairs=pairs,
+        triples=triples,
+        triples_scanned=triples_scanned,
         square=lookups.square,
         table=lookups.table,
     )
+
+
+def _with_default_top(request: Request, plan: Plan) -> Request:
+    if request.top is None and plan.tuples > comb(SQUARE_COLUMNS, 2):
+        return request._replace(top=DEFAULT_TOP)
+    return request
 
 
 def _of_columns(sample: Sample) -> Evidence:
@@ -80,6 +100,7 @@ def _columns_frame(sample: Sample, evidence: Evidence) -> pd.DataFrame:
         "type": np.array(sample.encoded.types, object),
         "levels": sample.levels - sample.dropped,
         **{name: evidence[name] for name in ("information", "adjusted_information", "p", "q")},
+        "read_as": np.array([*map(sample.encoded.reading, range(len(sample.names)))], object),
     }
     return pd.DataFrame(
         taken(described, np.lexsort((sample.name_rank, -evidence["adjusted_information"].round(12))))

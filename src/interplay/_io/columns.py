@@ -1,7 +1,8 @@
 """The two kinds of typed column that every format is read into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +23,34 @@ class UnsupportedColumnError(InputError):
 
 
 @dataclass(frozen=True)
+class Notation:
+    """How text stands for ordered values. A fitted coder keeps it, to read later rows in the same way."""
+
+    kind: Literal["number", "date", "time"] = "number"  # dates and times are held as seconds
+    decimal: str = "."
+    unit: str = ""
+    day_first: bool = True
+
+
+PLAIN = Notation()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a column was read, and why."""
+
+    notation: Notation = PLAIN
+    notes: tuple[str, ...] = ()
+    doubt: str = ""  # a warning, to follow the column's name
+
+
+@dataclass(frozen=True)
 class Numbers:
     """Integers or floats, perhaps a view of the user's data. NaN is a missing cell."""
 
     name: str
     values: NDArray[Any]
+    reading: Reading = Reading()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -45,6 +69,10 @@ class Labels:
     name: str
     levels: NDArray[np.object_]  # sorted; some may occur in no row
     index: NDArray[np.int32]  # -1 is a missing cell
+    reading: Reading = Reading()
+    # "text" is a frame's string type, which may hold dates; "guessed" has been through `guess_type`.
+    origin: Literal["categories", "text", "guessed"] = "categories"
+    separator: str | None = None  # of the file that it came from
 
     def __len__(self) -> int:
         return len(self.index)
@@ -54,6 +82,19 @@ class Labels:
 
     def take(self, rows: Flags) -> Self:
         return replace(self, index=self.index[rows])
+
+    def without_unused(self) -> Self:
+        used = np.zeros(len(self.levels) + 1, bool)
+        used[self.index] = True
+        if used[:-1].all():
+            return self
+        places = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
+        return replace(self, levels=self.levels[used[:-1]], index=places[self.index])
+
+    def respelled(self, spellings: Sequence[str]) -> Self:
+        """Give each level a new spelling. Those that become equal are joined."""
+        levels, places = np.unique(np.array(spellings, object), return_inverse=True)
+        return replace(self, levels=levels, index=np.append(places, -1).astype(np.int32)[self.index])
 
 
 Column: TypeAlias = Numbers | Labels

@@ -1,5 +1,7 @@
 """Turn one column of NumPy, pandas, polars or Arrow into a typed column, respecting its declared type."""
 
+from dataclasses import replace
+from datetime import date, time
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -11,8 +13,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from interplay._errors import InputError
-from interplay._io.columns import EXACT_INTEGERS, Column, Labels, Numbers, UnsupportedColumnError, spell
-from interplay._io.text import read_labels
+from interplay._io.columns import (
+    EXACT_INTEGERS,
+    Column,
+    Labels,
+    Notation,
+    Numbers,
+    Reading,
+    UnsupportedColumnError,
+    spell,
+)
+from interplay._io.dates import to_seconds
+from interplay._io.text import guess_type, read_labels
 
 
 def read_vector(name: str, values: Any) -> Column:
@@ -37,6 +49,11 @@ def read_vector(name: str, values: Any) -> Column:
 def from_numpy(name: str, values: NDArray[Any]) -> Column:
     if isinstance(values, np.ma.MaskedArray):
         return _from_objects(name, np.where(np.ma.getmaskarray(values), np.array(None), values.data))
+    if values.dtype.kind in "iu" and values.itemsize == 8 and len(values):
+        if max(-int(values.min()), int(values.max())) >= EXACT_INTEGERS:
+            return _long_codes(name, pa.array(values.astype(values.dtype.newbyteorder("="))))
+    elif values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("s", "ms", "us", "ns"):
+        values = values.astype(f"{values.dtype.kind}8[s]")
     if values.dtype.kind in "iuf":
         return Numbers(name, np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
     if values.dtype.kind == "c":
@@ -49,7 +66,9 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
         return _from_categories(name, series.cat.categories, series.cat.codes.to_numpy())
     if isinstance(series.dtype, np.dtype | pd.SparseDtype):
         return from_numpy(name, series.to_numpy())
-    if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return from_pandas(name, series.dt.start_time)
+    if isinstance(series.dtype, pd.IntervalDtype):
         return _from_categories(name, *reversed(series.factorize()))
     return from_arrow(name, pa.array(series))
 
@@ -63,15 +82,24 @@ def from_arrow(name: str, cells: pa.Array | pa.ChunkedArray) -> Column:
         )
     if pa.types.is_boolean(kind):
         return _from_categories(name, ["False", "True"], cells.cast(pa.int8()).fill_null(-1).to_numpy())
+    if pa.types.is_run_end_encoded(kind):
+        return from_arrow(name, pc.run_end_decode(cells))
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        is_date = pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+        return Numbers(name, to_seconds(cells), Reading(Notation("date" if is_date else "time")))
+    is_whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)
+    if is_whole and any(abs(end or 0) >= EXACT_INTEGERS for end in pc.min_max(cells).as_py().values()):
+        return _long_codes(name, cells)
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
-        return from_arrow(name, cells.cast(pa.float64()))
-    if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not _would_round(cells)):
+        # Arrow's direct cast of a decimal is not always the nearest float.
+        return from_arrow(name, cells.cast(pa.string()).cast(pa.float64()))
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         return Numbers(name, cells.to_numpy(zero_copy_only=False))
     try:
         text = cells.cast(pa.large_string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise UnsupportedColumnError(name, f"values of type {kind}") from None
-    return read_labels(name, one_array(text))
+    return replace(read_labels(name, one_array(text)), origin="text")
 
 
 def one_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -80,11 +108,9 @@ def one_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
-def _would_round(integers: pa.Array | pa.ChunkedArray) -> bool:
-    """Integers with gaps become floats, which would merge long codes."""
-    if not integers.null_count:
-        return False
-    return any(abs(end or 0) > EXACT_INTEGERS for end in pc.min_max(integers).as_py().values())
+def _long_codes(name: str, integers: pa.Array | pa.ChunkedArray) -> Labels:
+    """Floats would merge these, so they are text, as they are in a file."""
+    return replace(read_labels(name, one_array(integers.cast(pa.large_string()))), origin="text")
 
 
 def _from_categories(name: str, categories: Any, index: Any) -> Labels:
@@ -95,6 +121,10 @@ def _from_categories(name: str, categories: Any, index: Any) -> Labels:
 
 
 def _from_objects(name: str, values: NDArray[Any]) -> Column:
+    is_varied = values.dtype == object and pd.api.types.infer_dtype(values) in ("date", "datetime", "mixed")
+    if is_varied and all(isinstance(value, date | time) for value in values[~pd.isna(values)]):
+        # Arrow would take the first cell's type, and drop the others' times of day.
+        return guess_type(name, _spell_all(values))
     try:
         cells = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -108,7 +138,7 @@ def _from_objects(name: str, values: NDArray[Any]) -> Column:
         raise UnsupportedColumnError(name, "lists or other collections")
     if all(issubclass(kind, Real | Decimal) for kind in kinds) and kinds != {int}:
         return Numbers(name, np.where(gaps, np.nan, values).astype(np.float64))
-    return read_labels(name, _spell_all(values))
+    return replace(read_labels(name, _spell_all(values)), origin="text")
 
 
 def _spell_all(values: Any) -> pa.Array:

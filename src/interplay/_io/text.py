@@ -1,6 +1,8 @@
 """Give text cells a type. Every format that holds text goes through here."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,60 +11,193 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from interplay._arrays import Flags, Floats
-from interplay._io.columns import EXACT_INTEGERS, Column, Labels, Numbers
+from interplay._io.columns import EXACT_INTEGERS, PLAIN, Column, Labels, Notation, Numbers, Reading
+from interplay._io.dates import Moments, to_seconds
+from interplay._io.evidence import COMMA, DAY_FIRST, POINT, code_among, decide, gather
+from interplay._io.numerals import flags, take_apart
 
-# Among numbers these mean a missing cell, in any letter case. Among words they are words.
-_NO_NUMBER = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", ".", "-"]
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_PROBED_CELLS = 32
+# Among numbers and dates these mean a missing cell, in any letter case. Among words they are words.
+GAP_WORDS = frozenset(
+    [
+        "na",
+        "n/a",
+        "n.a.",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "none",
+        "\\n",
+        "?",
+        ".",
+        "-",
+        "--",
+        "\u2013",
+        "\u2014",
+    ]
+) | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+_GAPS = pa.array(["", *GAP_WORDS], pa.large_string())
+_PROBED_CELLS, _SAMPLED_LEVELS = 32, 200
+_NUMBERS_PER_STRAY = 5  # With this many distinct numbers to each word, the words look like mistakes.
+_DIGIT = re.compile(r"\d")
+_MAYBE_GROUPED = re.compile(r"[-+]?(\d{1,3}(\.\d{3})?)?")
 
 
-def guess_type(name: str, text: pa.Array) -> Column:
-    """Read cells of no declared type: as numbers if all are numbers, and none is spelled like a code."""
-    # A failed cast of a whole column is slow, so a few cells get the first say. They can only say no.
-    if _cast(_tidy(text[:_PROBED_CELLS])) is not None:
-        cells = text
-        values = None if _cast(text[:_PROBED_CELLS]) is None else _cast(text)
-        if values is None:
-            cells = _tidy(text)
-            values = _cast(cells)
-        if values is not None and not _has_codes(cells, values):
-            return Numbers(name, values)
-    return read_labels(name, text)
+def guess_type(name: str, text: pa.Array, *, separator: str | None = None) -> Column:
+    """Read cells of no declared type: as numbers, dates or times if all are, and none is spelled like a code.
+
+    The file's `separator` is evidence for cells such as ``1,234``.
+    """
+    if (plain := _read_plain(name, text, separator)) is not None:
+        return plain
+    return type_labels(read_labels(name, text, separator=separator))
 
 
-def read_labels(name: str, text: pa.Array) -> Labels:
+def read_labels(name: str, text: pa.Array, *, separator: str | None = None) -> Labels:
     """Read cells as text. Spaces around a cell do not count, and an empty cell is missing."""
     coded = text.dictionary_encode()
     trimmed = pc.utf8_trim_whitespace(coded.dictionary)
     levels = trimmed.filter(pc.not_equal(trimmed, "")).unique().sort()
     places = pc.index_in(trimmed, value_set=levels).take(coded.indices).fill_null(-1)
-    return Labels(name, levels.to_numpy(zero_copy_only=False), places.to_numpy())
+    return Labels(name, levels.to_numpy(zero_copy_only=False), places.to_numpy(), separator=separator)
 
 
-def read_numbers(spellings: Sequence[str] | NDArray[np.object_]) -> tuple[Floats, Flags]:
-    """Give the number that each spelling stands for, or NaN, and flag those that are words."""
+def type_labels(column: Labels) -> Column:
+    """Type text from a format that declares nothing, by the levels that occur."""
+    column = replace(column.without_unused(), origin="guessed")
+    words = (
+        [level for level in column.levels if level.lower() not in GAP_WORDS] if _is_short(column) else None
+    )
+    if words and {word.lower() for word in words} <= {"true", "false"}:
+        return column.respelled([level.title() if level in words else level for level in column.levels])
+    reading, is_ordered = (Reading(), True) if not len(column.levels) else examine(column)
+    return as_values(column, reading) if is_ordered else replace(column, reading=reading)
+
+
+def _is_short(column: Labels) -> bool:
+    return len(column.levels) <= len(GAP_WORDS)
+
+
+def as_values(column: Labels, reading: Reading) -> Numbers:
+    values = read_numbers(column.levels, reading.notation)[0]
+    reading = _noting_gaps(reading, column.levels[np.isnan(values)].tolist())
+    return Numbers(column.name, np.append(values, np.nan)[column.index], reading)
+
+
+def examine(column: Labels, special: Collection[str] = ()) -> tuple[Reading, bool]:
+    """Find the notation of a column's levels, apart from `special` words, and tell if all are ordered values.
+
+    If not, the reading says why, and has the notation that fits the most.
+    """
+    sample = column.levels[:: len(column.levels) // _SAMPLED_LEVELS + 1].tolist()
+    sample = [cell for cell in sample if cell not in special and cell.lower() not in GAP_WORDS]
+    # A sample can only say no. The levels are sorted, so it does not depend on the order of rows.
+    if not _DIGIT.search("".join(sample)):
+        return Reading(), False
+    if len(column.levels) >= _SAMPLED_LEVELS and not any(
+        fit.any() for fit in gather(pa.array(sample, pa.large_string()))[1].values()
+    ):
+        return Reading(), False
+    cells = _tidy(pa.array(column.levels, pa.large_string())).drop_null()
+    cells = cells.filter(pc.invert(pc.is_in(cells, value_set=pa.array(list(special), cells.type))))
+    evidence, fits = gather(cells)
+    if (reading := decide(evidence, column.separator)) is not None:
+        if reading.notation.kind == "number" and (code := code_among(evidence)):
+            return Reading(reading.notation, (f"{code!r:.60} is spelled like a code",)), False
+        return reading, True
+
+    best = max(fits, key=lambda notation: fits[notation].sum())
+    fitting = int(fits[best].sum())
+    if fitting == len(cells):
+        why = f"it mixes the units {' and '.join(sorted(evidence.units - {''})[:2])}"
+        return Reading(best, (why,), f"was read as text, since {why}. Convert it to one unit."), False
+    if not fitting:
+        return Reading(), False
+    why = f"{evidence.misfits[best]!r:.60} is not a {best.kind}"
+    if best in (POINT, COMMA) and (fits[POINT] | fits[COMMA]).all():
+        why = "it mixes decimal points and decimal commas"
+    elif fitting < _NUMBERS_PER_STRAY * (len(cells) - fitting) or code_among(evidence):
+        return Reading(best, (why,)), False
+    remedy = "Correct such cells, or list them as special."
+    return Reading(best, (why,), f"holds {best.kind}s, but was read as text, since {why}. {remedy}"), False
+
+
+def read_numbers(
+    spellings: Sequence[str] | NDArray[np.object_], notation: Notation = PLAIN
+) -> tuple[Floats, Flags]:
+    """Give the value that each spelling stands for, or NaN, and flag those that are words."""
+    if not len(spellings):
+        return np.empty(0), np.empty(0, bool)
     cells = _tidy(pa.array(spellings, pa.large_string()))
-    is_number = pc.match_substring_regex(cells, _NUMBER)
-    values = pc.if_else(is_number, cells, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return values, pc.invert(is_number).fill_null(False).to_numpy(zero_copy_only=False)
+    if notation.kind == "number":
+        numerals = take_apart(cells)
+        values = numerals.values(notation.decimal)
+        values[~flags(pc.is_in(numerals.units, value_set=pa.array(["", notation.unit], cells.type)))] = np.nan
+    else:
+        moments = Moments(cells)
+        values = moments.times() if notation.kind == "time" else moments.dates(day_first=notation.day_first)
+    return values, np.isnan(values) & flags(cells.is_valid())
+
+
+def _read_plain(name: str, text: pa.Array, separator: str | None) -> Numbers | None:
+    """Read by one cast what programs write. It agrees with `type_labels`, which takes all else."""
+    # A failed cast of a whole column is slow, so a few cells get the first say. They can only say no.
+    head = text[:_PROBED_CELLS]
+    is_clean = _cast(head, pa.float64()) is not None
+    if not is_clean and _cast(_tidy(head), pa.float64()) is None:
+        return _read_iso_dates(name, text)
+    cells, numbers = text, _cast(text, pa.float64()) if is_clean else None
+    if numbers is None:
+        cells = _tidy(text)
+        if (numbers := _cast(cells, pa.float64())) is None:
+            return None
+    values = np.asarray(numbers.to_numpy(zero_copy_only=False))
+    if _may_have_codes(cells, values) or (separator == ";" and _may_be_grouped(cells)):
+        return None
+    gaps = np.isnan(values)
+    if np.count_nonzero(gaps) == text.null_count:
+        return Numbers(name, values)
+    words = pc.utf8_trim_whitespace(text.filter(gaps).drop_null().unique()).to_pylist()
+    return Numbers(name, values, _noting_gaps(Reading(), words))
+
+
+def _read_iso_dates(name: str, text: pa.Array) -> Numbers | None:
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        if _cast(text[:_PROBED_CELLS], kind) is not None and (stamps := _cast(text, kind)) is not None:
+            return Numbers(name, to_seconds(stamps), Reading(DAY_FIRST))
+    return None
+
+
+def _noting_gaps(reading: Reading, words: list[str]) -> Reading:
+    if not (shown := sorted(set(words) - {""})[:3]):
+        return reading
+    return replace(reading, notes=(*reading.notes, f"{', '.join(map(repr, shown))} read as missing"))
 
 
 def _tidy(text: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(text)
-    absent = pc.is_in(pc.ascii_lower(trimmed), value_set=pa.array(_NO_NUMBER, text.type))
-    return pc.if_else(absent, None, trimmed)
+    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), value_set=_GAPS), None, trimmed)
 
 
-def _cast(text: pa.Array) -> NDArray[Any] | None:
+def _cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
-        return np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        return text.cast(kind)
     except pa.ArrowInvalid:
         return None
 
 
-def _has_codes(cells: pa.Array, values: Floats) -> bool:
-    """Tell whether a float would lose some cell's spelling: a leading zero, or too many digits."""
-    padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-    suspects = cells.filter(pc.or_(padded, pa.array(np.abs(values) >= EXACT_INTEGERS)))
-    return bool(pc.any(pc.ascii_is_decimal(suspects)).as_py())
+def _may_have_codes(cells: pa.Array, values: NDArray[Any]) -> bool:
+    if (long := np.abs(values) >= EXACT_INTEGERS).any() and _any_match(cells.filter(long), r"^[-+]?\d+$"):
+        return True
+    return _any_match(cells, r"^[-+]?0\d")
+
+
+def _may_be_grouped(cells: pa.Array) -> bool:
+    head = cells[:_PROBED_CELLS].to_pylist()
+    if any("." in cell and not _MAYBE_GROUPED.fullmatch(cell) for cell in filter(None, head)):
+        return False
+    return _any_match(cells, r"\.")
+
+
+def _any_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())

@@ -1,0 +1,74 @@
+"""Settle a column's type by the user's rules, and say how it was read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from interplay._arrays import Flags
+from interplay._encoding.encoded import Notice
+from interplay._encoding.rules import Rules
+from interplay._io.columns import Column, Labels
+from interplay._io.text import GAP_WORDS, as_values, examine, type_labels
+
+_NAMES_SHOWN = 5
+
+
+def settle(column: Column, rules: Rules, kept: Flags | None = None) -> Column:
+    """Take the rows that count. Text gets its notation, and becomes dates if it holds nothing else."""
+    if kept is not None:
+        column = column.take(kept)
+    if not isinstance(column, Labels):
+        return column
+    if column.origin == "guessed":
+        # A word in a row that does not count, such as a line of totals, decides nothing.
+        return column if kept is None else type_labels(column)
+    column = column.without_unused()
+    reading, is_ordered = examine(column, rules.special if rules.has_special_word() else ())
+    if rules.type == "numeric" or (rules.type is None and rules.has_special_word()):
+        return replace(column, reading=reading if is_ordered else replace(reading, notes=(), doubt=""))
+    is_free = rules.type is None and column.origin == "text"
+    if is_free and is_ordered and reading.notation.kind != "number":
+        return as_values(column, reading)  # pandas.read_csv leaves dates as text.
+    if is_free and is_ordered:
+        reading = replace(reading, notes=("declared as text, though its cells look like numbers",), doubt="")
+    elif not is_free:
+        reading = replace(reading, notes=(), doubt="")
+    return replace(column, reading=reading)
+
+
+def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str:
+    """Say what a column was read as, why, and which `levels` that gave."""
+    notes = list(column.reading.notes)
+    is_text = nominal and isinstance(column, Labels)
+    if rules.type is not None:
+        notes.append(f"named as {rules.type}")
+    if nominal and (words := gap_words(column)):
+        notes.append(f"{', '.join(map(repr, words[:3]))} kept apart from missing")
+    kind = "text" if is_text else column.reading.notation.kind + "s"
+    return f"{kind} ({'; '.join(notes)}): {levels}" if notes else f"{kind}: {levels}"
+
+
+def gap_words(column: Column) -> list[str]:
+    """List the levels that would mean a missing cell among numbers."""
+    if not isinstance(column, Labels):
+        return []
+    return [level for level in column.levels.tolist() if len(level) < 8 and level.lower() in GAP_WORDS]
+
+
+def doubts(column: Column) -> list[Notice]:
+    doubt = column.reading.doubt
+    return [Notice("reading", (column.name,), f"{column.name!r} {doubt}")] if doubt else []
+
+
+def gap_word_notice(words: Mapping[str, Sequence[str]]) -> list[Notice]:
+    """Report at once all the text columns in which other programs would see missing cells."""
+    words = {name: own for name, found in words.items() if (own := [w for w in found if w[0].isalpha()])}
+    if not words:
+        return []
+    names = ", ".join(map(repr, list(words)[:_NAMES_SHOWN]))
+    more = f" and {len(words) - _NAMES_SHOWN:,} more" if len(words) > _NAMES_SHOWN else ""
+    spellings = ", ".join(map(repr, sorted({word for found in words.values() for word in found})))
+    message = (
+        f"In the text of {names}{more}, {spellings} counted as a level, not as a missing cell. "
+        "Leave a cell empty to make it missing."
+    )
+    return [Notice("reading", tuple(words), message)]

@@ -1,0 +1,128 @@
+"""What a column's cells allow it to be, and the choice among those. The evidence of batches merges."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from interplay._arrays import Flags
+from interplay._io.columns import EXACT_INTEGERS, Notation, Reading
+from interplay._io.dates import Moments
+from interplay._io.numerals import flags, take_apart
+
+POINT, COMMA = Notation(), Notation(decimal=",")
+DAY_FIRST, MONTH_FIRST, TIME = Notation("date"), Notation("date", day_first=False), Notation("time")
+_NOTATIONS = (POINT, COMMA, DAY_FIRST, MONTH_FIRST, TIME)
+_SIGNS = {
+    "point": r"\.",
+    "comma": ",",
+    "unmarked": r"^\d+$",
+    "ungrouped": r"^\d{4}",
+    "spaced": "[ ']",
+    "padded": r"^0\d",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each example is the least cell of its sort, so that the order of rows and batches leaves no trace."""
+
+    misfits: Mapping[Notation, str]  # a cell that the notation cannot read
+    signs: Mapping[str, str]  # a cell for each of `_SIGNS` that occurs, and for "long" and "year last"
+    units: frozenset[str]  # "" stands for a bare number
+
+    def merged(self, other: Self) -> Self:
+        misfits, signs = dict(self.misfits), dict(self.signs)
+        for notation, cell in other.misfits.items():
+            misfits[notation] = min(cell, misfits.get(notation, cell))
+        for sign, cell in other.signs.items():
+            signs[sign] = min(cell, signs.get(sign, cell))
+        return type(self)(misfits, signs, self.units | other.units)
+
+
+def gather(cells: pa.Array) -> tuple[Evidence, dict[Notation, Flags]]:
+    """Examine trimmed cells, none of them missing. Also flag those that each notation reads."""
+    numerals = take_apart(cells)
+    point = numerals.values(".")
+    fits = {POINT: ~np.isnan(point), COMMA: ~np.isnan(numerals.values(","))}
+    is_number = fits[POINT] | fits[COMMA]
+    moments = Moments(cells.filter(~is_number))  # No cell is both.
+    for notation in _NOTATIONS[2:]:
+        values = moments.times() if notation == TIME else moments.dates(day_first=notation.day_first)
+        fits[notation] = np.zeros(len(cells), bool)
+        fits[notation][~is_number] = ~np.isnan(values)
+
+    shown = {sign: flags(pc.match_substring_regex(numerals.digits, form)) for sign, form in _SIGNS.items()}
+    shown["long"] = shown["unmarked"] & (np.abs(point) >= EXACT_INTEGERS)
+    signs = {
+        sign: _least(cells, found & is_number) for sign, found in shown.items() if found[is_number].any()
+    }
+    if moments.has_year_last():
+        year_last = flags(pc.match_substring_regex(cells, r"^\D*\d\d?\D+\d\d?\D+\d\d"))
+        signs["year last"] = _least(cells, year_last if year_last.any() else ~is_number)
+    misfits = {notation: _least(cells, ~fit) for notation, fit in fits.items() if not fit.all()}
+    return Evidence(misfits, signs, frozenset(numerals.units.filter(is_number).unique().to_pylist())), fits
+
+
+def _least(cells: pa.Array, among: Flags) -> str:
+    return str(pc.min(cells.filter(among)).as_py())
+
+
+def decide(evidence: Evidence, separator: str | None) -> Reading | None:
+    """Choose how to read a column as ordered values. None if no one notation reads every cell."""
+    possible = [notation for notation in _NOTATIONS if notation not in evidence.misfits]
+    if not possible or len(evidence.units - {""}) > 1:
+        return None
+    if possible[0].kind == "number":
+        return _as_numbers(evidence, possible, separator)
+    example = evidence.signs.get("year last")
+    if possible[0] == TIME or example is None:
+        return Reading(possible[0])
+    if len(possible) == 1:
+        return Reading(possible[0], ("day first" if possible[0].day_first else "month first",))
+    # Dots and semicolons come from countries that write the day first; slashes alone, most often from the US.
+    day_first = "/" not in example or separator == ";"
+    order = "day first" if day_first else "month first"
+    return Reading(
+        DAY_FIRST if day_first else MONTH_FIRST,
+        (f"{order}, by a guess",),
+        f"has dates such as {example!r:.60}, whose day and month are ambiguous. They were read {order}. "
+        "If that is wrong, write them as year-month-day.",
+    )
+
+
+def code_among(evidence: Evidence) -> str | None:
+    """Give a cell whose spelling a float would lose: a leading zero, or too many digits."""
+    return evidence.signs.get("padded") or evidence.signs.get("long")
+
+
+def _as_numbers(evidence: Evidence, possible: list[Notation], separator: str | None) -> Reading:
+    signs, doubt = evidence.signs, ""
+    mark, example = (",", signs["comma"]) if "comma" in signs else (".", signs.get("point"))
+    notation = possible[0]
+    if len(possible) == 2 and example is not None:  # Every mark stands as in 1,234.
+        if "ungrouped" in signs or "spaced" in signs:
+            is_decimal = True
+        elif mark == ",":
+            is_decimal = separator == ";"
+        else:
+            is_decimal = separator != ";" or "unmarked" not in signs
+        notation = COMMA if is_decimal == (mark == ",") else POINT
+        if separator == ";" or (mark == "," and separator != ","):
+            doubt = (
+                f"has numbers such as {example!r:.60}, which are ambiguous. The {mark!r} was read as a "
+                f"{'decimal mark' if is_decimal else 'thousands separator'}. If that is wrong, save them "
+                "with a decimal point and no thousands separator."
+            )
+    unit = max(evidence.units, default="")
+    if unit == "%" and "" in evidence.units and not doubt:
+        doubt = "has percentages beside bare numbers. 5% was read as 5. Write them all in one way."
+    notes = {
+        "decimal comma": notation == COMMA and "comma" in signs,
+        "thousands separators": "spaced" in signs or ("point" if notation == COMMA else "comma") in signs,
+        f"in {unit}": bool(unit),
+    }
+    return Reading(replace(notation, unit=unit), tuple(note for note, holds in notes.items() if holds), doubt)
