@@ -21,7 +21,7 @@ SHAPES = {
     "past a batch, many cells": (66_000, [200, 190, 180, 3], 20),
     "many classes": (900, MIXED, 41),
     "several panels": (700, [33] * 30 + [3] * 20, 2),
-    "a full panel": (500, [65] * 8, 2),
+    "a full panel": (500, [33] * 8, 2),
     "over 256 levels": (3000, [700, 300, 2, 3], 2),
 }
 
@@ -38,7 +38,7 @@ def generate(rows, levels, classes, seed=0):
 @pytest.fixture(params=["planes", "histograms", "weighted"])
 def way(request, monkeypatch):
     def prefers_planes(batch, strip, panel):
-        return request.param == "planes" and panel.levels[0] <= 513
+        return request.param == "planes" and panel.levels[0] <= 257 and strip.levels.prod(axis=1).max() < 900
 
     monkeypatch.setattr(Batch, "prefers_planes", prefers_planes)
     return request.param
@@ -133,3 +133,34 @@ def test_shortlist_keeps_the_best_whatever_the_order_of_offers():
             part = part[keys[part] >= shortlist.bar]
             shortlist.offer(keys[part], places[part])
         assert shortlist.best()[1].ravel().tolist() == expected
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("involved", [None, [1], [0, 4, 9]])
+@pytest.mark.parametrize("source", ["memory", "stream", "stream in passes"])
+def test_tuples_are_counted_once_and_exactly_from_any_source(order, involved, source, way, monkeypatch):
+    levels = np.array([2, 3, 3, 90, 5, 8, 2, 90, 90, 4])
+    if source != "stream":
+        monkeypatch.setattr("interplay._counting.counter._SMALL_SCAN_CELLS", 0)
+        monkeypatch.setattr("interplay._counting.counter._PASS_CELLS", 100_000)
+    else:
+        levels = levels.clip(max=20)
+    codes, labels, weights = generate(4500, levels, 2)
+    weights = weights if way == "weighted" else None
+    parts = [slice(0, 4100), slice(4100, 4500)]
+    rows = [
+        (codes[:, part].copy(), labels[part], None if weights is None else weights[part]) for part in parts
+    ]
+    counter = Counter(rows if source == "memory" else tuple(rows), levels, 2, threads=2)
+    plan = Plan(levels, 2, order=order, involved=involved and np.isin(np.arange(10), involved))
+    found = scanned_tables(counter, plan)
+    expected = [one for one in combinations(range(10), order) if not involved or set(one) & set(involved)]
+    assert sorted(tuple(sorted(columns)) for columns, _ in found) == expected
+    assert plan.tuples == len(expected)
+    assert plan.cells == sum(2 * levels[list(one)].prod() for one in expected)
+    # A small scan's tables are held, and serve later requests for them and their margins.
+    for columns in [(), (5,), (1,), (6, 1), (1, 6), (2, 5), (9, 1, 4)]:
+        found.append((columns, counter.tables(np.array([columns], np.int64)).table(0)))
+    for columns, counts in found:
+        at = list(columns)
+        np.testing.assert_allclose(counts, naive.table([*codes[at], labels], (*levels[at], 2), weights))

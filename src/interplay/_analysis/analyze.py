@@ -1,16 +1,14 @@
 """The library's front door."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral, Real
 from typing import Any, Literal
 
 from interplay._analysis.prepare import prepare
+from interplay._analysis.requests import checked_request, positive_or_none
 from interplay._analysis.result import Result
 from interplay._analysis.settings import describe_settings
 from interplay._counting.workers import available_threads
-from interplay._errors import InputError
 from interplay._findings.find import find
-from interplay._findings.request import Request
 from interplay._findings.sample import Sample
 
 
@@ -27,6 +25,9 @@ def analyze(
     missing: Literal["level", "drop"] = "level",
     frequency: Any = None,
     weight: Any = None,
+    order: int = 2,
+    involving: Iterable[str] | None = None,
+    pairs: Iterable[Sequence[str]] | None = None,
     top: int | None = None,
     by: Literal["gain", "nonadditive"] = "gain",
     alpha: float = 0.05,
@@ -59,9 +60,15 @@ def analyze(
         How many times each row occurs.
     weight : str or 1-D array
         Sampling weights. Their scale does not matter.
+    order : 2 or 3
+        With 3, every triple is scanned as well.
+    involving : names
+        Scan only the tuples that hold one of these columns.
+    pairs : pairs of names
+        Score just these pairs. An earlier result's ``pairs`` frame will do.
     top : int
-        Keep this many of the strongest synergies, and as many redundancies. By default every pair is kept
-        up to 100 columns, and 1,000 of each kind beyond.
+        Keep this many of the strongest synergies, and as many redundancies. By default all are kept where
+        there are at most 4,950 (the pairs of 100 columns), and 1,000 of each kind beyond.
     by : "gain" or "nonadditive"
         Rank by the adjusted gain, or by the evidence that one column changes the other's effect.
     alpha : float
@@ -86,12 +93,8 @@ def analyze(
         a     b  rows  gain
     0  up  down   100   1.0
     """
-    top = _positive_or_none("top", top)
-    threads = _positive_or_none("threads", threads) or available_threads()
-    if not isinstance(by, str) or by not in ("gain", "nonadditive"):
-        raise InputError(f"by is {by!r}. Give 'gain' or 'nonadditive'.")
-    if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
-        raise InputError(f"alpha is {alpha!r}. Give a false-discovery rate between 0 and 1, such as 0.05.")
+    request = checked_request(order=order, involving=involving, pairs=pairs, top=top, by=by, alpha=alpha)
+    threads = positive_or_none("threads", threads) or available_threads()
     encoding: dict[str, Any] = {
         "ignore": ignore,
         "nominal": nominal,
@@ -105,13 +108,4 @@ def analyze(
     }
     encoded = prepare(data, target, **encoding, threads=threads)
     sample = Sample(encoded, drop_missing=missing == "drop", threads=threads)
-    settings = describe_settings(**encoding, top=top, by=by, alpha=alpha)
-    return Result(find(sample, Request(top, by, float(alpha)), settings))
-
-
-def _positive_or_none(name: str, value: object) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} is {value!r}. Give a whole number from 1, or leave it out.")
-    return int(value)
+    return Result(find(sample, request, describe_settings(**encoding, **request._asdict())))

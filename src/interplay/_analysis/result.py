@@ -42,6 +42,8 @@ class Result:
         - ``nonadditive``, ``df``, ``nonadditive_p``, ``nonadditive_q``: what a logistic model gains from
           the pair's own term, and its test. Only ``nonadditive_q <= alpha`` shows that one column's
           effect depends on the other; synergy does not.
+    triples : DataFrame
+        The triples that were kept, with ``order=3``. Their one test is ``nonadditive_q``.
     skipped : DataFrame
         The ``name`` of each column that was set aside, and the ``reason``.
     warnings : DataFrame
@@ -58,6 +60,7 @@ class Result:
         # Copies, so that sorting or editing a frame cannot change the figures and the report.
         self.columns = findings.columns.copy()
         self.pairs = findings.pairs.copy()
+        self.triples = findings.triples.copy()
         self.skipped = findings.skipped.copy()
         self.warnings = findings.warnings.copy()
 
@@ -131,7 +134,7 @@ class Result:
 
     def to_json(self) -> str:
         """Strict JSON with ``rows``, ``target``, and each frame as a list of records."""
-        names = ("columns", "skipped", "warnings", "pairs")
+        names = ("columns", "skipped", "warnings", "pairs", "triples")
         frames = {name: getattr(self._findings, name).to_dict("records") for name in names}
         return json.dumps({"rows": self.rows, "target": self.target, **frames}, allow_nan=False)
 

@@ -1,56 +1,112 @@
 """The counting core's front: visit every tile of a plan, or count a list of tuples."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from copy import copy
+from functools import partial
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from interplay._arrays import Counts, Integers
-from interplay._counting import histograms
+from interplay._arrays import Floats, Integers
 from interplay._counting.batch import BATCH_ROWS, Batch, Rows
+from interplay._counting.held import HeldTables
 from interplay._counting.plan import Plan, Strip
+from interplay._counting.tasks import add_tiles, count_listed, count_strips, in_groups, strip_tiles
 from interplay._counting.tile import Tile
-from interplay._counting.workers import checkpoint, run_in_order
+from interplay._counting.workers import run_in_order
 from interplay._progress import listener
 from interplay._stats.tables import Tables
 
 Outcome = TypeVar("Outcome")
 
 _SMALL_SCAN_CELLS = 1 << 21  # Up to this, each thread can hold all the counts of a scan.
+_PASS_CELLS = 1 << 25  # The counts that one pass over a stream adds up.
+_RESIDENT_PLANE_BYTES = 1 << 31
+
+
+class Sieve(Protocol):
+    """Keeps the best tuples of the tiles that it is shown. Threads may share one; processes get copies."""
+
+    def take(self, tile: Tile) -> None: ...
+
+    def merge(self, other: Self) -> None: ...
 
 
 class Counter:
-    """Rows count for (weight x `scale`) to the `power`, which with a power of zero is plain rows."""
+    """`rows` is a list of batches in memory, or any other sequence that loads them as they are asked for."""
 
-    def __init__(
-        self,
-        rows: Sequence[Rows],
-        levels: Integers,
-        classes: int,
-        threads: int,
-        *,
-        scale: float = 1,
-        power: int = 1,
-    ) -> None:
+    def __init__(self, rows: Sequence[Rows], levels: Integers, classes: int, threads: int) -> None:
         self.rows = rows
-        self.scale, self.power = scale, power
         self.levels = levels
         self.classes = classes
         self.threads = threads
         self.size = sum(len(labels) for _, labels, _ in rows)
+        self.scale, self.power = 1.0, 1
+        self._held: HeldTables | None = None
 
-    def holds_all_tiles(self, plan: Plan) -> bool:
-        """Whether the counts are so few beside the rows that `all_tiles` is the way to get them."""
-        return self.size > BATCH_ROWS and plan.cells <= _SMALL_SCAN_CELLS
+    def weighing(self, scale: float, power: int) -> Self:
+        """A counter whose rows count for (weight x `scale`) to the `power`. Zero counts plain rows."""
+        twin = copy(self)
+        twin.scale, twin.power, twin._held = scale, power, None
+        return twin
+
+    def sift(self, plan: Plan, sieve: Sieve) -> None:
+        self.visit(plan, sieve.take)
 
     def visit(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
         """Call `visitor` on every tile, on the pool's threads. Its results come in the order of the plan."""
-        if self.holds_all_tiles(plan):
-            return list(run_in_order(visitor, self.all_tiles(plan), self.threads))
+        resident = isinstance(self.rows, list)
+        if plan.cells <= _SMALL_SCAN_CELLS and (self.size > BATCH_ROWS or not resident):
+            tiles = self._count_by_batches(plan)
+            self._held = HeldTables(plan, tiles)  # So that no later table needs another pass over the rows.
+            return list(run_in_order(visitor, tiles, self.threads))
+        fits = len(plan.panels) * 32 * self.size <= _RESIDENT_PLANE_BYTES
+        return (self._visit_by_strips if resident and fits else self._visit_in_passes)(plan, visitor)
+
+    def tables(self, tuples: Integers) -> Tables:
+        """Count the listed tuples of columns, an array (tuples, columns in each)."""
+        tuples = np.ascontiguousarray(tuples, np.int64)
+        shapes = np.column_stack([self.levels[tuples], np.full(len(tuples), self.classes)])
+        if not len(tuples):
+            return Tables.zeros(shapes)
+        held = self._held and self._held.tables(tuples)
+        return held or self._count_listed(tuples, shapes)
+
+    def _count_listed(self, tuples: Integers, shapes: Integers) -> Tables:
+        if self.size > BATCH_ROWS:
+            counted = run_in_order(partial(count_listed, tuples, shapes), self._batches(), self.threads)
+            total = next(counted)
+            for tables in counted:
+                np.add(total.cells, tables.cells, out=total.cells)
+            return total
+        batches = list(self._batches())
+
+        def count_part(part: Integers) -> Floats:
+            counted = [count_listed(tuples[part], shapes[part], batch).cells for batch in batches]
+            return np.asarray(np.sum(counted, axis=0))
+
+        threads = min(self.threads, 1 + len(tuples) * self.size // (1 << 21))
+        parts = run_in_order(count_part, np.array_split(np.arange(len(tuples)), threads), threads)
+        return Tables.zeros(shapes)._replace(cells=np.concatenate(list(parts)))
+
+    def _count_by_batches(self, plan: Plan) -> list[Tile]:
+        """One pass over the rows, a batch to a task."""
+        strips = list(plan.strips())
+        totals: list[Tile] = []
+        done = 0
+        for size, tiles in run_in_order(
+            lambda batch: (batch.size, count_strips(plan, strips, batch)), self._batches(), self.threads
+        ):
+            totals, done = add_tiles(totals, tiles), done + size
+            listener().advance("Scanning", done, self.size)
+        return totals
+
+    def _visit_by_strips(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
+        """The rows stay packed in memory, and a strip is a task."""
         batches = list(self._batches())
 
         def visit_strip(strip: Strip) -> tuple[int, list[Outcome]]:
-            return plan.tuples_in(strip), [visitor(tile) for tile in _tiles(plan, strip, batches)]
+            return plan.tuples_in(strip), [visitor(tile) for tile in strip_tiles(plan, strip, batches)]
 
         outcomes, done = [], 0
         for tuples, strip_outcomes in run_in_order(visit_strip, plan.strips(), self.threads):
@@ -59,67 +115,22 @@ class Counter:
             listener().advance("Scanning", done, plan.tuples)
         return outcomes
 
-    def all_tiles(self, plan: Plan) -> list[Tile]:
-        """Count every tile in one pass over the rows, a batch to a task."""
-        strips = list(plan.strips())
-
-        def count_batch(batch: Batch) -> tuple[int, list[Tile]]:
-            return batch.size, [tile for strip in strips for tile in _tiles(plan, strip, [batch])]
-
-        totals: list[Tile] = []
-        done = 0
-        for size, tiles in run_in_order(count_batch, self._batches(), self.threads):
-            if done:
-                for total, tile in zip(totals, tiles, strict=True):
-                    np.add(total.counts, tile.counts, out=total.counts)
-            else:
-                totals = [tile._replace(counts=tile.counts.astype(np.float64)) for tile in tiles]
-            done += size
-            listener().advance("Scanning", done, self.size)
-        return totals
-
-    def tables(self, tuples: Integers) -> Tables:
-        """Count the listed tuples of columns, an array (tuples, columns in each)."""
-        tuples = np.ascontiguousarray(tuples, np.int64)
-        shapes = np.column_stack([self.levels[tuples], np.full(len(tuples), self.classes)])
-
-        def count_batch(batch: Batch) -> Tables:
-            tables = Tables.zeros(shapes)
-            step = max(1, (1 << 26) // batch.size)
-            for first in range(0, len(tuples), step):
-                checkpoint()
-                histograms.count_listed(
-                    batch.codes,
-                    batch.start,
-                    batch.labels,
-                    batch.weights,
-                    tuples[first : first + step],
-                    tables.shapes[first:],
-                    tables.starts[first:],
-                    tables.cells,
-                )
-            return tables
-
-        counted = run_in_order(count_batch, self._batches(), self.threads if self.size > BATCH_ROWS else 1)
-        total = next(counted)
-        for tables in counted:
-            np.add(total.cells, tables.cells, out=total.cells)
-        return total
+    def _visit_in_passes(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
+        """Neither the rows nor the counts fit in memory, so each pass over the rows serves some strips."""
+        outcomes: list[Outcome] = []
+        done = 0.0
+        for strips in in_groups(plan, _PASS_CELLS):
+            totals: list[list[Tile]] = [[] for _ in strips]
+            share = sum(map(plan.tuples_in, strips)) / self.size
+            for batch in self._batches():
+                count = partial(count_strips, plan, batch=batch)
+                for index, tiles in enumerate(run_in_order(count, ([one] for one in strips), self.threads)):
+                    totals[index] = add_tiles(totals[index], tiles)
+                done += share * batch.size
+                listener().advance("Scanning", min(done, plan.tuples), plan.tuples)
+            outcomes += run_in_order(visitor, (tile for tiles in totals for tile in tiles), self.threads)
+        return outcomes
 
     def _batches(self) -> Iterator[Batch]:
-        for codes, labels, weights in self.rows:
-            if weights is not None and (self.scale, self.power) != (1, 1):
-                weights = (weights * self.scale) ** self.power if self.power else None
-            yield from Batch.split((codes, labels, weights), self.classes)
-
-
-def _tiles(plan: Plan, strip: Strip, batches: list[Batch]) -> Iterator[Tile]:
-    panels = plan.panels_of(strip)
-    counts: Iterator[Counts] = batches[0].count(strip, panels)
-    if len(batches) > 1:
-        totals = list(counts)
-        for batch in batches[1:]:
-            for total, more in zip(totals, batch.count(strip, panels), strict=True):
-                total += more
-        counts = iter(totals)
-    return (Tile(strip, panel, tile) for panel, tile in zip(panels, counts, strict=True))
+        for rows in self.rows:
+            yield from Batch.split(rows, self.classes, self.scale, self.power)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from interplay._arrays import Codes, Counts, Floats, Integers
-from interplay._jit import kernel
+from interplay._jit import kernel, tight_kernel
 
 
 def fusion_starts(levels: Integers, most_cells: int) -> Integers:
@@ -17,7 +17,7 @@ def fusion_starts(levels: Integers, most_cells: int) -> Integers:
     return np.array([*starts, len(levels)], np.int64)
 
 
-@kernel
+@tight_kernel
 def fuse(
     codes: Codes, start: int, columns: Integers, levels: Integers, run_starts: Integers, fused: Codes
 ) -> None:
@@ -31,14 +31,14 @@ def fuse(
                 joint[row] = joint[row] * count + values[row]
 
 
-@kernel
-def append_classes(keys: Codes, classes: Codes, class_count: int) -> None:
-    """Make the class the last digit of each key."""
-    radix = np.uint32(class_count)
-    for anchor in range(len(keys)):
-        joint = keys[anchor]
+@tight_kernel
+def write_keys(codes: Codes, start: int, columns: Integers, strata: Codes, count: int, keys: Codes) -> None:
+    """For each of `columns` and each row: level x `count` + stratum."""
+    radix = np.uint32(count)
+    for index in range(len(columns)):
+        values, joint = codes[columns[index], start:], keys[index]
         for row in range(len(joint)):
-            joint[row] = joint[row] * radix + classes[row]
+            joint[row] = values[row] * radix + strata[row]
 
 
 @kernel
@@ -46,7 +46,6 @@ def count_fused(
     keys: Codes,
     key_starts: Integers,
     first_partners: Integers,
-    classes: int,
     fused: Codes,
     run_starts: Integers,
     levels: Integers,
@@ -57,7 +56,7 @@ def count_fused(
     """Add a tile's counts to `counts`. Runs that end before an anchor's first partner are left out."""
     most_keys = 0
     for anchor in range(len(keys)):
-        most_keys = max(most_keys, (key_starts[anchor + 1] - key_starts[anchor]) * classes)
+        most_keys = max(most_keys, key_starts[anchor + 1] - key_starts[anchor])
     histogram = np.empty(most_keys * max(256, levels[0]), counts.dtype)
     for run in range(len(run_starts) - 1):
         cells = 1
@@ -67,8 +66,8 @@ def count_fused(
         for anchor in range(len(keys)):
             if run_starts[run + 1] <= first_partners[anchor]:
                 continue
-            base = key_starts[anchor] * classes
-            key_count = key_starts[anchor + 1] * classes - base
+            base = key_starts[anchor]
+            key_count = key_starts[anchor + 1] - base
             for cell in range(key_count * cells):
                 histogram[cell] = 0
             anchor_keys = keys[anchor]

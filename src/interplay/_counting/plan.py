@@ -9,6 +9,7 @@ Partners are sorted by levels, most first, so every level is a run of neighbours
 """
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from math import comb
 from typing import NamedTuple
@@ -17,8 +18,8 @@ import numpy as np
 
 from interplay._arrays import Flags, Integers
 
-PANEL_BITS = 512  # One cache line holds a row of a panel.
-_STRIP_ROWS = 512  # Enough work to hide Python's share of a tile, yet few enough to stay in cache.
+PANEL_BITS = 256  # A row of a panel fills one vector register.
+_STRIP_ROWS = 1024  # Enough work to hide Python's share of a tile, yet few enough to stay in cache.
 
 
 class Panel(NamedTuple):
@@ -38,6 +39,8 @@ class Panel(NamedTuple):
 
 
 class Strip(NamedTuple):
+    """The anchors of a strip of triples share their second column."""
+
     places: Integers  # (anchors, order - 1)
     columns: Integers  # the same, as rows of the codes
     levels: Integers  # the same shape
@@ -76,7 +79,18 @@ class Plan:
         self.leaders = int(involved.sum())
         self.tuples = comb(count, order) - comb(count - self.leaders, order)
 
-    @cached_property
+    @property
+    def noun(self) -> str:
+        return "pairs" if self.order == 2 else "triples"
+
+    def every_pair(self) -> "Plan":
+        """The plan of all pairs, with the columns at the same places."""
+        pairs = copy(self)
+        pairs.panels = self.panels
+        pairs.order, pairs.leaders, pairs.tuples = 2, len(self.columns), comb(len(self.columns), 2)
+        return pairs
+
+    @property
     def cells(self) -> float:
         """The number of cells in the tables of all tuples."""
 

@@ -1,6 +1,7 @@
 """Keep the best few of very many tuples."""
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,12 @@ class Shortlist:
         self._places: list[Integers] = [np.empty((0, order), np.int64)]
         self._unsorted = 0
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def offer(self, keys: Floats, places: Integers) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from interplay._arrays import Integers
 from interplay._findings.sample import Sample
 from interplay._stats.additivity import additivity_test, fine_additivity_log_p
-from interplay._stats.gain import gain_test
+from interplay._stats.chance import target_information
+from interplay._stats.gain import gain_test, triple_gain
 from interplay._stats.information import A, B, Counted, Y
 
 # Arrays with an entry for each tuple. "columns" has the tuples' columns, in the order of their tables' axes.
@@ -27,13 +29,20 @@ def taken(evidence: Evidence, indices: Integers) -> Evidence:
     return {name: values[indices] for name, values in evidence.items()}
 
 
-def of_gain(sample: Sample, pairs: Integers, counted: Counted) -> Evidence:
+def of_gain(sample: Sample, tuples: Integers, counted: Counted) -> Evidence:
+    evidence: Evidence = {
+        "columns": tuples,
+        "rows": sample.rows_counted(tuples, counted),
+        "joint_information": counted.information(counted.target - 1, counted.target),
+    }
+    if tuples.shape[1] == 3:
+        return evidence | {
+            "gain": triple_gain(lambda axes: counted.information(axes, counted.target)),
+            "adjusted_gain": triple_gain(partial(target_information, counted)),
+        }
     test = gain_test(counted)
-    return {
-        "columns": pairs,
-        "rows": sample.rows_counted(pairs, counted),
+    return evidence | {
         "gain": counted.gain(A, B),
-        "joint_information": counted.information(A | B, Y),
         "dependence": counted.information(A, B),
         "conditional_dependence": counted.information(A, B, Y),
         "adjusted_gain": test.adjusted,

@@ -1,7 +1,7 @@
 """What an analysis found, as plain data."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ class Findings:
     classes: tuple[str, ...]
     rows: int | float  # frequencies summed; sampling weights do not count
     target_entropy: float  # bits
-    tuples_scanned: int
+    tuples_scanned: int  # pairs
     settings: Mapping[str, Any]  # the options of the call, as JSON values
     columns: pd.DataFrame
     skipped: pd.DataFrame
@@ -24,3 +24,5 @@ class Findings:
     square: Callable[[], tuple[list[str], pd.DataFrame]]
     # Counts of two columns: a row for each pair of levels (a two-level index), a column for each class.
     table: Callable[[str, str], pd.DataFrame]
+    triples: pd.DataFrame = field(default_factory=pd.DataFrame)
+    triples_scanned: int = 0

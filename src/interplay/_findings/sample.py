@@ -1,5 +1,6 @@
 """An encoded table as the scan and the tests see it."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -28,24 +29,32 @@ class Sample:
         self.threads = threads
         self.weighted = encoded.weighting == "weight"
         self._fine: dict[int, tuple[Codes, int] | None] = {}
-        self._scale = 1.0
+        self.counter = Counter(encoded.batches, self.levels, self.classes, threads)
         if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
             sums = [self._counter(power).tables(_NO_COLUMNS).cells.sum() for power in (1, 2)]
-            self._scale = float(sums[0] / sums[1])
-        self.counter = self._counter(1)
+            self.counter = self.counter.weighing(float(sums[0] / sums[1]), 1)
         self.class_totals: Floats = self.counter.tables(_NO_COLUMNS).cells
 
     def _counter(self, power: int) -> Counter:
-        rows = self.encoded.batches
-        return Counter(rows, self.levels, self.classes, self.threads, scale=self._scale, power=power)
+        return self.counter.weighing(self.counter.scale, power)
 
     @property
     def rows(self) -> int | float:
         rows = float(self.counter.size if self.weighted else self.class_totals.sum())
         return int(rows) if rows.is_integer() else rows
 
-    def plan(self) -> Plan:
-        return Plan(self.levels, self.classes, rank=self.name_rank, dropped=self.dropped)
+    def plan(self, order: int, involving: Iterable[str] | None) -> Plan:
+        involved = None
+        if involving is not None:
+            involved = np.isin(np.arange(len(self.names)), [self.position(name) for name in involving])
+        return Plan(
+            self.levels,
+            self.classes,
+            order=order,
+            rank=self.name_rank,
+            dropped=self.dropped,
+            involved=involved,
+        )
 
     def counted(self, tuples: Integers, tables: Tables | None = None) -> Counted:
         """The tables of tuples of columns, counted now unless the scan has them."""
@@ -78,7 +87,9 @@ class Sample:
         shapes = np.column_stack([shapes, np.full(len(tuples), self.classes)])
 
         def count(power: int) -> Tables:
-            counter = Counter(rows, self.levels[columns] * parts, self.classes, self.threads, power=power)
+            counter = Counter(rows, self.levels[columns] * parts, self.classes, self.threads).weighing(
+                1, power
+            )
             return counter.tables(members)._replace(shapes=shapes)
 
         dropped = np.stack([self.dropped[tuples], np.zeros(tuples.shape, np.bool_)], axis=2)

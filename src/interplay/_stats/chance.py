@@ -48,6 +48,12 @@ def association(counted: Counted, one: int, other: int, chance: Chance) -> tuple
     return ratio(deviance - chance.deviance, counted.deviance_per_bit), log_p
 
 
+def target_information(counted: Counted, axes: int) -> Floats:
+    """What a set of axes tells about the target beyond a shuffle of it, in bits."""
+    chance = shuffled(counted, counted.target, axes).deviance
+    return counted.information(axes, counted.target) - ratio(chance, counted.deviance_per_bit)
+
+
 def level_surplus(class_totals: Floats, most_rows: int) -> Floats:
     """The surplus of a level of 0 to `most_rows` rows under a shuffled target, summed over the classes."""
     total = class_totals.sum()

@@ -1,6 +1,8 @@
 """Is a pair's interaction gain more than chance? docs/statistics.md gives the method and its reasons."""
 
 import math
+from collections.abc import Callable
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +62,13 @@ def gain_test(counted: Counted) -> GainTest:
     return GainTest(
         adjusted, adjusted - margin, adjusted + margin, log_p, joint, np.array(confounder_log_p).T
     )
+
+
+def triple_gain(information: Callable[[int], Floats]) -> Floats:
+    """What three columns tell, less what each does and less their pairs' gains where those are positive."""
+    alone = {axis: information(axis) for axis in (1, 2, 4)}
+    pairs = (information(one | other) - alone[one] - alone[other] for one, other in combinations(alone, 2))
+    return tidy(information(7) - sum(alone.values()) - sum(np.maximum(gain, 0) for gain in pairs))
 
 
 def _moments(counted: Counted) -> tuple[Floats, Floats]:
