@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import sys
 import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._errors import InputError
-from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, Table, TextTable
+from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, Table
 
 _GZIP_MARK = b"\x1f\x8b"
 _PARQUET_SUFFIXES = (".parquet", ".pq")
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive, and the container of .xls
+_STANDARD_INPUT = "-"
 
 
 @dataclass(frozen=True)
@@ -27,35 +30,47 @@ class Source:
     separator: str | None = None
     encoding: str | None = None
     header: bool = True
+    sheet: str | int | None = None
 
     def _open(self, expect: Collection[str]) -> Table:
-        path = Path(self.path).expanduser()
-        where = repr(self.path)
+        where = "standard input" if self.path == _STANDARD_INPUT else repr(self.path)
+        content = self._read_bytes(where)
+        if content.startswith(_GZIP_MARK):
+            content = _unzip(content, where)
+        suffix = Path(self.path.lower().removesuffix(".gz")).suffix
+        if content.startswith(_WORKBOOK_MARKS):
+            from interplay._io.excel import read_workbook
+
+            return read_workbook(content, where, sheet=self.sheet, header=self.header, expect=expect)
+        if self.sheet is not None:
+            raise InputError(f"{where} is no workbook, so it has no sheet {self.sheet!r}. Name no sheet.")
+        if suffix in _PARQUET_SUFFIXES or content[:4] == content[-4:] == b"PAR1":
+            return _read_parquet(content, where)
+
+        from interplay._io.decoding import to_utf8
+        from interplay._io.delimited import read_delimited
+        from interplay._io.weka import is_arff, read_arff
+
+        content = to_utf8(content, where, self.encoding)
+        if is_arff(content):
+            return read_arff(content, where)
+        return read_delimited(
+            content, where, separator=self.separator, header=self.header, expect=expect, suffix=suffix
+        )
+
+    def _read_bytes(self, where: str) -> bytes:
         try:
-            content = path.read_bytes()
+            if self.path != _STANDARD_INPUT:
+                return Path(self.path).expanduser().read_bytes()
+            if sys.stdin is None or sys.stdin.isatty():
+                raise InputError("Nothing is piped to standard input. Pipe a table in, or give its path.")
+            return sys.stdin.buffer.read()
         except FileNotFoundError:
             raise InputError(f"There is no file {where}. Check the path.") from None
         except OSError as error:
             raise InputError(
                 f"Cannot read {where}: {error.strerror}. Give the path of a readable file."
             ) from None
-        if content.startswith(_GZIP_MARK):
-            content = _unzip(content, where)
-        if path.suffix.lower() in _PARQUET_SUFFIXES or content[:4] == content[-4:] == b"PAR1":
-            return _read_parquet(content, where)
-
-        from interplay._io.delimited import split_text
-
-        return TextTable(
-            split_text(
-                content,
-                where,
-                separator=self.separator,
-                encoding=self.encoding,
-                header=self.header,
-                expect=expect,
-            )
-        )
 
 
 def read_table(
@@ -64,6 +79,7 @@ def read_table(
     separator: str | None = None,
     encoding: str | None = None,
     header: bool = True,
+    sheet: str | int | None = None,
 ) -> Source:
     """Describe how to read a file, for use as the `data` of an analysis.
 
@@ -72,13 +88,16 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        A CSV file, which may be gzipped, or a Parquet file. The other options apply to CSV only.
+        A text table, Excel workbook, Parquet, ARFF or Orange file, which may be gzipped. ``"-"`` is
+        standard input.
     separator : str, optional
         The character between cells. By default it is found among comma, semicolon, tab and bar.
     encoding : str, optional
         The text's encoding. By default it is found among UTF-8, UTF-16 and Windows-1252.
     header : bool, default True
         Whether the file names its columns. If not, they are ``x0``, ``x1``, ...
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 0. By default it is the first that has the target.
 
     Returns
     -------
@@ -89,7 +108,7 @@ def read_table(
     --------
     >>> import interplay
     >>> interplay.read_table("adult.data", header=False)
-    Source(path='adult.data', separator=None, encoding=None, header=False)
+    Source(path='adult.data', separator=None, encoding=None, header=False, sheet=None)
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(
@@ -108,7 +127,9 @@ def read_table(
         )
     if not isinstance(header, bool):
         raise InputError(f"header cannot be {header!r}. Give True, or False if the first row is data.")
-    return Source(os.fspath(path), separator, encoding, header)
+    if isinstance(sheet, bool) or not isinstance(sheet, str | int | None):
+        raise InputError(f"sheet cannot be {sheet!r}. Give a sheet's name, or its position from 0.")
+    return Source(os.fspath(path), separator, encoding, header, sheet)
 
 
 def open_table(data: Any, expect: Collection[str] = ()) -> Table:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.columns import Column
 from interplay._io.convert import from_arrow, from_numpy, from_pandas, one_array
+from interplay._io.header import fold
+from interplay._io.limits import check_width
 from interplay._io.text import guess_type, read_labels
 
 _NAMES_SHOWN = 8
@@ -27,7 +30,10 @@ def default_names(count: int) -> list[str]:
 class Table(ABC):
     def __init__(self, names: Iterable[object], rows: int) -> None:
         self.names = list(map(str, names))
+        check_width(len(self.names), "The table")
         self.rows = rows
+        self.notes: list[str] = []  # choices made in reading a file, which the user should hear
+        self.unused: dict[int, str] = {}  # the columns that a file says to leave out, and why
         self.positions = dict(zip(self.names, range(len(self.names)), strict=True))
         if len(self.positions) < len(self.names):
             name, times = Counter(self.names).most_common(1)[0]
@@ -48,18 +54,29 @@ class Table(ABC):
         return None
 
     def find(self, name: object, role: str) -> int:
-        """Give the position of the column that the option `role` names."""
+        """Give the position of the column that the option `role` names, in any letter case."""
         name = str(name)
         if name in self.positions:
             return self.positions[name]
-        folded = {known.strip().casefold(): known for known in self.names}
-        if close := get_close_matches(name.strip().casefold(), folded, n=1):
-            remedy = f"Did you mean {folded[close[0]]!r}?"
+        alike = self._by_folded_name.get(fold(name), [])
+        if len(alike) == 1:
+            return self.positions[alike[0]]
+        if not alike and (close := get_close_matches(fold(name), self._by_folded_name, n=1)):
+            alike = self._by_folded_name[close[0]]
+        if alike:
+            remedy = f"Did you mean {' or '.join(map(repr, alike[:_NAMES_SHOWN]))}?"
         else:
             unshown = len(self.names) - _NAMES_SHOWN
             shown = ", ".join(repr(known[:40]) for known in self.names[:_NAMES_SHOWN])
             remedy = f"Choose among {shown}" + (f" and {unshown:,} more." if unshown > 0 else ".")
         raise InputError(f"There is no column {name!r}, given for {role}. {remedy}")
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.names:
+            names.setdefault(fold(name), []).append(name)
+        return names
 
 
 class ArrayTable(Table):
@@ -116,15 +133,19 @@ class ArrowTable(Table):
 
 
 class TextTable(Table):
-    """Cells of text from a format that declares no types."""
+    """A file's cells: text, except where its format declares a type. `separator` hints at the locale."""
 
-    def __init__(self, table: pa.Table) -> None:
+    def __init__(self, table: pa.Table, separator: str | None = None) -> None:
         super().__init__(table.column_names, table.num_rows)
         self._table = table
+        self._separator = separator
 
     def column(self, position: int, *, keep_spelling: bool = False) -> Column:
-        read = read_labels if keep_spelling else guess_type
-        return read(self.names[position], one_array(self._table.column(position).cast(pa.large_string())))
+        name, cells = self.names[position], self._table.column(position)
+        if not pa.types.is_string(cells.type):
+            return from_arrow(name, cells)
+        text = one_array(cells.cast(pa.large_string()))
+        return (read_labels if keep_spelling else guess_type)(name, text, separator=self._separator)
 
 
 def _is_integer(dtype: object) -> bool:
