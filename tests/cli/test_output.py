@@ -153,3 +153,18 @@ def test_adult_gives_the_two_redundant_pairs_of_the_thesis(command, shared_data)
     out = command("analyze", adult, "--no-header", "--target", "x14", "--bins", "mdl").out
     assert "32,561 rows" in out
     assert re.findall(r"(x\d+) +(x\d+)", out.split("Redundancies")[1])[:2] == [("x5", "x7"), ("x3", "x4")]
+
+
+def test_no_formula_appears_where_a_spreadsheet_splits_at_semicolons(command, known_table):
+    table = known_table(names=("a;=1+1", "b\t@SUM(1)", "c", "d"))
+    out = command("analyze", table, "--target", "y", "--format", "csv").out
+    assert out.splitlines()[1].startswith("a;'=1+1,b\t'@SUM(1),")
+
+
+def test_the_table_says_how_every_column_was_read(command, known_table):
+    arguments = ("analyze", known_table(), "--target", "y", "--nominal", "left,signal")
+    columns = json.loads(command(*arguments, "--format", "json").out)["columns"]
+    lines = command(*arguments).out.splitlines()
+    assert len({column["read_as"] for column in columns}) == 2
+    for column in columns:
+        assert any(column["name"] in line and column["read_as"] in line for line in lines)

@@ -85,3 +85,10 @@ def test_ctrl_c_during_the_bar_ends_quietly_with_the_cursor_shown(process, known
     assert (child.communicate()[0], child.returncode) == (b"", -signal.SIGINT)
     assert b"Traceback" not in shown
     assert b"\x1b[?25l" not in shown
+
+
+def test_a_table_can_be_piped_in(process, known_table):
+    with open(known_table(), "rb") as table:
+        child = process("analyze", "-", "--target", " Y", "--format", "csv", stdin=table)
+        out, _ = child.communicate()
+    assert (child.returncode, out.splitlines()[1][:11]) == (0, b"left,right,")

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
+# A spreadsheet that splits at semicolons or tabs starts a new cell there, even inside our quotes.
+_INNER_FORMULA = re.compile(r'(?<=[;\t\n])(?=[ "]*[=+\-@])')
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -37,4 +39,6 @@ def _inert(cell: object) -> object:
     lines = re.split(r"(\r\n|[\t\n])", cell)
     lines[::2] = map(printable, lines[::2])
     text = "".join(lines)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    opening = match.end() if (match := _FORMULA.match(text)) else 0
+    text = text[:opening] + _INNER_FORMULA.sub("'", text[opening:])
+    return f"'{text}" if opening and not _NUMBER.fullmatch(text) else text

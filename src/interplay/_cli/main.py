@@ -9,7 +9,7 @@ from typing import NoReturn, TextIO
 
 from cyclopts import App, CycloptsError, Parameter
 
-from interplay._cli import terminal
+from interplay._cli import spellings, terminal
 from interplay._cli.analyze import analyze
 from interplay._cli.demo import demo
 from interplay._errors import InputError
@@ -53,7 +53,7 @@ def run(arguments: Sequence[str]) -> int:
         terminal.note(f"See '{command} --help'.")
         return _USERS_MISTAKE
     except InputError as error:
-        terminal.note(f"error: {error}")
+        terminal.note(f"error: {spellings.with_flags(str(error))}")
         return _USERS_MISTAKE
     return 0
 

@@ -13,7 +13,22 @@ from interplay._cli import spellings
 MAIN = Group("Main", sort_key=0)
 REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Write an HTML report here.")
 
-File = Annotated[str, Parameter(group=MAIN, help="The table: CSV, gzipped CSV or Parquet.")]
+
+def _refuse_flag(_type: object, file: str) -> None:
+    """FILE must take a hyphen for standard input, and so would take a misspelt flag too."""
+    if file.startswith("-") and file != "-":
+        raise ValueError("There is no such option. For a file of that name, put ./ in front.")
+
+
+File = Annotated[
+    str,
+    Parameter(
+        group=MAIN,
+        allow_leading_hyphen=True,
+        validator=_refuse_flag,
+        help="The table: CSV or other text, Excel, Parquet, ARFF or Orange. '-' is standard input.",
+    ),
+]
 Target = Annotated[str, Parameter(group=MAIN, metavar="COL", help="The column to explain.")]
 Format = Annotated[
     Literal["table", "csv", "json"],
@@ -35,10 +50,17 @@ class Reading:
     """The character between cells, or 'tab'. Found from the file if not given."""
     encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
     """The text's encoding, such as cp1250. Found from the file if not given."""
+    sheet: Annotated[str | None, Parameter(metavar="NAME")] = None
+    """A workbook's sheet. The first that has the target if not given."""
 
     def keywords(self) -> dict[str, Any]:
         separator = "\t" if self.separator == "tab" else self.separator
-        return {"separator": separator, "encoding": self.encoding, "header": not self.no_header}
+        return {
+            "separator": separator,
+            "encoding": self.encoding,
+            "header": not self.no_header,
+            "sheet": self.sheet,
+        }
 
 
 @Parameter(

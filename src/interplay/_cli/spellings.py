@@ -1,4 +1,4 @@
-"""How lists, and lists that belong to a column, are typed on the command line."""
+"""How options, lists, and lists that belong to a column, are typed on the command line."""
 
 import csv
 import re
@@ -8,6 +8,14 @@ from interplay._errors import InputError
 
 # The last "=" outside double quotes ends the name, so the name itself is never quoted.
 _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
+_OPTIONS = "alpha|bins|frequency|ignore|max_levels|missing|nominal|numeric|special|target|threads|top|weight"
+_OPTION_IN_MESSAGE = re.compile(rf"^(?:{_OPTIONS})(?= cannot be | is )|(?<=, given for )(?:{_OPTIONS})(?=\.)")
+
+
+def with_flags(message: str) -> str:
+    """Respell the argument that a message of the library blames as the flag that the user typed."""
+    message = _OPTION_IN_MESSAGE.sub(lambda name: "--" + name[0].replace("_", "-"), message)
+    return message.replace("or {column: cut points}.", "or cut points as in age=30,45,60.")
 
 
 def items(flag: str, arguments: Sequence[str]) -> list[str]:

@@ -44,11 +44,13 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     if only_kept := wording.only_kept(findings, other):
         subject = "Non-additivity" if by_gain else "Synergy and redundancy"
         pairs.append([f"{subject}: {only_kept} --by {other} searches them all."])
+    ranked = selection.ranked_columns(findings)
     classes = _some(list(findings.classes))
     size = f"{findings.rows:,.0f} rows, {len(findings.columns):,} columns, classes {classes}"
     return [
         [terminal.heading(f"Target {findings.target}", size)],
-        _columns(selection.ranked_columns(findings)),
+        _columns(ranked),
+        *_other_readings(ranked),
         *pairs,
         [
             f"Shown: findings with q <= {findings.settings['alpha']:g}, the false discovery rate. "
@@ -66,7 +68,7 @@ def _columns(columns: pd.DataFrame) -> terminal.Block:
     return [
         terminal.heading("Columns", f"what each tells alone{_share(best, supported)}"),
         terminal.table(
-            {"column": list(best["name"]), "type": list(best["type"])},
+            {"column": list(best["name"]), "type": list(best["type"]), "read as": list(best["read_as"])},
             {
                 "levels": [f"{count:,}" for count in best["levels"]],
                 "adj. information": list(map(wording.bits, best["score"])),
@@ -75,6 +77,16 @@ def _columns(columns: pd.DataFrame) -> terminal.Block:
         ),
         *([f"Alone, no more than chance: {_some(others)}"] if others else []),
     ]
+
+
+def _other_readings(columns: pd.DataFrame) -> list[terminal.Block]:
+    """Say how the columns outside the table were read: a wrong guess can be why one tells little."""
+    rest = columns.drop(index=columns[columns["supported"]].index[:_ROWS_SHOWN])
+    readings = [f"{how} ({_some(list(names))})" for how, names in rest.groupby("read_as", sort=False)["name"]]
+    if len(readings) > _ROWS_SHOWN:
+        readings[_ROWS_SHOWN:] = [f"{len(readings) - _ROWS_SHOWN:,} more ways, which --format json lists"]
+    title = "Other columns" if len(rest) < len(columns) else "All columns"
+    return [[terminal.heading(title, "how they were read"), *readings]] if readings else []
 
 
 def _gains(title: str, meaning: str, found: pd.DataFrame, most: int) -> terminal.Block:
