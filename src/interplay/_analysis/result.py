@@ -26,7 +26,7 @@ class Result:
     columns : DataFrame
         Each analyzed column, the most informative first: its ``name``, ``type`` and number of ``levels``;
         its ``information`` about the target as counted; its ``adjusted_information``, which leaves out
-        what chance would give; and the ``p`` and ``q`` of that.
+        what chance would give; the ``p`` and ``q`` of that; and ``read_as``: how and why it was typed.
     pairs : DataFrame
         The pairs that were kept, supported or not, by ``adjusted_gain`` from the highest, or with
         ``by="nonadditive"`` by ``nonadditive_p`` from the lowest.

@@ -152,7 +152,10 @@ def encode_later(coder: Coder, table: Table, position: int) -> Codes:
 
 
 def coder_to_dict(coder: Coder) -> dict[str, Any]:
-    return {"type": coder.type, **asdict(coder)}
+    fields = {"type": coder.type, **asdict(coder)}
+    if isinstance(coder, NumericCoder):  # Only infinity lies above the largest float, and JSON lacks it.
+        fields["cuts"] = [cut if np.isfinite(cut) else str(cut) for cut in coder.cuts]
+    return fields
 
 
 def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
@@ -163,6 +166,8 @@ def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
         if name != "type"
     }
     values["notation"] = Notation(**fields["notation"])
+    if kind is NumericCoder:
+        values["cuts"] = tuple(map(float, values["cuts"]))
     return kind(**values)
 
 

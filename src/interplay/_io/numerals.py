@@ -42,7 +42,7 @@ class Numerals(NamedTuple):
         for gap in ".,' ".replace(decimal, ""):
             cells = pc.replace_substring(cells, gap, "")
         values = pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return np.where(self.negative, -values, values)
+        return np.asarray(np.where(self.negative, -values, values))
 
 
 def take_apart(cells: pa.Array) -> Numerals:
