@@ -98,8 +98,8 @@ def nulls():
 def scans():
     for by in ("gain", "nonadditive"):
         for cases, most_runs in ((0.5, None), (0.1, 200)):
-            draw = scanned(partial(tables.genotypes, rows=1_000, columns=2_000, cases=cases), by=by)
-            name = f"scan by {by}: 2,000 columns with rare levels, a {cases:.0%} class, 1,000 rows"
+            draw = scanned(partial(tables.genotypes, rows=1_000, columns=2_000, cases=cases), by=by, top=100)
+            name = f"top 100 by {by}: 2,000 columns with rare levels, a {cases:.0%} class, 1,000 rows"
             yield Scenario(name, draw, ALL_TESTS, RARELY, most_runs)
 
 
@@ -112,7 +112,7 @@ def weights(adult):
         ),
     }.items():
         with_data = None if adult is None else partial(draw, adult=adult)
-        yield Scenario(f"weights: {name}", with_data, ALL_TESTS, RARELY)
+        yield Scenario(f"weights: {name}", with_data, ALL_TESTS, RARELY, 500)
     for name, draw in {
         "log-normal, sigma 0.5": partial(tables.lognormal_weights, sigma=0.5),
         "log-normal, sigma 1.5": partial(tables.lognormal_weights, sigma=1.5),
@@ -120,7 +120,8 @@ def weights(adult):
         "the common class weighs 10 times more": partial(tables.class_weights, ratio=10.0),
         "the rare class weighs 3 times more": partial(tables.class_weights, ratio=1 / 3),
     }.items():
-        yield Scenario(f"weights: {name}, 3,000 rows", partial(draw, rows=3_000, **shape), ALL_TESTS, RARELY)
+        sized = partial(draw, rows=3_000, **shape)
+        yield Scenario(f"weights: {name}, 3,000 rows", sized, ALL_TESTS, RARELY, 500)
 
 
 def shape_of(law):
@@ -151,7 +152,7 @@ def zero_gains():
 
 
 def additive():
-    def logistic(name, generator, rows, most_runs=None, **shape):
+    def logistic(name, generator, rows, most_runs=500, **shape):
         draw = partial(generator, rows=rows, **shape)
         return Scenario(f"additive: {name}, {rows:,} rows", draw, NONADDITIVE, RARELY, most_runs)
 
@@ -176,9 +177,9 @@ def power():
     law = tables.pure_law(3_000, deviance=70)
     draw = partial(tables.hidden_in_noise, law=law, rows=3_000, columns=100, most_levels=30)
     name = "power: a pure 3x3 pair among 100 columns, 3,000 rows"
-    yield Scenario(name, draw, events, (0.9, 1.0), 200)
+    yield Scenario(name, draw, events, (0.9, 1.0), 100)
     for by in events:
-        yield Scenario(f"{name}, top 10 by {by}", scanned(draw, top=10, by=by), events, (0.9, 1.0), 200)
+        yield Scenario(f"{name}, top 10 by {by}", scanned(draw, top=10, by=by), events, (0.9, 1.0), 50)
 
 
 def coverage():

@@ -29,7 +29,6 @@ def test_independent_columns_have_no_negative_information(tmp_path):
     assert not re.search(r">\s*[-\u2212]0\.0+\b", (tmp_path / "r.html").read_text(encoding="utf-8"))
 
 
-@pytest.mark.xfail(strict=True, reason="A gain of exactly zero lies far enough below chance to pass the test")
 def test_a_balanced_design_shows_no_redundancy():
     frame = pd.DataFrame(list(product(range(3), range(7), range(2))) * 11, columns=["a", "b", "y"])
     assert analyze(frame, "y").pairs["kind"][0] == "none"

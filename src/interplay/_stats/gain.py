@@ -14,7 +14,9 @@ from interplay._stats.information import A, B, Counted, Y, ratio, tidy
 from interplay._stats.tails import log_chi_square_tail
 
 _NORMAL_95 = 1.959964
-_ASSOCIATED = math.log(0.05)
+_HALF_DENSE = 20  # rows in a cell
+_ASSOCIATED = math.log(0.15)
+_HIDDEN = 6  # 4 in a 2 x 2 x 2 table with known strengths; the rest allows for their being estimates.
 
 
 class GainTest(NamedTuple):
@@ -38,18 +40,29 @@ def gain_test(counted: Counted) -> GainTest:
         excesses.append(deviance - mean)
         log_ps.append(math.log(2) + log_chi_square_tail(df + np.abs(deviance - mean) / both.stretch, df))
         noises.append(2 * np.maximum(mean * both.unit, 1))
-        two_way.append(association(counted, moved, one, first)[1])
+        two_way.append(association(counted, moved, one, first))
 
     # The shuffles must agree on the sign, and the one that explains most has the last word.
     excess = np.clip(0, np.min(excesses, axis=0), np.max(excesses, axis=0))
+    excess = np.where(counted.information(A, B) > 0, excess, np.maximum(excess, 0))  # a balanced design
     log_p = np.where(excess == 0, 0, np.minimum(np.max(log_ps, axis=0), 0))
-    # No shuffle covers three associated variables whose synergy and redundancy cancel.
-    delta_log_p = log_chi_square_tail(ratio(excess**2, spread, np.inf).clip(max=1e300), np.ones(len(counted)))
-    log_p = np.where(np.max(two_way, axis=0) < _ASSOCIATED, np.maximum(log_p, delta_log_p), log_p)
+    # No shuffle covers three associated variables whose synergy and redundancy cancel, but the delta method
+    # does. Even where the weakest association does not show, the other two can hide one of their product.
+    information, association_log_p = np.moveaxis(np.array(two_way), 1, 0)
+    strongest = np.sort(np.maximum(information, 0), axis=0)[1:].prod(axis=0)
+    hidden = _HIDDEN * ratio(strongest * counted.deviance_per_bit**2, counted.totals)
+    variance = np.where(association_log_p.max(axis=0) < _ASSOCIATED, spread, np.minimum(spread, hidden))
+    wald = ratio(excess**2, np.maximum(variance, 1e-9))
+    log_p = np.maximum(log_p, log_chi_square_tail(wald, np.ones(len(counted))))
+    # A true gain below zero needs all three associations. Without them the table merely fits too well.
+    log_p = np.where(excess < 0, np.maximum(log_p, association_log_p.max(axis=0)), log_p)
 
-    # The plug-in variance counts the table's noise twice: once as noise, and once as if it were signal.
+    # The plug-in variance counts a dense table's noise twice: once as noise, and once as if it were signal.
+    # In a sparse table it falls short by about as much, since empty cells add nothing to it.
+    cells = counted.occupied(A | B) * counted.occupied(Y)
+    denseness = ratio(counted.totals, counted.totals + _HALF_DENSE * cells)
     noise = np.min(noises, axis=0)
-    margin = ratio(_NORMAL_95 * np.sqrt(np.maximum(spread - noise, noise)), counted.deviance_per_bit)
+    margin = ratio(_NORMAL_95 * np.sqrt(np.maximum(spread - denseness * noise, noise)), counted.deviance_per_bit)
     adjusted = tidy(ratio(excess, counted.deviance_per_bit))
 
     # From here on, the chances are those of the last shuffle, the target's.
@@ -57,7 +70,7 @@ def gain_test(counted: Counted) -> GainTest:
     for column, rest, chance in ((A, B, second), (B, A, first)):
         added = counted.information(column, Y, rest) * counted.deviance_per_bit / both.unit
         added_df = np.maximum(1, (both.deviance - chance.deviance) / both.unit)
-        confounder_log_p.append(np.maximum(log_chi_square_tail(added, added_df), two_way[0]))
+        confounder_log_p.append(np.maximum(log_chi_square_tail(added, added_df), association_log_p[0]))
     joint = association(counted, A | B, Y, both)[0]
     return GainTest(
         adjusted, adjusted - margin, adjusted + margin, log_p, joint, np.array(confounder_log_p).T
