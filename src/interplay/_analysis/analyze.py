@@ -7,6 +7,7 @@ from interplay._analysis.prepare import prepare
 from interplay._analysis.requests import checked_request, positive_or_none
 from interplay._analysis.result import Result
 from interplay._analysis.settings import describe_settings
+from interplay._counting.cluster import cluster_of
 from interplay._counting.workers import available_threads
 from interplay._findings.find import find
 from interplay._findings.sample import Sample
@@ -32,6 +33,7 @@ def analyze(
     by: Literal["gain", "nonadditive"] = "gain",
     alpha: float = 0.05,
     threads: int | None = None,
+    client: Any = None,
 ) -> Result:
     """Find the pairs of columns that tell more about a target together than apart, or tell the same.
 
@@ -75,6 +77,8 @@ def analyze(
         The false-discovery rate at which a finding counts as supported.
     threads : int
         By default, as many as there are cores. The result does not depend on it.
+    client : dask.distributed.Client
+        Count on this client's cluster. The result is the same, and needs the client no longer.
 
     Returns
     -------
@@ -106,6 +110,7 @@ def analyze(
         "frequency": frequency,
         "weight": weight,
     }
-    encoded = prepare(data, target, **encoding, threads=threads)
-    sample = Sample(encoded, drop_missing=missing == "drop", threads=threads)
-    return Result(find(sample, request, describe_settings(**encoding, **request._asdict())))
+    with cluster_of(client) as cluster:
+        encoded = prepare(data, target, **encoding, threads=threads)
+        sample = Sample(encoded, drop_missing=missing == "drop", threads=threads, cluster=cluster)
+        return Result(find(sample, request, describe_settings(**encoding, **request._asdict())))

@@ -40,7 +40,8 @@ class Counter:
         self.levels = levels
         self.classes = classes
         self.threads = threads
-        self.size = sum(len(labels) for _, labels, _ in rows)
+        self.sizes = [len(labels) for _, labels, _ in rows]
+        self.size = sum(self.sizes)
         self.scale, self.power = 1.0, 1
         self._held: HeldTables | None = None
 
@@ -55,13 +56,11 @@ class Counter:
 
     def visit(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
         """Call `visitor` on every tile, on the pool's threads. Its results come in the order of the plan."""
-        resident = isinstance(self.rows, list)
-        if plan.cells <= _SMALL_SCAN_CELLS and (self.size > BATCH_ROWS or not resident):
+        if self._holds_all(plan):
             tiles = self._count_by_batches(plan)
             self._held = HeldTables(plan, tiles)  # So that no later table needs another pass over the rows.
             return list(run_in_order(visitor, tiles, self.threads))
-        fits = len(plan.panels) * 32 * self.size <= _RESIDENT_PLANE_BYTES
-        return (self._visit_by_strips if resident and fits else self._visit_in_passes)(plan, visitor)
+        return (self._visit_by_strips if self._stays_packed(plan) else self._visit_in_passes)(plan, visitor)
 
     def tables(self, tuples: Integers) -> Tables:
         """Count the listed tuples of columns, an array (tuples, columns in each)."""
@@ -71,6 +70,12 @@ class Counter:
             return Tables.zeros(shapes)
         held = self._held and self._held.tables(tuples)
         return held or self._count_listed(tuples, shapes)
+
+    def _holds_all(self, plan: Plan) -> bool:
+        return plan.cells <= _SMALL_SCAN_CELLS and (self.size > BATCH_ROWS or not isinstance(self.rows, list))
+
+    def _stays_packed(self, plan: Plan) -> bool:
+        return isinstance(self.rows, list) and len(plan.panels) * 32 * self.size <= _RESIDENT_PLANE_BYTES
 
     def _count_listed(self, tuples: Integers, shapes: Integers) -> Tables:
         if self.size > BATCH_ROWS:
@@ -103,7 +108,9 @@ class Counter:
 
     def _visit_by_strips(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
         """The rows stay packed in memory, and a strip is a task."""
-        batches = list(self._batches())
+        batches, widest = list(self._batches()), next(plan.strips())
+        jobs = ((batch, panel) for batch in batches for panel in plan.panels_of(widest))
+        list(run_in_order(lambda job: job[0].prepare(widest, job[1]), jobs, self.threads))
 
         def visit_strip(strip: Strip) -> tuple[int, list[Outcome]]:
             return plan.tuples_in(strip), [visitor(tile) for tile in strip_tiles(plan, strip, batches)]

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from interplay._arrays import Codes, Flags, Floats, Integers
+from interplay._counting.cluster import Cluster
+from interplay._counting.cluster_counter import ClusterCounter
 from interplay._counting.counter import Counter
 from interplay._counting.plan import Plan
 from interplay._encoding.encoded import EncodedTable
@@ -19,7 +21,9 @@ _NO_COLUMNS = np.empty((1, 0), np.int64)
 
 
 class Sample:
-    def __init__(self, encoded: EncodedTable, *, drop_missing: bool, threads: int) -> None:
+    def __init__(
+        self, encoded: EncodedTable, *, drop_missing: bool, threads: int, cluster: Cluster | None = None
+    ) -> None:
         self.encoded = encoded
         self.names = np.array(encoded.names, object)
         self.levels = np.asarray(encoded.levels, np.int64)
@@ -29,7 +33,10 @@ class Sample:
         self.threads = threads
         self.weighted = encoded.weighting == "weight"
         self._fine: dict[int, tuple[Codes, int] | None] = {}
-        self.counter = Counter(encoded.batches, self.levels, self.classes, threads)
+        counting = encoded.batches, self.levels, self.classes, threads
+        self.counter = (
+            ClusterCounter(*counting, cluster, self.plan(2, None).columns) if cluster else Counter(*counting)
+        )
         if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
             sums = [self._counter(power).tables(_NO_COLUMNS).cells.sum() for power in (1, 2)]
             self.counter = self.counter.weighing(float(sums[0] / sums[1]), 1)
