@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/installed
 	$(BIN)/interplay demo
@@ -15,6 +15,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# PLINK joins in if plink1.9 is on the PATH. With DATA=FOLDER, the command is timed on adult too.
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.kernels
+	$(if $(DATA),$(BIN)/python -m benchmarks.startup $(DATA))
 
 # pip, not python, marks a finished environment: venv can fail halfway and leave python behind.
 $(BIN)/pip:

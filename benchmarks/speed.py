@@ -1,24 +1,34 @@
-"""Scanning speed beside a peer, in one run: python benchmarks/speed.py [WORKLOAD ...]
+"""Scanning speed beside the peers, in one run: python -m benchmarks.speed [--only WORKLOAD] [--repeats N]
 
-Rates are 10^9 tuples x rows per CPU-second on one thread, the best of three runs with compiled code warm.
+Rates are 10^9 tuples x rows per CPU-second on one thread, for the whole call, with compiled code warm. Our
+runs and the peer's alternate, and each side's best counts.
 """
 
 import argparse
 import math
 import time
-from itertools import combinations
+from functools import partial
 
 import numpy as np
-from scipy.special import xlogy
 
 import interplay
+from benchmarks import peers
 
-WORKLOADS = {
+TABLES = {
     "wide": (4_000, [3] * 5_000),
-    "triples": (4_000, [3] * 300),
     "tall": (1_000_000, [10] * 50),
     "mixed": (50_000, ([2, 3, 4, 5, 8, 12, 16, 32] * 63)[:500]),
+    "triples": (4_000, [3] * 300),
 }
+PEERS = {"bincount loop": peers.bincount_loop, "PLINK 1.9 BOOST": peers.plink_boost}
+CONTESTS = [
+    ("wide", "gain", "PLINK 1.9 BOOST"),
+    ("wide", "nonadditive", "PLINK 1.9 BOOST"),
+    ("wide", "gain", "bincount loop"),
+    ("tall", "gain", "bincount loop"),
+    ("mixed", "gain", "bincount loop"),
+    ("triples", "gain", "bincount loop"),
+]
 
 
 def generate(rows, levels):
@@ -26,41 +36,54 @@ def generate(rows, levels):
     return rng.integers(0, levels, (rows, len(levels)), np.int8), rng.integers(0, 2, rows)
 
 
-def best_seconds(run, repeats=3):
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        run()
-        seconds.append(time.process_time() - start)
-    return min(seconds)
+def order_of(name):
+    return 3 if name == "triples" else 2
 
 
-def bincount_rate(X, y, levels):
-    """The loop that a NumPy user would write, on as many columns as take about a second."""
-    count = min(len(levels), max(16, int(math.sqrt(4e8 / len(y)))))
-    codes = np.ascontiguousarray(X[:, :count].T, np.intp)
-    pairs = list(combinations(range(count), 2))
+def call(name, X, y, **options):
+    return partial(interplay.analyze, X, y, nominal=True, top=100, order=order_of(name), **options)
 
-    def loop():
-        for a, b in pairs:
-            cells = levels[a] * levels[b] * 2
-            counts = np.bincount((codes[a] * levels[b] + codes[b]) * 2 + y, minlength=cells).reshape(-1, 2)
-            totals = counts.sum(axis=1)
-            xlogy(counts, counts).sum() - xlogy(totals, totals).sum()
 
-    return len(pairs) * len(y) / best_seconds(loop) / 1e9
+def wall_seconds(run):
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def contest(name, by, peer, repeats):
+    rows, levels = TABLES[name]
+    label = name if by == "gain" else f'{name}, `by="{by}"`'
+    if PEERS[peer] is peers.plink_boost and not peers.PLINK:
+        return f"| {label} | | | {peer} is not on the PATH | | |"
+    X, y = generate(rows, levels)
+    run = call(name, X, y, by=by, threads=1)
+    run()
+    rounds = [(peers.cpu_seconds(run), PEERS[peer](X, y, levels, order_of(name))) for _ in range(repeats)]
+    seconds, theirs = min(one for one, _ in rounds), max(other for _, other in rounds)
+    ours = math.comb(len(levels), order_of(name)) * rows / seconds / 1e9
+    return f"| {label} | {seconds:.2f} | {ours:.3g} | {peer} | {theirs:.3g} | {ours / theirs:.3g}x |"
+
+
+def two_threads(name, repeats):
+    X, y = generate(*TABLES[name])
+    rounds = [[wall_seconds(call(name, X, y, threads=n)) for n in (1, 2)] for _ in range(repeats + 1)]
+    one, two = np.min(rounds, axis=0)
+    return f"| {name} | {one:.2f} | {two:.2f} | {one / two:.2f}x |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    print("| workload | seconds | interplay | bincount loop | ratio |\n|---|---|---|---|---|")
-    for name in parser.parse_args().workloads:
-        rows, levels = WORKLOADS[name]
-        X, y = generate(rows, levels)
-        seconds = best_seconds(lambda X=X, y=y: interplay.analyze(X, y, nominal=True, top=100, threads=1), 4)
-        ours, peer = math.comb(len(levels), 2) * rows / seconds / 1e9, bincount_rate(X, y, levels)
-        print(f"| {name} | {seconds:.2f} | {ours:.1f} | {peer:.3f} | {ours / peer:.0f}x |")
+    parser.add_argument("--only", choices=TABLES)
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    print("| workload | seconds | rate | peer | its rate | ratio |\n|---|---|---|---|---|---|")
+    for name, by, peer in CONTESTS:
+        if arguments.only in (None, name):
+            print(contest(name, by, peer, arguments.repeats), flush=True)
+    print("\n| workload | one thread, seconds | two threads | ratio |\n|---|---|---|---|")
+    for name in TABLES:
+        if arguments.only in (None, name):
+            print(two_threads(name, arguments.repeats), flush=True)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,6 @@ class _Groups(NamedTuple):
     bounds: Integers
     sizes: Integers
     skipped: Integers
-    scratch: Codes
 
 
 class _Keys(NamedTuple):
@@ -42,6 +41,7 @@ class _Keys(NamedTuple):
     starts: Integers  # (anchors + 1,): each anchor's first row in a tile
     strata: Codes
     stratum_count: int
+    most: int  # keys of one anchor
 
 
 class Batch:
@@ -54,7 +54,7 @@ class Batch:
         self.weights = None if all_weights is None else all_weights[start:stop]
         self.classes = classes
         self._strata = self.labels.astype(np.uint32)
-        self._packing = threading.Lock()
+        self._packing: dict[int, threading.Lock] = {}
         self._planes: dict[int, tuple[Codes, Counts]] = {}
         self._fused: dict[int, tuple[Codes, Integers]] = {}
 
@@ -73,7 +73,9 @@ class Batch:
         """Yield the tile of each panel. Cells of partners before an anchor's first have no meaning."""
         by_stratum = self._by_stratum(strip.columns[0, 1:], strip.levels[0, 1:])
         keys = by_stratum._replace(
-            columns=np.ascontiguousarray(strip.columns[:, 0]), starts=strip.starts * self.classes
+            columns=np.ascontiguousarray(strip.columns[:, 0]),
+            starts=strip.starts * self.classes,
+            most=strip.most_levels * self.classes,
         )
         groups = strata = written = None
         for panel in panels:
@@ -91,12 +93,17 @@ class Batch:
                 written = self._written(keys) if written is None else written
                 yield self._count_by_histograms(written, keys.starts, strip, panel)
 
+    def prepare(self, strip: Strip, panel: Panel) -> None:
+        """Pack a panel ahead of its first use, so that threads can share that work."""
+        if self.prefers_planes(strip, panel):
+            self._packed(panel)
+
     def prefers_planes(self, strip: Strip, panel: Panel) -> bool:
         partners = len(panel.columns)
         if self.weights is not None or panel.width - partners > PANEL_BITS:
             return False
         keys = int(strip.starts[-1]) * self.classes / len(strip.places)
-        if np.diff(strip.starts).max() * self.classes > _MOST_BUCKETS:
+        if strip.most_levels * self.classes > _MOST_BUCKETS:
             return False
         groups = min(self.size, keys * -(-self.size // bit_planes.BLOCK_ROWS))
         planes = _CYCLES_PER_PLANE_ROW * self.size + _CYCLES_PER_GROUP * groups
@@ -105,13 +112,14 @@ class Batch:
         return planes < wanted * (_CYCLES_PER_HISTOGRAM_ROW * self.size + per_partner)
 
     def _alone(self, column: Integers, levels: int) -> _Keys:
-        return _Keys(column, np.array([0, levels * self.classes]), self._strata, self.classes)
+        count = levels * self.classes
+        return _Keys(column, np.array([0, count]), self._strata, self.classes, count)
 
     def _by_stratum(self, second: Integers, levels: Integers) -> _Keys:
         alone = self._alone(second, int(levels.prod()))
         if not len(second):
             return alone
-        return alone._replace(strata=self._written(alone)[0], stratum_count=int(alone.starts[1]))
+        return alone._replace(strata=self._written(alone)[0], stratum_count=alone.most)
 
     def _written(self, keys: _Keys) -> Codes:
         written = np.empty((len(keys.columns), self.size), np.uint32)
@@ -123,13 +131,13 @@ class Batch:
 
     def _packed(self, panel: Panel) -> tuple[Codes, Counts]:
         """A panel's planes, and its partners' counts in each class."""
-        with self._packing:
+        with self._packing.setdefault(panel.first, threading.Lock()):
             if panel.first not in self._planes:
                 planes = bit_planes.allocate_planes(self.size)
                 addresses = bit_planes.bit_addresses(panel.level_starts)
                 bit_planes.pack(self.codes, self.start, self.stop, panel.columns, *addresses, planes)
                 margins = np.empty((self.classes, panel.width), np.uint32)
-                bit_planes.count_groups(planes, panel.level_starts, *self._class_groups, margins)
+                bit_planes.count_groups(planes, panel.level_starts, *self._class_groups, _scratch(), margins)
                 self._planes[panel.first] = planes, margins
             return self._planes[panel.first]
 
@@ -162,17 +170,21 @@ class Batch:
         return counts
 
 
+def _scratch() -> Codes:
+    return np.empty(PANEL_BITS, np.uint16)
+
+
 def _group(codes: Codes, start: int, keys: _Keys) -> _Groups:
-    rows, most_keys = len(keys.strata), int(np.diff(keys.starts).max())
+    rows, most_keys = len(keys.strata), keys.most
     shape = (-(-rows // bit_planes.BLOCK_ROWS), int(keys.starts[-1]))
     members = np.empty(len(keys.columns) * rows + shape[0] * shape[1] * bit_planes.STEP, np.uint16)
     bounds, sizes = np.empty(shape, np.int64), np.empty(shape, np.int64)
     cursors, buckets = np.empty(most_keys, np.uint32), np.empty(most_keys * bit_planes.BUCKET, np.uint16)
     block_keys = np.empty(bit_planes.BLOCK_ROWS, np.uint32)
-    bit_planes.group(codes, start, *keys, block_keys, cursors, buckets, members, bounds, sizes)
+    bit_planes.group(codes, start, *keys[:4], block_keys, cursors, buckets, members, bounds, sizes)
     skipped = np.zeros(shape[1], np.int64)
     bit_planes.largest_groups(sizes, keys.starts, keys.stratum_count, skipped)
-    return _Groups(members, bounds, sizes, skipped, np.empty(PANEL_BITS, np.uint16))
+    return _Groups(members, bounds, sizes, skipped)
 
 
 def _count_by_planes(
@@ -180,6 +192,6 @@ def _count_by_planes(
 ) -> Counts:
     groups, key_starts = grouped
     counts = np.empty((len(groups.skipped), panel.width), np.uint32)
-    bit_planes.count_groups(planes, panel.level_starts, *groups, counts)
+    bit_planes.count_groups(planes, panel.level_starts, *groups, _scratch(), counts)
     bit_planes.complete(margins, key_starts, groups.skipped, counts)
     return counts

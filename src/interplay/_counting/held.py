@@ -32,8 +32,7 @@ class HeldTables:
             while self._tiles[index].panel.stop <= whole[-1]:  # A strip's tiles follow one another.
                 index += 1
             tile = self._tiles[index]
-            slot = row * len(tile.panel.columns) + whole[-1] - tile.panel.first
             axes = "".join("abc"[whole.index(place)] for place in places)
-            table = tile.tables(np.array([slot])).table(0)
+            table = tile.table(row, whole[-1] - tile.panel.first)
             found.append(np.einsum(f"{'abc'[: plan.order]}y->{axes}y", table))
         return Tables.of(*found)

@@ -47,6 +47,7 @@ class Strip(NamedTuple):
     starts: Integers  # (anchors + 1,): each anchor's first joint level in a tile
     usable: Flags  # per joint level: it holds no dropped missing value
     first_partners: Integers  # per anchor, a place
+    most_levels: int  # joint levels, of any anchor
 
 
 class Plan:
@@ -132,7 +133,8 @@ class Plan:
 
     def _strips(self, places: Integers) -> Iterator[Strip]:
         columns, levels, first_partners = self.columns[places], self.levels[places], places[:, -1] + 1
-        starts = np.concatenate([[0], np.cumsum(levels.prod(axis=1))])
+        joint_levels = levels.prod(axis=1)
+        starts = np.concatenate([[0], np.cumsum(joint_levels)])
         usable = self._usable(places, starts)
         stops = np.searchsorted(starts, starts + _STRIP_ROWS // self.classes, side="right") - 1
         first = 0
@@ -145,6 +147,7 @@ class Plan:
                 starts[first : stop + 1] - starts[first],
                 usable[starts[first] : starts[stop]],
                 first_partners[first:stop],
+                int(joint_levels[first:stop].max()),
             )
             first = stop
 

@@ -98,13 +98,13 @@ def _clear(values: Counts) -> None:
 
 @subroutine
 def _sum_partner_levels(
-    counts: Counts, key: int, level_starts: Integers, widths: Integers, lanes: int, sums: Counts
+    counts: Counts, key: int, level_starts: Integers, widths: Integers, first: int, stop: int, sums: Counts
 ) -> None:
     for label in range(len(sums)):
-        _clear(sums[label, :lanes])
+        _clear(sums[label, first:stop])
         for level in range(len(widths)):
             at = level_starts[level]
-            _add_run(counts[key + label, at : at + min(lanes, widths[level])], sums[label])
+            _add_run(counts[key + label, at + first : at + min(stop, widths[level])], sums[label, first:])
 
 
 @kernel
@@ -141,7 +141,7 @@ def _score(
                 _add_excess(
                     margins, zero, classes, level_starts[level], terms, partner_excess[: widths[level]]
                 )
-            _sum_partner_levels(margins, zero, level_starts, widths, partners, sums)
+            _sum_partner_levels(margins, zero, level_starts, widths, zero, partners, sums)
             _add_excess(sums, zero, classes, zero, terms, class_excess)
             for lane in range(partners):
                 total = 0.0
@@ -159,7 +159,7 @@ def _score(
                         at = level_starts[level] + first
                         _add_excess(counts, key, classes, at, terms, row[first : widths[level]])
                 lanes = partners if drops else first + 1
-                _sum_partner_levels(counts, key, level_starts, widths, lanes, sums)
+                _sum_partner_levels(counts, key, level_starts, widths, first, lanes, sums)
                 _add_excess(sums, zero, classes, first, terms, anchor_excess[first:lanes])
         for lane in range(first):
             row[lane] = np.nan

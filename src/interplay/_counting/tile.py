@@ -33,6 +33,11 @@ class Tile(NamedTuple):
         anchors, partners = np.divmod(slots, len(self.panel.columns))
         return np.column_stack([self.strip.places[anchors], partners + self.panel.first])
 
+    def table(self, anchor: int, partner: int) -> Counts:
+        first, stop = self.strip.starts[anchor : anchor + 2] * self.classes
+        counts = self.counts[first:stop, self.panel.level_starts[: self.panel.levels[partner]] + partner]
+        return counts.reshape(*self.strip.levels[anchor], self.classes, -1).swapaxes(-1, -2)
+
     def tables(self, slots: Integers) -> Tables:
         anchors, partners = np.divmod(slots, len(self.panel.columns))
         shapes = [self.strip.levels[anchors], self.panel.levels[partners], np.full(len(slots), self.classes)]

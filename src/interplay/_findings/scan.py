@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from interplay._counting.plan import Plan
 from interplay._counting.scores import TABLED_ROWS, GainScorer
 from interplay._counting.shortlist import Shortlist
 from interplay._counting.tile import Tile
+from interplay._counting.workers import run_in_order
 from interplay._findings.evidence import Evidence, joined, of_additivity, of_gain, retest_binned, taken
 from interplay._findings.ranking import ranked
 from interplay._findings.request import Request
@@ -18,6 +20,8 @@ from interplay._findings.sample import Sample
 from interplay._findings.sieves import AdditivitySieve, GainSieve, LowerOrders
 from interplay._stats.chance import level_surplus, target_information
 from interplay._stats.information import Counted
+
+_CELLS_FOR_A_THREAD = 20_000
 
 
 def scan(sample: Sample, plan: Plan, request: Request) -> Evidence:
@@ -68,8 +72,14 @@ def _all_tests(sample: Sample, tuples: Integers, counted: Counted) -> Evidence:
 def _in_parts(
     sample: Sample, tuples: Integers, test: Callable[[Sample, Integers, Counted], Evidence]
 ) -> Evidence:
-    parts = (tuples[part] for part in sample.in_chunks(tuples))
-    return joined([test(sample, part, sample.counted(part)) for part in parts])
+    found: list[Evidence] = []
+    for chunk in sample.in_chunks(tuples):
+        part, counted = tuples[chunk], sample.counted(tuples[chunk])
+        threads = min(sample.threads, 1 + len(counted.tables.cells) // _CELLS_FOR_A_THREAD, max(len(part), 1))
+        ends = pairwise(len(part) * thread // threads for thread in range(threads + 1))
+        jobs = [(part[first:stop], counted.part(first, stop)) for first, stop in ends]
+        found += run_in_order(lambda job: test(sample, *job), jobs, threads)
+    return joined(found)
 
 
 def _every_tuple(sample: Sample, plan: Plan) -> Evidence:

@@ -62,7 +62,9 @@ def gain_test(counted: Counted) -> GainTest:
     cells = counted.occupied(A | B) * counted.occupied(Y)
     denseness = ratio(counted.totals, counted.totals + _HALF_DENSE * cells)
     noise = np.min(noises, axis=0)
-    margin = ratio(_NORMAL_95 * np.sqrt(np.maximum(spread - denseness * noise, noise)), counted.deviance_per_bit)
+    margin = ratio(
+        _NORMAL_95 * np.sqrt(np.maximum(spread - denseness * noise, noise)), counted.deviance_per_bit
+    )
     adjusted = tidy(ratio(excess, counted.deviance_per_bit))
 
     # From here on, the chances are those of the last shuffle, the target's.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Floats
 from interplay._stats.tables import Tables
 
 ROUNDING = 1e-13  # Bits. Less than this is rounding error, and is reported as zero.
@@ -50,9 +50,10 @@ class Counted:
     def __len__(self) -> int:
         return len(self.tables.shapes)
 
-    def take(self, indices: Integers) -> "Counted":
-        squares = None if self.squares is None else self.squares.tables.take(indices)
-        return Counted(self.tables.take(indices), squares)
+    def part(self, first: int, stop: int) -> "Counted":
+        taken = Counted(self.tables.part(first, stop))
+        taken.squares = None if self.squares is None else self.squares.part(first, stop)
+        return taken
 
     @property
     def totals(self) -> Floats:

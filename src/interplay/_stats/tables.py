@@ -38,10 +38,9 @@ class Tables(NamedTuple):
     def scaled(self, factors: Floats) -> "Tables":
         return self._replace(cells=self.cells * np.repeat(factors, self.sizes))
 
-    def take(self, indices: Integers) -> "Tables":
-        taken = Tables.zeros(self.shapes[indices])
-        shifts = np.repeat(self.starts[indices] - taken.starts[:-1], taken.sizes)
-        return taken._replace(cells=self.cells[np.arange(len(shifts)) + shifts])
+    def part(self, first: int, stop: int) -> "Tables":
+        starts = self.starts[first : stop + 1]
+        return Tables(self.cells[starts[0] : starts[-1]], starts - starts[0], self.shapes[first:stop])
 
     def summed(self, axis: int) -> "Tables":
         """Sum over an axis, which keeps a length of one."""
