@@ -11,13 +11,15 @@ if _TYPE_CHECKING:
     from interplay._analysis.analyze import analyze
     from interplay._analysis.result import Result
     from interplay._io import read_table
+    from interplay._io.plink import read_plink
 
-__all__ = ["InputError", "Result", "__version__", "analyze", "measures", "read_table"]
+__all__ = ["InputError", "Result", "__version__", "analyze", "measures", "read_plink", "read_table"]
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
 _HOMES = {
     "Result": "_analysis.result",
     "analyze": "_analysis.analyze",
+    "read_plink": "_io.plink",
     "read_table": "_io",
 }
 

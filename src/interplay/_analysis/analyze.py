@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from interplay._analysis.prepare import prepare
+from interplay._analysis.prepare import missing_rule, prepare
 from interplay._analysis.requests import checked_request, positive_or_none
 from interplay._analysis.result import Result
 from interplay._analysis.settings import describe_settings
@@ -23,7 +23,7 @@ def analyze(
     special: Mapping[str, Sequence[Any]] | None = None,
     bins: Literal["auto", "mdl"] | int | Mapping[str, Sequence[float]] = "auto",
     max_levels: int = 64,
-    missing: Literal["level", "drop"] = "level",
+    missing: Literal["level", "drop"] | None = None,
     frequency: Any = None,
     weight: Any = None,
     order: int = 2,
@@ -41,7 +41,7 @@ def analyze(
     ----------
     data : path, frame, 2-D array or source
         A file; a pandas, polars or Arrow frame; an array, whose columns are named ``x0``, ``x1``, ...; or
-        what `read_table` returns. It is never modified.
+        what `read_table` or `read_plink` returns. It is never modified.
     target : str or 1-D array
         What to predict. A number with many values is cut into quantile classes. Rows without a target are
         dropped and counted in the warnings.
@@ -58,6 +58,7 @@ def analyze(
         Past this many levels, a column's rarest are pooled.
     missing : "level" or "drop"
         A gap is a level of its own, or leaves the row out of just the pairs that have the gap.
+        The default is "drop" for a PLINK fileset, and otherwise "level".
     frequency : str or 1-D array
         How many times each row occurs.
     weight : str or 1-D array
@@ -106,11 +107,12 @@ def analyze(
         "special": special,
         "bins": bins,
         "max_levels": max_levels,
-        "missing": missing,
+        "missing": missing_rule(data, missing),
         "frequency": frequency,
         "weight": weight,
     }
     with cluster_of(client) as cluster:
         encoded = prepare(data, target, **encoding, threads=threads)
-        sample = Sample(encoded, drop_missing=missing == "drop", threads=threads, cluster=cluster)
+        drop_missing = encoding["missing"] == "drop"
+        sample = Sample(encoded, drop_missing=drop_missing, threads=threads, cluster=cluster)
         return Result(find(sample, request, describe_settings(**encoding, **request._asdict())))

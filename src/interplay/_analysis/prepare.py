@@ -10,6 +10,7 @@ import numpy as np
 from interplay._arrays import Flags, Floats
 from interplay._encoding.columns import EncodedColumns, Rows, encode_columns
 from interplay._encoding.encoded import EncodedRows, EncodedTable, Notice
+from interplay._encoding.genotypes import encode_genotypes
 from interplay._encoding.reading import doubts, gap_word_notice, gap_words, settle
 from interplay._encoding.rules import Rules, default_rules, find_columns, table_rules
 from interplay._encoding.summary import Weights, summarize
@@ -18,6 +19,7 @@ from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Labels, spell
 from interplay._io.convert import read_vector
+from interplay._io.plink import GenotypeTable, as_fileset
 from interplay._io.tables import Table
 from interplay._io.text import read_numbers
 
@@ -39,12 +41,13 @@ def prepare(
     special: Mapping[str, Iterable[Any]] | None = None,
     bins: str | int | Mapping[str, Sequence[float]] = "auto",
     max_levels: int = 64,
-    missing: str = "level",
+    missing: str | None = None,
     frequency: Any = None,
     weight: Any = None,
     threads: int = 1,
 ) -> EncodedTable:
     """Check the options, which are those of `analyze`, then read and encode the data."""
+    missing = missing_rule(data, missing)
     default = default_rules(nominal=nominal, bins=bins, max_levels=max_levels, missing=missing)
     if frequency is not None and weight is not None:
         raise InputError(
@@ -104,7 +107,10 @@ def prepare(
             f"There is no column to analyze beside the target {labels.name!r}. Ignore fewer columns, or, "
             "if a file was read as one column, give its separator."
         )
-    columns = encode_columns(table, positions, rules, rows, threads)
+    if isinstance(table, GenotypeTable):
+        columns, loci = encode_genotypes(table, positions, rules, rows, threads)
+    else:
+        columns, loci = encode_columns(table, positions, rules, rows, threads), None
     _require_columns(columns)
     return EncodedTable(
         names=columns.names,
@@ -120,7 +126,15 @@ def prepare(
         fine=columns.fine,
         coder=columns.coder,
         reading=columns.reading,
+        loci=loci,
     )
+
+
+def missing_rule(data: Any, missing: str | None) -> str:
+    """By default a gap is a level, except among genotypes, where it only says that an assay failed."""
+    if missing is not None:
+        return missing
+    return "drop" if as_fileset(data) else "level"
 
 
 def _read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> _Role:

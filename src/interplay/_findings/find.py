@@ -15,6 +15,7 @@ from interplay._errors import InputError
 from interplay._findings import cautions
 from interplay._findings.evidence import Evidence, joined, taken
 from interplay._findings.findings import Findings
+from interplay._findings.linkage import with_linkage
 from interplay._findings.ranking import as_frame, no_triples
 from interplay._findings.request import Request
 from interplay._findings.sample import Sample
@@ -39,6 +40,7 @@ def find(sample: Sample, request: Request, settings: Mapping[str, Any]) -> Findi
         of_pairs, tests = best(sample, of_listed(sample, listed), request, len(listed)), len(listed)
     of_columns = _of_columns(sample)
     pairs, columns = as_frame(sample, of_pairs, request, tests), _columns_frame(sample, of_columns)
+    pairs, close_pairs = with_linkage(sample, pairs, request.alpha)
     triples, triples_scanned = no_triples(), 0
     for plan in plans[1:]:
         of_triples, triples_scanned = scan(sample, plan, _with_default_top(request, plan)), plan.tuples
@@ -46,6 +48,7 @@ def find(sample: Sample, request: Request, settings: Mapping[str, Any]) -> Findi
     notices = [
         *cautions.leaks(sample, of_columns, of_pairs, request.alpha),
         *cautions.reversals(sample, of_pairs, tests, request.alpha),
+        *close_pairs,
         *encoded.notices,
     ]
     lookups = _Lookups(sample, request, tests, columns, pairs)

@@ -14,8 +14,13 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._errors import InputError
+from interplay._io.plink import GenotypeTable, as_fileset
 from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, Table
 
+MOST_TEXT_BYTES_HELD = 200_000_000
+_USUAL_COMPRESSION = 5
+_PARQUET_MARK = b"PAR1"
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _GZIP_MARK = b"\x1f\x8b"
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive, and the container of .xls
@@ -34,18 +39,22 @@ class Source:
 
     def _open(self, expect: Collection[str]) -> Table:
         where = "standard input" if self.path == _STANDARD_INPUT else repr(self.path)
+        suffix = Path(self.path.lower().removesuffix(".gz")).suffix
+        if self.path != _STANDARD_INPUT and (table := self._open_in_place(where, suffix, expect)):
+            return table
         content = self._read_bytes(where)
         if content.startswith(_GZIP_MARK):
             content = _unzip(content, where)
-        suffix = Path(self.path.lower().removesuffix(".gz")).suffix
         if content.startswith(_WORKBOOK_MARKS):
             from interplay._io.excel import read_workbook
 
             return read_workbook(content, where, sheet=self.sheet, header=self.header, expect=expect)
         if self.sheet is not None:
             raise InputError(f"{where} is no workbook, so it has no sheet {self.sheet!r}. Name no sheet.")
-        if suffix in _PARQUET_SUFFIXES or content[:4] == content[-4:] == b"PAR1":
-            return _read_parquet(content, where)
+        if suffix in _PARQUET_SUFFIXES or content[:4] == content[-4:] == _PARQUET_MARK:
+            from interplay._io.parquet import read_parquet
+
+            return read_parquet(content, where)
 
         from interplay._io.decoding import to_utf8
         from interplay._io.delimited import read_delimited
@@ -56,6 +65,43 @@ class Source:
             return read_arff(content, where)
         return read_delimited(
             content, where, separator=self.separator, header=self.header, expect=expect, suffix=suffix
+        )
+
+    def _open_in_place(self, where: str, suffix: str, expect: Collection[str]) -> Table | None:
+        """Read a folder, a Parquet file or a long text without loading its bytes. None stands for all else."""
+        if self.sheet is not None:
+            return None
+        path = Path(self.path).expanduser()
+        try:
+            is_folder, mark, size = path.is_dir(), b"", 0
+            if path.is_file():  # A pipe can be read only once.
+                with path.open("rb") as file:
+                    mark, size = file.read(4), file.seek(0, os.SEEK_END)
+                    if mark == _PARQUET_MARK:
+                        file.seek(-4, os.SEEK_END)
+                        mark += file.read()
+        except OSError:
+            return None  # `_read_bytes` says why.
+        if is_folder or mark == 2 * _PARQUET_MARK or (mark and path.suffix.lower() in _PARQUET_SUFFIXES):
+            from interplay._io.parquet import read_folder, read_parquet
+
+            if not mark.startswith(_GZIP_MARK):
+                return (read_folder if is_folder else read_parquet)(path, where)
+        zipped = mark.startswith(_GZIP_MARK)
+        is_long = size * (_USUAL_COMPRESSION if zipped else 1) > MOST_TEXT_BYTES_HELD
+        if not is_long or mark in _WORKBOOK_MARKS or suffix in (*_PARQUET_SUFFIXES, *_WORKBOOK_SUFFIXES):
+            return None
+        from interplay._io.long_text import read_long_text
+
+        return read_long_text(
+            path,
+            where,
+            zipped=zipped,
+            separator=self.separator,
+            encoding=self.encoding,
+            header=self.header,
+            expect=expect,
+            suffix=suffix,
         )
 
     def _read_bytes(self, where: str) -> bytes:
@@ -88,8 +134,8 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        A text table, Excel workbook, Parquet, ARFF or Orange file, which may be gzipped. ``"-"`` is
-        standard input.
+        A text table, Excel workbook, Parquet, ARFF or Orange file, which may be gzipped, or a folder of
+        Parquet files. ``"-"`` is standard input.
     separator : str, optional
         The character between cells. By default it is found among comma, semicolon, tab and bar.
     encoding : str, optional
@@ -134,6 +180,8 @@ def read_table(
 
 def open_table(data: Any, expect: Collection[str] = ()) -> Table:
     """Open a path, a source, a frame or an array. `expect` has names that help to find a file's header."""
+    if fileset := as_fileset(data):
+        return GenotypeTable(fileset, expect)
     if isinstance(data, str | os.PathLike):
         data = read_table(data)
     if isinstance(data, Source):
@@ -169,11 +217,15 @@ def _from_other_frame(data: Any) -> Table:
 
     frame = narwhals.from_native(data, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
+        if frame.implementation.is_dask():
+            from interplay._io.partitions import read_partitions
+
+            return read_partitions(data)
         frame = frame.collect()
     if not isinstance(frame, narwhals.DataFrame):
         raise InputError(
             f"Cannot read data of type {type(data).__name__}. "
-            "Give a path, a pandas, polars or Arrow frame, or a 2-D array."
+            "Give a path, a pandas, polars, Arrow or Dask frame, or a 2-D array."
         )
     return ArrowTable(frame.to_arrow())
 
@@ -183,16 +235,3 @@ def _unzip(content: bytes, where: str) -> bytes:
         return gzip.decompress(content)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{where} is a damaged gzip file ({error}). Copy or compress it again.") from None
-
-
-def _read_parquet(content: bytes, where: str) -> Table:
-    import pyarrow.parquet
-
-    try:
-        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{where} is not a sound Parquet file ({error}). Copy or save it again.") from None
-    # pandas stores a frame's unnamed index as a column, which the frame never had.
-    return ArrowTable(
-        table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    )

@@ -1,0 +1,112 @@
+"""Phenotypes as PLINK codes them, and a file of them matched to the people of a fileset."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from interplay._errors import InputError
+from interplay._io.columns import Column, Labels
+from interplay._io.decoding import to_utf8
+from interplay._io.tables import TextTable
+
+PHENOTYPE = "phenotype"
+_MISSING = re.compile(r"-9([.,]0*)?|na|nan|\.|", re.IGNORECASE)
+_IDS = ["FID", "IID"]
+
+
+def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column, list[str]]:
+    """Read cases and controls if every value is 0, 1 or 2, and otherwise a column like any other."""
+    text = pa.array(["" if _MISSING.fullmatch(cell) else cell for cell in cells], pa.string())
+    column = TextTable(pa.table({name: text})).column(0)
+    if isinstance(column, Labels) or not np.isin(column.values[~column.is_missing()], (0, 1, 2)).all():
+        return column, []
+    controls, cases = column.values == 1, column.values == 2
+    if controls.any() and (column.values == 0).any() and not cases.any():
+        raise InputError(
+            f"The phenotype {name!r} in {where} holds only 0 and 1, and to PLINK 0 means missing. If this is "
+            "0/1 coding, recode controls as 1 and cases as 2, as plink --1 --make-bed does."
+        )
+    index = np.select([cases, controls], [0, 1], -1).astype(np.int32)
+    note = (
+        f"{name!r} in {where} has {controls.sum():,} controls (1), {cases.sum():,} cases (2) "
+        f"and {(index < 0).sum():,} missing."
+    )
+    return Labels(name, np.array(["case", "control"], object), index), [note]
+
+
+def match_phenotypes(path: str, people: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Give a file's phenotypes, as text, in the order of `people`, and notes about the matching."""
+    where = repr(path)
+    listed = _with_names(_read_rows(path, where), where)
+    keys = [key for key in _IDS if key in listed]
+    for frame, place in ((listed, where), (people, "the .fam")):
+        if (repeated := frame.duplicated(keys)).any():
+            raise InputError(
+                f"The ID {' '.join(frame[keys][repeated].iloc[0])!r} occurs more than once in {place}, so "
+                "phenotypes cannot be matched. Give each person one line, with an FID and IID of their own."
+            )
+    rows = pd.MultiIndex.from_frame(listed[keys]).get_indexer(pd.MultiIndex.from_frame(people[keys]))
+    found = int((rows >= 0).sum())
+    if not found:
+        raise InputError(
+            f"No ID in {where} is in the .fam: one starts with {' '.join(listed[keys].iloc[0])!r}, the other "
+            f"with {' '.join(people[keys].iloc[0])!r}. Start each line with the .fam's FID and IID, or head "
+            "a single column of IDs with IID."
+        )
+    note = (
+        f"{where} lists {found:,} of the fileset's {len(people):,} people, "
+        f"and {len(listed) - found:,} who are not in it."
+    )
+    matched = listed.drop(columns=keys).reindex(rows, fill_value="")
+    return matched, [] if found == len(people) == len(listed) else [note]
+
+
+def _read_rows(path: str, where: str) -> list[list[str]]:
+    try:
+        content = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the phenotype file {where}: {error.strerror}. Check the path."
+        ) from None
+    text = to_utf8(content, where, None).decode("utf-8-sig")
+    lines = [line for line in text.splitlines() if line.strip(" \t,;")]
+    # Whatever ends the first ID separates the cells. Only blanks run together, since a cell may be empty.
+    first = re.match(r" *[^ \t,;]*([\t,;])", lines[0]) if lines else None
+    if first is None:
+        lines = [" ".join(line.split()) for line in lines]
+    try:
+        rows = csv.reader(lines, delimiter=first[1] if first else " ", skipinitialspace=bool(first))
+        return [[cell.strip() for cell in row] for row in rows]
+    except csv.Error as error:
+        raise InputError(f"Cannot read the phenotype file {where}: {error}. Save it as plain text.") from None
+
+
+def _with_names(rows: list[list[str]], where: str) -> pd.DataFrame:
+    first = rows[0] if rows else []
+    heads = [cell.lstrip("#").upper() for cell in first[:2]]
+    if heads == _IDS or heads[:1] == ["IID"]:
+        keys = _IDS if heads == _IDS else ["IID"]
+        traits, rows = first[len(keys) :], rows[1:]
+    else:
+        keys = _IDS
+        traits = [PHENOTYPE] if len(first) == 3 else [f"PHENO{at}" for at in range(1, len(first) - 1)]
+    if not rows or not traits:
+        raise InputError(
+            f"{where} holds no phenotypes. Give each person a line of FID, IID and phenotype, or head a "
+            "single column of IDs with IID."
+        )
+    names = [*keys, *traits]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{where} has several columns named {twice!r}. Give each its own name.")
+    if uneven := next((row for row in rows if len(row) != len(names)), None):
+        raise InputError(
+            f"The line of {' '.join(uneven[: len(keys)])!r:.60} in {where} has {len(uneven)} fields, where "
+            f"the first has {len(names)}. Write a missing phenotype as NA."
+        )
+    return pd.DataFrame(rows, columns=names, dtype=object)
