@@ -61,7 +61,13 @@ class Cluster:
         with self._shipping:
             if name not in self._shipped or self._shipped[name].status != "finished":
                 checkpoint()
-                (self._shipped[name],) = self._client.scatter([load()], hash=False)
+                data = load()
+                try:  # The timeout is for workers that have paused for want of memory.
+                    (self._shipped[name],) = self._client.scatter(
+                        [data], hash=False, timeout=_WORKER_WAIT_SECONDS / _ATTEMPTS
+                    )
+                except KeyError as error:  # The scheduler no longer knows the worker that took the data.
+                    raise ConnectionError(f"The Dask worker at {error} has left.") from error
             return self._shipped[name]
 
     def submit(self, task: Callable[..., object], *arguments: object) -> Any:
@@ -117,8 +123,11 @@ class Cluster:
 
     def _recover(self, attempt: int) -> None:
         checkpoint()
-        time.sleep(0.1 * attempt)  # The scheduler tells of its losses one by one.
+        time.sleep(0.1 * attempt)  # The scheduler may not yet have noticed the death.
         self.threads()
+        with self._shipping:  # A future misses the news of a loss that comes before scatter has returned.
+            holders = self._client.who_has(list(self._shipped.values()))
+            self._shipped = {name: data for name, data in self._shipped.items() if holders.get(data.key)}
 
     def _cancel(self, futures: list[Any]) -> None:
         if futures and self._client is not None and self._client.status == "running":

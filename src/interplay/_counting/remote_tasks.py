@@ -30,7 +30,9 @@ class Patch(NamedTuple):
 
     @property
     def columns(self) -> Integers:
-        return np.concatenate([part.columns.ravel() for part in (*self.strips, *self.panels)])
+        return np.concatenate(
+            [strip.columns.ravel() for strip in self.strips] + [panel.columns for panel in self.panels]
+        )
 
     @property
     def tuples(self) -> int:
