@@ -3,32 +3,23 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from interplay._arrays import Flags, Floats
-from interplay._encoding.columns import EncodedColumns, Rows, encode_columns
+from interplay._analysis.rows import Role, held_rows, streamed_rows
+from interplay._encoding.columns import EncodedColumns, encode_columns
 from interplay._encoding.encoded import EncodedRows, EncodedTable, Notice
 from interplay._encoding.genotypes import encode_genotypes
-from interplay._encoding.reading import doubts, gap_word_notice, gap_words, settle
 from interplay._encoding.rules import Rules, default_rules, find_columns, table_rules
-from interplay._encoding.summary import Weights, summarize
-from interplay._encoding.target import fit_target
+from interplay._encoding.streamed import StreamedRows, encode_streamed
 from interplay._errors import InputError
 from interplay._io import Source, open_table
-from interplay._io.columns import Column, Labels, spell
+from interplay._io.columns import Column, Labels
 from interplay._io.convert import read_vector
 from interplay._io.plink import GenotypeTable, as_fileset
+from interplay._io.streamed import StreamedTable
 from interplay._io.tables import Table
-from interplay._io.text import read_numbers
-
-
-class _Role(NamedTuple):
-    """The target or the weights."""
-
-    column: Column
-    position: int | None  # None for an array from outside the table
 
 
 def prepare(
@@ -70,60 +61,54 @@ def prepare(
     ignored = find_columns(table, ignore, "ignore")
     nominal_at = {position for position, own in rules.named.items() if own.type == "nominal"}
     label = _read_role(table, target, "target", nominal_at)
-    used = {label.position}
-
-    row_weights, weight_doubts = None, []
+    used, weigher = {label.position}, None
     if weighting != "none":
         weigher = _read_role(table, weight if frequency is None else frequency, weighting, set())
         if weigher.position is not None and weigher.position == label.position:
-            raise InputError(
-                f"Column {label.column.name!r} is both the target and the {weighting}. Change one."
-            )
+            raise InputError(f"Column {label.name!r} is both the target and the {weighting}. Change one.")
         used.add(weigher.position)
-        amounts = settle(weigher.column, Rules("numeric"))
-        row_weights, weight_doubts = _read_weights(amounts, weighting), doubts(amounts)
 
     target_rules = rules.named.get(-1 if label.position is None else label.position, Rules())
-    labels = settle(label.column, target_rules)
-    kept, notices = _choose_rows(labels, row_weights, weighting)
-    labels = labels if kept is None else labels.take(kept)
-    notices += weight_doubts + doubts(labels) + gap_word_notice({labels.name: gap_words(labels)})
-    weights = None
-    if row_weights is not None:
-        row_weights = row_weights if kept is None else row_weights[kept]
-        # Sampling weights get squared, which must not overflow.
-        weights = Weights(
-            row_weights / (row_weights.max() if weighting == "weight" else 1), weighting == "weight"
-        )
-
-    classes = fit_target(labels.name, summarize(labels, weights), target_rules, all_nominal=nominal is True)
-    rows = Rows(kept, weights, classes.coder.encode(labels), classes.coder.levels)
+    choose = streamed_rows if isinstance(table, StreamedTable) else held_rows
+    rows, classes, notices = choose(
+        table, label, weigher, weighting, target_rules, all_nominal=nominal is True
+    )
     unused = {at: why for at, why in table.unused.items() if at not in ignored | used | rules.named.keys()}
     ignored |= unused.keys()
     notices += [Notice("file", (), note) for note in table.notes]
     positions = np.delete(np.arange(len(table.names)), [at for at in ignored | used if at is not None])
     if not len(positions):
         raise InputError(
-            f"There is no column to analyze beside the target {labels.name!r}. Ignore fewer columns, or, "
+            f"There is no column to analyze beside the target {label.name!r}. Ignore fewer columns, or, "
             "if a file was read as one column, give its separator."
         )
-    if isinstance(table, GenotypeTable):
-        columns, loci = encode_genotypes(table, positions, rules, rows, threads)
+    batches: Sequence[EncodedRows]
+    loci = None
+    if isinstance(rows, StreamedRows):
+        assert isinstance(table, StreamedTable)
+        columns, batches = encode_streamed(table, positions, rules, rows)
     else:
-        columns, loci = encode_columns(table, positions, rules, rows, threads), None
+        if isinstance(table, GenotypeTable):
+            columns, loci = encode_genotypes(table, positions, rules, rows, threads)
+        else:
+            columns = encode_columns(table, positions, rules, rows, threads)
+        batches = [
+            EncodedRows(columns.codes, rows.classes, None if rows.weights is None else rows.weights.values)
+        ]
     _require_columns(columns)
     return EncodedTable(
         names=columns.names,
         types=columns.types,
         levels=columns.levels,
         has_missing=columns.has_missing,
-        target=labels.name,
+        target=label.name,
         class_labels=classes.coder.labels(),
         weighting=weighting,
-        batches=[EncodedRows(columns.codes, rows.classes, None if weights is None else weights.values)],
+        batches=batches,
         skipped=[*((table.names[at], why) for at, why in unused.items()), *columns.skipped],
         notices=[*notices, *classes.notices, *columns.notices],
         fine=columns.fine,
+        binned=columns.binned,
         coder=columns.coder,
         reading=columns.reading,
         loci=loci,
@@ -137,10 +122,10 @@ def missing_rule(data: Any, missing: str | None) -> str:
     return "drop" if as_fileset(data) else "level"
 
 
-def _read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> _Role:
+def _read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> Role:
     if isinstance(given, str | Integral):
         position = table.find(given, role)
-        return _Role(table.column(position, keep_spelling=position in nominal_at), position)
+        return Role(table.names[position], position, None, position in nominal_at)
     own_name = getattr(given, "name", None)
     name = role if own_name is None or own_name == "" else str(own_name)
     column = read_vector(name, given)
@@ -150,13 +135,13 @@ def _read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> _Ro
             "Give one for each row."
         )
     if name not in table.positions:
-        return _Role(column, None)
+        return Role(name, None, column)
     # In analyze(frame, frame["y"]) the target is a column of the table, and must not explain itself.
     if _same_cells(column, table.column(table.positions[name])):
-        return _Role(column, table.positions[name])
+        return Role(name, table.positions[name], column)
     while name in table.positions:
         name += "_"
-    return _Role(read_vector(name, given), None)
+    return Role(name, None, read_vector(name, given))
 
 
 def _same_cells(a: Column, b: Column) -> bool:
@@ -165,50 +150,6 @@ def _same_cells(a: Column, b: Column) -> bool:
             isinstance(b, Labels) and np.array_equal(a.levels, b.levels) and np.array_equal(a.index, b.index)
         )
     return not isinstance(b, Labels) and np.array_equal(a.values, b.values, equal_nan=True)
-
-
-def _read_weights(column: Column, role: str) -> Floats:
-    if (kind := column.reading.notation.kind) != "number":
-        raise InputError(f"The {role} {column.name!r} holds {kind}s. Convert it to numbers.")
-    if isinstance(column, Labels):
-        values = np.append(read_numbers(column.levels, column.reading.notation)[0], np.nan)[column.index]
-    else:
-        values = column.values.astype(np.float64)
-    bad = ~(np.isfinite(values) & (values >= 0))
-    if bad.any():
-        row = int(bad.argmax())
-        if column.is_missing()[row]:
-            found = "missing"
-        elif isinstance(column, Labels):
-            found = f"{column.levels[column.index[row]]!r:.60}"
-        else:
-            found = ("negative, " if values[row] < 0 else "") + spell(values[row])
-        where = "" if column.name == role else f" in column {column.name!r}"
-        raise InputError(
-            f"The {role} of row {row + 1:,}{where} is {found}. Give each row a finite number, zero or more."
-        )
-    return values
-
-
-def _choose_rows(target: Column, weights: Floats | None, role: str) -> tuple[Flags | None, list[Notice]]:
-    """Keep the rows that have a target and some weight. None stands for all."""
-    unlabelled = target.is_missing()
-    if unlabelled.all():
-        raise InputError(f"The target {target.name!r} is missing in every row. Choose another target.")
-    kept = ~unlabelled
-    dropped = float(unlabelled.sum())
-    if weights is not None:
-        kept &= weights > 0
-        if not kept.any():
-            raise InputError(f"Every row with a target has a {role} of zero. Give some rows a positive one.")
-        dropped = float((weights if role == "frequency" else weights > 0)[unlabelled].sum())
-    notices = []
-    if dropped:
-        count = "1 row was" if dropped == 1 else f"{dropped:,.15g} rows were"
-        notices.append(
-            Notice("dropped", (target.name,), f"{count} dropped for lack of a value of {target.name!r}.")
-        )
-    return None if kept.all() else kept, notices
 
 
 def _require_columns(columns: EncodedColumns) -> None:

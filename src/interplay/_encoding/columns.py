@@ -1,6 +1,6 @@
 """Fit and encode the columns of a table that is in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,9 +10,10 @@ import numpy as np
 
 from interplay._arrays import Codes, Flags, Integers
 from interplay._encoding.coders import Coder, NumericCoder
-from interplay._encoding.encoded import Notice
+from interplay._encoding.encoded import CodesByRows, Notice
 from interplay._encoding.fitting import (
     CONSTANT,
+    Refined,
     SetAside,
     cannot_be_identifier,
     fit_column,
@@ -60,12 +61,13 @@ class EncodedColumns(NamedTuple):
     types: list[str]
     levels: Integers
     has_missing: list[bool]
-    codes: Codes
+    codes: Codes  # no rows, if they are streamed
     coder: Callable[[int], Coder]
-    fine: Callable[[int], tuple[Codes, Integers] | None]
+    fine: Callable[[int], tuple[CodesByRows, Integers] | None]
     reading: Callable[[int], str]
     skipped: list[tuple[str, str]]
     notices: list[Notice]
+    binned: Collection[int] = ()
 
 
 class _Encoded(NamedTuple):
@@ -75,6 +77,7 @@ class _Encoded(NamedTuple):
     codes: Codes
     reading: str
     source: Column | None  # held for the finer coding of a binned column
+    refined: Refined | None = None
 
 
 class _Outcome(NamedTuple):
@@ -123,7 +126,7 @@ def encode_columns(
     own = {int(np.searchsorted(kept, index)): single for index, single in singles.items()}
     block = None if block is None else block._replace(places=block.places[kept])
     codes = _gather(block, own, levels[kept], len(rows.classes))
-    lookup = _Lookup(names[kept].tolist(), own, block, rules.default, rows.weights)
+    lookup = _Lookup(names[kept].tolist(), own, block, rules.default)
     return EncodedColumns(
         lookup.names,
         types[kept].tolist(),
@@ -135,6 +138,7 @@ def encode_columns(
         lookup.reading,
         list(zip(names[levels < 2].tolist(), reasons[levels < 2].tolist(), strict=True)),
         notices + gap_word_notice(words),
+        {index for index, single in own.items() if single.source is not None},
     )
 
 
@@ -160,8 +164,7 @@ def _encode_group(table: Table, table_rules: TableRules, rows: Rows, positions: 
     for position in positions:
         rules = table_rules.of(position)
         try:
-            # A special "NA" or "?" must not be read as a missing number first.
-            column = table.column(position, keep_spelling=rules.type == "nominal" or rules.has_special_word())
+            column = table.column(position, keep_spelling=rules.keeps_spelling())
             columns[position] = settle(column, rules, rows.kept)
         except UnsupportedColumnError as error:
             outcomes[position] = _Outcome(SetAside(error.reason))
@@ -189,21 +192,25 @@ def _encode_together(columns: dict[int, Numbers], rules: Rules) -> dict[int, _Ou
 
 def _encode_column(column: Column, rules: Rules, rows: Rows) -> _Outcome:
     classes = rows.classes if rules.bins == "mdl" and rules.type != "nominal" else None
-    fitted = fit_column(column.name, summarize(column, rows.weights, classes, rows.class_count), rules)
+    summary = summarize(column, rows.weights, classes, rows.class_count)
+    fitted = fit_column(column.name, summary, rules)
     if isinstance(fitted, SetAside):
         return _Outcome(fitted, doubts(column))
     coder = fitted.coder
     is_nominal = not isinstance(coder, NumericCoder)
-    reading = describe(column, rules, nominal=is_nominal, levels=_describe_levels(coder, rules))
-    source = column if isinstance(coder, NumericCoder) and coder.binned else None
+    reading = describe(column, rules, nominal=is_nominal, levels=describe_levels(coder, rules))
+    refined = (
+        refine(column.name, summary, coder) if isinstance(coder, NumericCoder) and coder.binned else None
+    )
+    source = None if refined is None else column
     return _Outcome(
-        _Encoded(coder, coder.levels, coder.has_missing, _narrowed(coder, column), reading, source),
+        _Encoded(coder, coder.levels, coder.has_missing, _narrowed(coder, column), reading, source, refined),
         doubts(column) + fitted.notices,
         gap_words(column) if is_nominal else (),
     )
 
 
-def _describe_levels(coder: Coder, rules: Rules) -> str:
+def describe_levels(coder: Coder, rules: Rules) -> str:
     if not isinstance(coder, NumericCoder):
         return f"the {len(coder.pooled):,} rarest values are pooled" if coder.pooled else _EACH_A_LEVEL
     if not coder.binned:
@@ -219,10 +226,10 @@ def _describe_levels(coder: Coder, rules: Rules) -> str:
 
 
 def _narrowed(coder: Coder, column: Column) -> Codes:
-    return coder.encode(column).astype(_code_type(coder.levels), copy=False)
+    return coder.encode(column).astype(code_type(coder.levels), copy=False)
 
 
-def _code_type(levels: int) -> type[np.uint8 | np.uint16]:
+def code_type(levels: int) -> type[np.uint8 | np.uint16]:
     return np.uint8 if levels <= 256 else np.uint16
 
 
@@ -250,18 +257,18 @@ def _encode_block(
 
 def _gather(block: _Block | None, own: dict[int, _Encoded], levels: Integers, rows: int) -> Codes:
     """Put all codes in one matrix: the block's own, where it has room."""
-    code_type = _code_type(levels.max(initial=0))
+    kind = code_type(levels.max(initial=0))
     codes: Codes
     if block is None:
-        codes = np.empty((len(levels), rows), code_type)
+        codes = np.empty((len(levels), rows), kind)
     else:
         from_block = np.flatnonzero(block.places >= 0)
         sources = block.places[from_block]
         ranks = block.ranked.codes
-        if code_type is np.uint8 and len(levels) <= len(ranks) and (sources == from_block).all():
+        if kind is np.uint8 and len(levels) <= len(ranks) and (sources == from_block).all():
             codes = ranks[: len(levels)]
         else:
-            codes = ranks[block.places.clip(0)].astype(code_type, copy=False)
+            codes = ranks[block.places.clip(0)].astype(kind, copy=False)
     for index, single in own.items():
         codes[index] = single.codes
     return codes
@@ -276,7 +283,6 @@ class _Lookup:
         own: dict[int, _Encoded],
         block: _Block | None,
         rules: Rules,
-        weights: Weights | None,
     ) -> None:
         self.names = names
         self._coders = {index: single.coder for index, single in own.items() if single.coder is not None}
@@ -287,14 +293,16 @@ class _Lookup:
         # The codes are left out: they may have been copied, and would double the memory held.
         self._block = block and block._replace(ranked=replace(block.ranked, codes=np.empty((0, 0), np.uint8)))
         self._rules = rules
-        self._weights = weights
+        self._refined = {index: single.refined for index, single in own.items() if single.refined is not None}
 
     def reading(self, index: int) -> str:
         return self._readings.get(index, self._block_reading)
 
     def coder(self, index: int) -> Coder:
         if index not in self._coders and index in self._sources:
-            self._coders[index] = fit_numeric(self.names[index], summarize(self._sources[index]), self._rules)
+            summary = summarize(self._sources[index])
+            self._coders[index] = coarse = fit_numeric(self.names[index], summary, self._rules)
+            self._refined[index] = refine(self.names[index], summary, coarse)
         elif index not in self._coders:
             assert self._block is not None
             values = self._block.ranked.values(self._block.places[index])
@@ -309,7 +317,6 @@ class _Lookup:
     def fine(self, index: int) -> tuple[Codes, Integers] | None:
         if index not in self._sources:
             return None
-        column, coarse = self._sources[index], self.coder(index)
-        assert isinstance(coarse, NumericCoder)
-        fine, parents = refine(column.name, summarize(column, self._weights), coarse)
-        return _narrowed(fine, column), parents
+        self.coder(index)  # This fits a column that was binned with others.
+        fine, parents = self._refined[index]
+        return _narrowed(fine, self._sources[index]), parents

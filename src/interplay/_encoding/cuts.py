@@ -6,7 +6,8 @@ A split is the position of the first value of a bin, so equal values always shar
 import heapq
 import math
 import sys
-from itertools import pairwise
+from collections.abc import Callable, Iterable
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -60,15 +61,20 @@ def _heavy_values(weights: Floats, bins: int) -> list[int]:
 
 def mdl_splits(class_counts: Floats, max_bins: int) -> list[int]:
     """Split (values, classes) counts by Fayyad and Irani's (1993) rule, the best splits first."""
+    return mdl_splits_in_parts(lambda start, stop: [class_counts[start:stop]], len(class_counts), max_bins)
+
+
+def mdl_splits_in_parts(parts: Callable[[int, int], Iterable[Floats]], size: int, max_bins: int) -> list[int]:
+    """`parts` gives the class counts of a range of the `size` values, in order, some values at a time."""
     splits: list[int] = []
     waiting: list[tuple[float, int, int, int]] = []
 
     def consider(start: int, stop: int) -> None:
-        if found := _mdl_split(class_counts[start:stop]):
+        if found := _mdl_split(lambda: parts(start, stop)):
             place, saving = found
             heapq.heappush(waiting, (-round(saving, 6), start + place, start, stop))
 
-    consider(0, len(class_counts))
+    consider(0, size)
     while waiting and len(splits) + 1 < max_bins:
         _, split, start, stop = heapq.heappop(waiting)
         splits.append(split)
@@ -77,22 +83,33 @@ def mdl_splits(class_counts: Floats, max_bins: int) -> list[int]:
     return sorted(splits)
 
 
-def _mdl_split(counts: Floats) -> tuple[int, float] | None:
+def _mdl_split(each: Callable[[], Iterable[Floats]]) -> tuple[int, float] | None:
     """Find the split that saves the most bits, if it saves more than it takes to describe."""
-    total = counts.sum(axis=0)
+    sizes, sums = map(np.array, zip(*((len(part), part.sum(axis=0)) for part in each()), strict=True))
+    total = sums.sum(axis=0)
     rows = total.sum()
-    if len(counts) < 2 or rows <= 1:
+    if sizes.sum() < 2 or rows <= 1:
         return None
-    left = np.cumsum(counts[:-1], axis=0)
-    right = np.cumsum(counts[:0:-1], axis=0)[::-1]  # A subtraction would leave crumbs of absent classes.
-    bits = _bits(left) + _bits(right)
-    best = _first_largest(-bits / rows)
+
+    def sides(index: int, counts: Floats) -> tuple[Floats, Floats, Floats]:
+        """Give the counts on both sides of a split before each value of a part, and their bits."""
+        left = np.cumsum(np.vstack([sums[:index].sum(axis=0), counts[:-1]]), axis=0)
+        # A subtraction would leave crumbs of absent classes.
+        right = np.cumsum(counts[::-1], axis=0)[::-1] + sums[index + 1 :].sum(axis=0)
+        bits = _bits(left) + _bits(right)
+        bits[: index == 0] = np.inf
+        return left, right, bits
+
+    lowest = np.array([sides(*part)[2].min() for part in enumerate(each())] if len(sizes) > 1 else [np.inf])
+    index = int(np.argmax(lowest <= lowest.min() + _TIE * rows))
+    left, right, bits = sides(index, next(islice(each(), index, None)))
+    best = int(np.argmax(bits <= min(lowest.min(), bits.min()) + _TIE * rows))
     parts = np.array([total, left[best], right[best]])
     classes = np.count_nonzero(parts, axis=1)
     entropy = _bits(parts) / parts.sum(axis=1)
     cost = math.log2(rows - 1) + math.log2(3 ** int(classes[0]) - 2) - (classes * entropy) @ [1, -1, -1]
     saving = float(rows * entropy[0] - bits[best])
-    return (best + 1, saving) if saving > max(cost, 0) + _TIE * rows else None
+    return (int(sizes[:index].sum()) + best, saving) if saving > max(cost, 0) + _TIE * rows else None
 
 
 def _bits(counts: Floats) -> Floats:

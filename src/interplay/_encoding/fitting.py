@@ -20,6 +20,7 @@ from interplay._io.columns import spell
 from interplay._io.text import read_numbers
 
 CONSTANT = "constant: every row has the same value"
+SERIAL = "identifier: it numbers the rows (name it as numeric to keep it)"
 FINER = 6
 # A nominal column is an identifier if this share of its rows, and this many, have a value of their own.
 _LONE_SHARE, _LONE_ROWS = 0.9, 8
@@ -36,27 +37,43 @@ class SetAside(NamedTuple):
     reason: str
 
 
+class Refined(NamedTuple):
+    coder: NumericCoder
+    parents: Integers  # each level's coarse level
+
+
 def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
     if not len(summary.values):
         return SetAside("constant: every cell is missing")
-    notices = [
-        Notice("special", (name,), f"The special value {value} does not occur in {name!r}.")
-        for value in rules.special
-        if not is_among(summary.values, [value], summary.notation).any()
+    absent = [
+        value for value in rules.special if not is_among(summary.values, [value], summary.notation).any()
     ]
+    notices = absence_notices(name, absent)
     coder: Coder
     if _is_numeric(summary, rules):
         if rules.type is None and _is_serial(summary):
-            return SetAside("identifier: it numbers the rows (name it as numeric to keep it)")
+            return SetAside(SERIAL)
         coder = fit_numeric(name, summary, rules)
     else:
         if is_identifier(summary):
-            return SetAside(_identifier_reason(summary))
+            return SetAside(identifier_reason(summary))
         coder = fit_nominal(summary, rules)
         if coder.pooled:
             notices.append(_pooling_notice(name, coder))
+    return unless_constant(Fitted(coder, notices), rules)
+
+
+def absence_notices(name: str, special: Sequence[str]) -> list[Notice]:
+    return [
+        Notice("special", (name,), f"The special value {value} does not occur in {name!r}.")
+        for value in special
+    ]
+
+
+def unless_constant(fitted: Fitted, rules: Rules) -> Fitted | SetAside:
+    coder = fitted.coder
     if coder.levels - (coder.has_missing and rules.drop_missing) >= 2:
-        return Fitted(coder, notices)
+        return fitted
     if isinstance(coder, NumericCoder) and coder.binned:
         return SetAside("constant: all its values fall in one bin")
     return SetAside("constant: it has one value, apart from missing cells" if coder.has_missing else CONSTANT)
@@ -80,28 +97,33 @@ def fit_nominal(summary: Summary, rules: Rules) -> NominalCoder:
 
 
 def fit_numeric(name: str, summary: Summary, rules: Rules) -> NumericCoder:
-    ordinary, special = _ordinary_numbers(name, summary, rules.special)
-    values = ordinary.values
+    ordinary, special = ordinary_numbers(name, summary, rules.special)
+    return bin_numbers(ordinary, special, rules, summary.rows)
+
+
+def bin_numbers(summary: Summary, special: tuple[str, ...], rules: Rules, rows: float) -> NumericCoder:
+    """Fit what `ordinary_numbers` gives. `rows` counts the special and the missing ones too."""
+    values = summary.values
     if not len(values):
-        return NumericCoder((), (), special, bool(ordinary.missing), False, summary.notation)
+        return NumericCoder((), (), special, bool(summary.missing), False, summary.notation)
     if isinstance(rules.bins, tuple):
         cuts = _occupied_cuts(values, rules.bins)
         names = interval_names([spell_value(cut, summary.notation) for cut in cuts])
     else:
-        splits = _choose_splits(ordinary, rules, summary.rows)
+        splits = _choose_splits(summary, rules, rows)
         cuts = _cuts_at(values, splits)
         ranges = [
             (float(values[start]), float(values[stop - 1])) for start, stop in _stretches(splits, values)
         ]
         names = bin_names(cuts, ranges, whole=is_whole(values), notation=summary.notation)
     return NumericCoder(
-        tuple(cuts), tuple(names), special, bool(ordinary.missing), len(names) < len(values), summary.notation
+        tuple(cuts), tuple(names), special, bool(summary.missing), len(names) < len(values), summary.notation
     )
 
 
-def refine(name: str, summary: Summary, coarse: NumericCoder) -> tuple[NumericCoder, Integers]:
-    """Cut each bin into up to `FINER` quantile bins. Give their coder, and each level's coarse level."""
-    ordinary, _ = _ordinary_numbers(name, summary, coarse.special)
+def refine(name: str, summary: Summary, coarse: NumericCoder) -> Refined:
+    """Cut each bin into up to `FINER` quantile bins."""
+    ordinary, _ = ordinary_numbers(name, summary, coarse.special)
     values = ordinary.values
     cuts = list(coarse.cuts)
     parents: list[int] = []
@@ -111,7 +133,7 @@ def refine(name: str, summary: Summary, coarse: NumericCoder) -> tuple[NumericCo
         parents += [level] * (len(splits) + 1)
     cuts.sort()
     fine = replace(coarse, cuts=tuple(cuts), bins=tuple(interval_names([spell(cut) for cut in cuts])))
-    return fine, np.array([*parents, *range(len(coarse.bins), coarse.levels)], np.int64)
+    return Refined(fine, np.array([*parents, *range(len(coarse.bins), coarse.levels)], np.int64))
 
 
 def is_whole(values: NDArray[Any]) -> bool:
@@ -120,8 +142,11 @@ def is_whole(values: NDArray[Any]) -> bool:
 
 def is_identifier(summary: Summary) -> bool:
     counts = summary.counts
-    lone = counts[counts <= 1].sum()
-    return bool(lone >= _LONE_ROWS and lone >= _LONE_SHARE * counts.sum())
+    return is_mostly_lone(float(counts[counts <= 1].sum()), float(counts.sum()))
+
+
+def is_mostly_lone(lone: float, rows: float) -> bool:
+    return lone >= _LONE_ROWS and lone >= _LONE_SHARE * rows
 
 
 def cannot_be_identifier(distinct: Integers, rows: float) -> Flags:
@@ -136,10 +161,14 @@ def _is_serial(summary: Summary) -> bool:
         return False
     if len(values) < _SERIAL_ROWS or not (summary.counts == 1).all():
         return False
-    return float(values[-1]) - float(values[0]) < 1.5 * len(values) and is_whole(values)
+    return leaves_few_gaps(float(values[-1]) - float(values[0]), len(values)) and is_whole(values)
 
 
-def _identifier_reason(summary: Summary) -> str:
+def leaves_few_gaps(span: float, distinct: int) -> bool:
+    return span < 1.5 * distinct
+
+
+def identifier_reason(summary: Summary) -> str:
     sample = summary.values[:: max(1, len(summary.values) // 100)]
     is_prose = summary.is_text and np.mean([len(text.split()) for text in sample]) >= 4
     return f"{'free text' if is_prose else 'identifier'}: nearly every row has a value of its own"
@@ -158,13 +187,12 @@ def _is_numeric(summary: Summary, rules: Rules) -> bool:
     return bool(special[is_word].all() and not special.all())
 
 
-def _ordinary_numbers(name: str, summary: Summary, special: Sequence[str]) -> tuple[Summary, tuple[str, ...]]:
+def ordinary_numbers(name: str, summary: Summary, special: Sequence[str]) -> tuple[Summary, tuple[str, ...]]:
     """Take out the special values and give the rest as float64, with the special values that occur."""
     found = []
-    numbers = read_numbers(special)[0] if special else np.empty(0)
-    for place in np.argsort(numbers, kind="stable"):
-        if (matches := is_among(summary.values, [special[place]], summary.notation)).any():
-            found.append(special[place])
+    for value in in_numeric_order(special):
+        if (matches := is_among(summary.values, [value], summary.notation)).any():
+            found.append(value)
             summary = summary.take(~matches)
     if summary.is_text:
         values, is_word = read_numbers(summary.values, summary.notation)
@@ -179,12 +207,20 @@ def _ordinary_numbers(name: str, summary: Summary, special: Sequence[str]) -> tu
     return summary.renamed(values) if merged else replace(summary, values=values), tuple(found)
 
 
+def in_numeric_order(special: Sequence[str]) -> list[str]:
+    return [special[place] for place in np.argsort(read_numbers(special)[0], kind="stable")]
+
+
 def _choose_splits(summary: Summary, rules: Rules, rows: float) -> list[int]:
     if len(summary.values) <= rules.values_kept_whole():
         return list(range(1, len(summary.values)))
     if rules.bins == "mdl":
+        if summary.mdl_firsts is None:
+            splits = mdl_splits(summary.class_counts(), rules.max_levels)
+        else:
+            splits = np.searchsorted(summary.values, summary.mdl_firsts).tolist()
         # Where MDL would leave one bin, the thesis cuts at the median (section 7.1).
-        return mdl_splits(summary.class_counts(), rules.max_levels) or quantile_splits(summary.weights, 2)
+        return splits or quantile_splits(summary.weights, 2)
     bins = rules.bin_count(rows)
     return quantile_splits(summary.weights, min(bins, rules.max_levels) if rules.bins == "auto" else bins)
 

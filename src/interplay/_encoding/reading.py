@@ -38,18 +38,19 @@ def settle(column: Column, rules: Rules, kept: Flags | None = None) -> Column:
 def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str:
     """Say what a column was read as, why, and which `levels` that gave."""
     notes = list(column.reading.notes)
-    is_text = nominal and isinstance(column, Labels)
     if rules.type is not None:
         notes.append(f"named as {rules.type}")
     if nominal and (words := gap_words(column)):
         notes.append(f"{', '.join(map(repr, words[:3]))} kept apart from missing")
-    kind = "text" if is_text else column.reading.notation.kind + "s"
+    kind = column.reading.notation.kind + "s"
+    if nominal and isinstance(column, Labels):
+        kind = "categories" if column.declared else "text"
     return f"{kind} ({'; '.join(notes)}): {levels}" if notes else f"{kind}: {levels}"
 
 
 def gap_words(column: Column) -> list[str]:
-    """List the levels that would mean a missing cell among numbers."""
-    if not isinstance(column, Labels):
+    """List the levels that would mean a missing cell among numbers. A declared level is meant as one."""
+    if not isinstance(column, Labels) or column.declared:
         return []
     return [level for level in column.levels.tolist() if len(level) < 8 and level.lower() in GAP_WORDS]
 

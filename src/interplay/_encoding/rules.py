@@ -35,6 +35,10 @@ class Rules:
     def has_special_word(self) -> bool:
         return bool(self.special) and bool(np.isnan(read_numbers(self.special)[0]).any())
 
+    def keeps_spelling(self) -> bool:
+        """A special "NA" or "?" must not be read as a missing number first."""
+        return self.type == "nominal" or self.has_special_word()
+
     def values_kept_whole(self) -> int:
         """Give the most distinct numbers that a column may have and still keep each as a level."""
         if self.type == "nominal":

@@ -1,12 +1,13 @@
 """All that a fit may know of a column. It does not depend on row order, and those of batches add up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from interplay._arrays import Codes, Flags, Floats
+from interplay._arrays import Codes, Flags, Floats, Integers
 from interplay._io.columns import PLAIN, Column, Labels, Notation
 
 # The columns of `Summary.tallies`; the weight of each class follows them.
@@ -27,6 +28,8 @@ class Summary:
     tallies: Floats  # a row for each value; without sampling weights or classes, only the counts
     missing: float  # rows
     notation: Notation = PLAIN
+    # Where some values stand for many, MDL needs them all, so its bins' first values come ready.
+    mdl_firsts: tuple[float, ...] | None = None
 
     @property
     def is_text(self) -> bool:
@@ -45,12 +48,20 @@ class Summary:
     def rows(self) -> float:
         return float(self.counts.sum()) + self.missing
 
+    @property
+    def class_weights(self) -> Floats:
+        return self.tallies[:, _CLASSES:]
+
+    def weight_sums(self) -> tuple[float, float]:
+        """Give the sums of the weights and of their squares."""
+        return float(self.weights.sum()), float(self.tallies[:, _SQUARE].sum())
+
     def class_counts(self) -> Floats:
         """Give (values, classes) weights, scaled to sum to Kish's effective number of rows."""
-        by_class = self.tallies[:, _CLASSES:]
-        return np.asarray(by_class * (self.weights.sum() / self.tallies[:, _SQUARE].sum()))
+        total, squares = self.weight_sums()
+        return self.class_weights * (total / squares)
 
-    def take(self, values: Flags | slice) -> Self:
+    def take(self, values: Flags | Integers | slice) -> Self:
         return replace(self, values=self.values[values], tallies=self.tallies[values])
 
     def renamed(self, values: NDArray[Any]) -> Self:
@@ -67,11 +78,19 @@ class Summary:
 
     def merged(self, other: Self) -> Self:
         """Add the summary of other rows, made with the same options and of the same type."""
-        values = np.concatenate([self.values, other.values])
-        stacked = type(self)(
-            values, np.concatenate([self.tallies, other.tallies]), self.missing + other.missing, self.notation
-        )
-        return stacked.renamed(values)
+        both = joined([self, other])
+        return replace(self, values=both.values, tallies=both.tallies, missing=both.missing)
+
+
+def joined(summaries: Sequence[Summary]) -> Summary:
+    """Add up summaries that were made with the same options and are of the same type."""
+    values = np.concatenate([summary.values for summary in summaries])
+    order = np.argsort(values, kind="stable")  # This sort merges the runs that are in order already.
+    values, tallies = values[order], np.concatenate([summary.tallies for summary in summaries])[order]
+    if (repeats := values[1:] == values[:-1]).any():
+        firsts = np.flatnonzero(np.append(True, ~repeats))
+        values, tallies = values[firsts], np.add.reduceat(tallies, firsts)
+    return Summary(values, tallies, sum(summary.missing for summary in summaries), summaries[0].notation)
 
 
 def summarize(
@@ -79,6 +98,11 @@ def summarize(
 ) -> Summary:
     """Tally a column's values. Only MDL needs `classes`."""
     if not isinstance(column, Labels) and weights is None and classes is None:
+        values: NDArray[Any]
+        if column.values.dtype == np.int8:  # NumPy sorts bytes slowly.
+            counts = np.roll(np.bincount(column.values.view(np.uint8), minlength=256), 128)
+            values = np.arange(-128, 128, dtype=np.int8)
+            return _observed(values, counts[:, None].astype(float), column.reading.notation)
         # Sorting values is several times faster than finding each row's place among them.
         values, counts = np.unique(column.values, return_counts=True)
         return _observed(values, counts[:, None].astype(float), column.reading.notation)

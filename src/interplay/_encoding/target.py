@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from interplay._encoding.coders import NumericCoder
 from interplay._encoding.encoded import Notice
 from interplay._encoding.fitting import Fitted, fit_nominal, fit_numeric, is_identifier, is_whole
 from interplay._encoding.rules import FEW_VALUES, Rules
@@ -18,20 +19,35 @@ def fit_target(name: str, summary: Summary, rules: Rules, *, all_nominal: bool =
     """Fit the classes of a target that has no missing cells. `rules` are those that name it."""
     distinct = len(summary.values)
     if _is_measured(summary, rules, all_nominal):
-        own_cuts = isinstance(rules.bins, tuple)
-        coder = fit_numeric(name, summary, rules if own_cuts else replace(rules, bins=_QUANTILE_CLASSES))
-        message = (
-            f"The target {name!r} has {distinct:,} distinct {summary.notation.kind}s, so it was cut into "
-            f"{coder.levels} quantile classes: {'; '.join(coder.labels())}."
-        )
-        fitted = Fitted(coder, [Notice("target", (name,), message)] if coder.binned and not own_cuts else [])
+        fitted = measured(name, fit_numeric(name, summary, measuring(rules)), distinct, rules)
     elif distinct > MOST_CLASSES or is_identifier(summary):
-        raise InputError(
-            f"The target {name!r} has {distinct:,} classes in {summary.rows:,.0f} rows, which is too many "
-            f"(at most {MOST_CLASSES:,}, most with several rows). Group its values, or choose another target."
-        )
+        raise too_many_classes(name, distinct, summary.rows)
     else:
         fitted = Fitted(fit_nominal(summary, Rules(max_levels=MOST_CLASSES)), [])
+    return with_classes(name, fitted)
+
+
+def measuring(rules: Rules) -> Rules:
+    return rules if isinstance(rules.bins, tuple) else replace(rules, bins=_QUANTILE_CLASSES)
+
+
+def measured(name: str, coder: NumericCoder, distinct: int, rules: Rules) -> Fitted:
+    message = (
+        f"The target {name!r} has {distinct:,} distinct {coder.notation.kind}s, so it was cut into "
+        f"{coder.levels} quantile classes: {'; '.join(coder.labels())}."
+    )
+    own_cuts = isinstance(rules.bins, tuple)
+    return Fitted(coder, [Notice("target", (name,), message)] if coder.binned and not own_cuts else [])
+
+
+def too_many_classes(name: str, distinct: int, rows: float) -> InputError:
+    return InputError(
+        f"The target {name!r} has {distinct:,} classes in {rows:,.0f} rows, which is too many "
+        f"(at most {MOST_CLASSES:,}, most with several rows). Group its values, or choose another target."
+    )
+
+
+def with_classes(name: str, fitted: Fitted) -> Fitted:
     if fitted.coder.levels < 2:
         raise InputError(
             f"The target {name!r} has only one class, {fitted.coder.labels()[0]!r}, so no column can tell "

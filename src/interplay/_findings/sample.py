@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,19 @@ from interplay._counting.cluster import Cluster
 from interplay._counting.cluster_counter import ClusterCounter
 from interplay._counting.counter import Counter
 from interplay._counting.plan import Plan
-from interplay._encoding.encoded import EncodedTable
+from interplay._encoding.encoded import CodesByRows, EncodedTable
 from interplay._errors import InputError
 from interplay._stats.information import Counted
 from interplay._stats.tables import Tables
 
 _CELLS_AT_ONCE = 1 << 21
 _NO_COLUMNS = np.empty((1, 0), np.int64)
+
+
+class _Fine(NamedTuple):
+    codes: CodesByRows
+    nested: Codes  # for each code, its level x `parts` + its part
+    parts: int
 
 
 class Sample:
@@ -32,7 +39,7 @@ class Sample:
         self.name_rank: Integers = np.argsort(np.argsort(self.names))
         self.threads = threads
         self.weighted = encoded.weighting == "weight"
-        self._fine: dict[int, tuple[Codes, int] | None] = {}
+        self._fine: dict[int, _Fine] = {}
         counting = encoded.batches, self.levels, self.classes, threads
         self.counter = (
             ClusterCounter(*counting, cluster, self.plan(2, None).columns) if cluster else Counter(*counting)
@@ -78,46 +85,44 @@ class Sample:
         return _without_gaps(self._counter(0).tables(tuples), None, self.dropped[tuples]).totals
 
     def is_binned(self, columns: Integers) -> Flags:
-        distinct, inverse = np.unique(columns, return_inverse=True)
-        binned = np.array([self._fine_codes(column) is not None for column in distinct.tolist()], np.bool_)
-        return binned[inverse].reshape(columns.shape)
+        return np.isin(columns, list(self.encoded.binned))
 
     def finely_counted(self, tuples: Integers) -> Counted:
         """Tables with two axes for each column: its level, and the finer bin inside that level."""
         columns, inverse = np.unique(tuples, return_inverse=True)
-        (batch,) = self.encoded.batches
-        fine = [self._fine_codes(column) or (batch.codes[column], 1) for column in columns.tolist()]
-        parts = np.array([count for _, count in fine])
-        rows = [batch._replace(codes=np.array([codes for codes, _ in fine], np.uint16))]
+        fine = {column: self._fine_codes(column) for column in columns.tolist()}
+        parts = np.array([1 if own is None else own.parts for own in fine.values()])
         members = inverse.reshape(tuples.shape)
         shapes = np.stack([self.levels[tuples], parts[members]], axis=2).reshape(len(tuples), -1)
         shapes = np.column_stack([shapes, np.full(len(tuples), self.classes)])
-
-        def count(power: int) -> Tables:
-            counter = Counter(rows, self.levels[columns] * parts, self.classes, self.threads).weighing(
-                1, power
-            )
-            return counter.tables(members)._replace(shapes=shapes)
+        totals = [Tables.zeros(shapes) for _ in range(1 + self.weighted)]
+        start = 0
+        for batch in self.encoded.batches:
+            rows = slice(start, start := start + len(batch.classes))
+            codes = np.empty((len(columns), len(batch.classes)), np.uint16)
+            for line, (column, own) in zip(codes, fine.items(), strict=True):
+                line[:] = batch.codes[column] if own is None else own.nested[own.codes[rows]]
+            levels = self.levels[columns] * parts
+            counter = Counter([batch._replace(codes=codes)], levels, self.classes, self.threads)
+            for power, total in enumerate(totals, 1):
+                np.add(total.cells, counter.weighing(1, power).tables(members).cells, out=total.cells)
 
         dropped = np.stack([self.dropped[tuples], np.zeros(tuples.shape, np.bool_)], axis=2)
-        return _without_gaps(count(1), count(2) if self.weighted else None, dropped.reshape(len(tuples), -1))
+        return _without_gaps(
+            totals[0], totals[1] if self.weighted else None, dropped.reshape(len(tuples), -1)
+        )
 
-    def _fine_codes(self, column: int) -> tuple[Codes, int] | None:
-        """Codes that are level x parts + part, and the number of parts."""
-        if column not in self._fine:
-            self._fine[column] = None
-            found = self.encoded.fine(column)
-            if found is not None:
-                codes, parents = found
-                by_parent = np.argsort(parents, kind="stable")
-                part = np.empty_like(parents)
-                part[by_parent] = np.arange(len(parents)) - np.searchsorted(
-                    parents[by_parent], parents[by_parent]
-                )
-                parts = int(part.max()) + 1
-                if parts > 1:
-                    self._fine[column] = (parents * parts + part).astype(np.uint16)[codes], parts
-        return self._fine[column]
+    def _fine_codes(self, column: int) -> _Fine | None:
+        if column not in self._fine and (found := self.encoded.fine(column)) is not None:
+            codes, parents = found
+            by_parent = np.argsort(parents, kind="stable")
+            part = np.empty_like(parents)
+            part[by_parent] = np.arange(len(parents)) - np.searchsorted(
+                parents[by_parent], parents[by_parent]
+            )
+            parts = int(part.max()) + 1
+            self._fine[column] = _Fine(codes, (parents * parts + part).astype(np.uint16), parts)
+        return self._fine.get(column)
 
     def in_chunks(self, tuples: Integers, cost: int = 1) -> list[Integers]:
         """Split the tuples' indices so that `cost` times the tables of each part fit in memory."""

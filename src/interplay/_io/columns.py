@@ -58,7 +58,7 @@ class Numbers:
     def is_missing(self) -> Flags:
         return np.asarray(np.isnan(self.values))
 
-    def take(self, rows: Flags) -> Self:
+    def take(self, rows: NDArray[Any] | slice) -> Self:
         return replace(self, values=self.values[rows])
 
 
@@ -73,6 +73,7 @@ class Labels:
     # "text" is a frame's string type, which may hold dates; "guessed" has been through `guess_type`.
     origin: Literal["categories", "text", "guessed"] = "categories"
     separator: str | None = None  # of the file that it came from
+    declared: bool = False  # whether its type lists the levels
 
     def __len__(self) -> int:
         return len(self.index)
@@ -80,7 +81,7 @@ class Labels:
     def is_missing(self) -> Flags:
         return self.index < 0
 
-    def take(self, rows: Flags) -> Self:
+    def take(self, rows: NDArray[Any] | slice) -> Self:
         return replace(self, index=self.index[rows])
 
     def without_unused(self) -> Self:

@@ -115,16 +115,16 @@ def _long_codes(name: str, integers: pa.Array | pa.ChunkedArray) -> Labels:
 
 def _from_categories(name: str, categories: Any, index: Any) -> Labels:
     values = categories.to_pylist() if isinstance(categories, pa.Array) else categories
-    spellings = read_labels(name, _spell_all(values))
+    spellings = read_labels(name, spell_all(values))
     # The extra place at the end is the one that -1 picks.
-    return Labels(name, spellings.levels, np.append(spellings.index, np.int32(-1))[index])
+    return Labels(name, spellings.levels, np.append(spellings.index, np.int32(-1))[index], declared=True)
 
 
 def _from_objects(name: str, values: NDArray[Any]) -> Column:
     is_varied = values.dtype == object and pd.api.types.infer_dtype(values) in ("date", "datetime", "mixed")
     if is_varied and all(isinstance(value, date | time) for value in values[~pd.isna(values)]):
         # Arrow would take the first cell's type, and drop the others' times of day.
-        return guess_type(name, _spell_all(values))
+        return guess_type(name, spell_all(values))
     try:
         cells = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -138,8 +138,8 @@ def _from_objects(name: str, values: NDArray[Any]) -> Column:
         raise UnsupportedColumnError(name, "lists or other collections")
     if all(issubclass(kind, Real | Decimal) for kind in kinds) and kinds != {int}:
         return Numbers(name, np.where(gaps, np.nan, values).astype(np.float64))
-    return replace(read_labels(name, _spell_all(values)), origin="text")
+    return replace(read_labels(name, spell_all(values)), origin="text")
 
 
-def _spell_all(values: Any) -> pa.Array:
+def spell_all(values: Any) -> pa.Array:
     return pa.array([None if pd.isna(value) is True else spell(value) for value in values], pa.large_string())

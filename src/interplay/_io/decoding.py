@@ -13,24 +13,26 @@ def to_utf8(content: bytes, where: str, encoding: str | None) -> bytes:
             content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
         ).best()
         if match is None:
-            raise _not_text(where)
+            raise not_text(where)
         if match.encoding != "utf_8":
             content = str(match).encode()
     else:
         try:
             content = content.decode(encoding).encode()
         except LookupError:
-            raise InputError(
-                f"There is no encoding {encoding!r}. Use a name such as 'utf-8' or 'cp1252'."
-            ) from None
+            raise unknown_encoding(encoding) from None
         except UnicodeError as error:
             raise InputError(f"{where} is not {encoding} text ({error}). Give another encoding.") from None
     if b"\0" in content:
-        raise _not_text(where)
+        raise not_text(where)
     return content.removeprefix(codecs.BOM_UTF8)
 
 
-def _not_text(where: str) -> InputError:
+def not_text(where: str) -> InputError:
     return InputError(
         f"{where} is not readable text. Save it as CSV, Excel or Parquet, or give its encoding (--encoding)."
     )
+
+
+def unknown_encoding(encoding: str) -> InputError:
+    return InputError(f"There is no encoding {encoding!r}. Use a name such as 'utf-8' or 'cp1252'.")

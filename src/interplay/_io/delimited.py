@@ -45,13 +45,16 @@ def read_delimited(
     return table
 
 
-def split_rows(content: bytes, where: str, layout: Layout) -> pa.Table:
+def split_rows(
+    content: bytes, where: str, layout: Layout, lines_before: int = 0, rows_before: int = 0
+) -> pa.Table:
+    """Where `content` is a part of a file, errors count the lines and rows before it too."""
     start = sum(len(line.encode()) for line in islice(lines(content), layout.skipped_lines))
     table = _split_quickly(content, start, layout)
     if table is None:
-        return _split_strictly(content, where, layout)
+        return _split_strictly(content, where, layout, lines_before)
     for name, cells in zip(layout.header or table.column_names, table.columns, strict=True):
-        check_cell_lengths(name, cells, where)
+        check_cell_lengths(name, cells, where, rows_before)
     return without_blank_rows(table)
 
 
@@ -96,11 +99,13 @@ def _has_line_break(cells: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, r"[\r\n]")).as_py())
 
 
-def _split_strictly(content: bytes, where: str, layout: Layout) -> pa.Table:
+def _split_strictly(content: bytes, where: str, layout: Layout, lines_before: int) -> pa.Table:
     """Split with the standard library, which is slower, but checks quotes and knows each row's line."""
     width, skipped = layout.width, layout.skipped_lines
     schema = pa.schema((name, pa.string()) for name in default_names(width))
-    body = rows(islice(lines(content), skipped, None), layout.separator, strict=True, offset=skipped)
+    body = rows(
+        islice(lines(content), skipped, None), layout.separator, strict=True, offset=lines_before + skipped
+    )
     batches = []
     try:
         while batch := list(islice(body, max(100, 500_000 // width))):

@@ -67,6 +67,17 @@ def gather(cells: pa.Array) -> tuple[Evidence, dict[Notation, Flags]]:
     return Evidence(misfits, signs, frozenset(numerals.units.filter(is_number).unique().to_pylist())), fits
 
 
+def witnesses(cells: pa.Array) -> pa.Array:
+    """Choose a few of the cells that give the same evidence as all."""
+    if not len(cells):
+        return cells
+    evidence, fits = gather(cells)
+    numbers = cells.filter(fits[POINT] | fits[COMMA])
+    units = take_apart(numbers).units
+    by_unit = numbers.take(pc.index_in(units.unique(), value_set=units)).to_pylist()
+    return pa.array([*evidence.misfits.values(), *evidence.signs.values(), *by_unit], cells.type)
+
+
 def _least(cells: pa.Array, among: Flags) -> str:
     return str(pc.min(cells.filter(among)).as_py())
 

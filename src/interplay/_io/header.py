@@ -76,19 +76,24 @@ def name_columns(table: pa.Table, header: Sequence[str] | None) -> pa.Table:
     """Put the header on a table of text, less its own repeats and the columns that only pad it."""
     if header is None:
         return table
-    names = [cell.strip() for cell in header]
-    table = _without_repeats(table, header)
-    kept = [at for at, name in enumerate(names) if name or table.column(at).null_count < table.num_rows]
-    taken = set(names)
-    for at in kept:
+    table = without_repeats(table, header)
+    names = filled_names(header, [cells.null_count < len(cells) for cells in table.itercolumns()])
+    return table.select(list(names)).rename_columns(list(names.values()))
+
+
+def filled_names(header: Sequence[str], has_cells: Sequence[bool]) -> dict[int, str]:
+    """Name the columns that have a name or cells, by position."""
+    names = {at: cell.strip() for at, cell in enumerate(header) if cell.strip() or has_cells[at]}
+    taken = set(names.values())
+    for at in names:
         if not names[at]:
             names[at] = f"column {at + 1}"
             while names[at] in taken:
                 names[at] += "_"
-    return table.select(kept).rename_columns([names[at] for at in kept])
+    return names
 
 
-def _without_repeats(table: pa.Table, header: Sequence[str]) -> pa.Table:
+def without_repeats(table: pa.Table, header: Sequence[str]) -> pa.Table:
     """Drop the copies of the header that joined files have, unless its words occur as values too."""
     named = [(at, name) for at, name in enumerate(header) if name.strip()]
     if len(named) < 2 or not any(letter.isalpha() for _, name in named for letter in name):

@@ -17,13 +17,13 @@ def check_width(columns: int, where: str) -> None:
         )
 
 
-def check_cell_lengths(name: str, cells: pa.ChunkedArray, where: str) -> None:
+def check_cell_lengths(name: str, cells: pa.ChunkedArray, where: str, rows_before: int = 0) -> None:
     # Sizes in bytes cost next to nothing, and are never less than sizes in characters.
     if cells.nbytes <= LONGEST_CELL or (pc.max(pc.binary_length(cells)).as_py() or 0) <= LONGEST_CELL:
         return
     row = pc.index(pc.greater(pc.utf8_length(cells), LONGEST_CELL), True).as_py()
     if row >= 0:
-        raise overlong_cell(f"Row {row + 1:,} of column {name!r} in {where}")
+        raise overlong_cell(f"Row {rows_before + row + 1:,} of column {name!r} in {where}")
 
 
 def overlong_cell(place: str) -> InputError:

@@ -31,13 +31,15 @@ def footnote_message(first: Row, where: str) -> str:
     return f"The lines from {text!r:.60} to the end of {where} were taken for notes, and left out."
 
 
-def trim_margins(table: pa.Table, where: str) -> tuple[pa.Table, list[str]]:
+def trim_margins(
+    table: pa.Table, where: str, *, top: bool = True, bottom: bool = True
+) -> tuple[pa.Table, list[str]]:
     """Drop a first row of units and a last row of totals, either of which would turn numbers into text."""
     notes = []
-    if table.num_rows > 2 and (unit := _unit(table)):
+    if top and table.num_rows > 2 and (unit := _unit(table)):
         table = table.slice(1)
         notes.append(f"The first row of {where} holds units, such as {unit!r:.40}, and was left out.")
-    if table.num_rows > 2 and (label := _total_label(table)):
+    if bottom and table.num_rows > 2 and (label := _total_label(table)):
         table = table.slice(0, table.num_rows - 1)
         notes.append(f"The last row of {where} is labelled {label!r}, and was left out.")
     return table, notes

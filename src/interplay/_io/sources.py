@@ -68,7 +68,7 @@ class Source:
         )
 
     def _open_in_place(self, where: str, suffix: str, expect: Collection[str]) -> Table | None:
-        """Read a folder, a Parquet file or a long text without loading its bytes. None stands for all else."""
+        """Read a folder, a Parquet file or a long text without loading it. None stands for all else."""
         if self.sheet is not None:
             return None
         path = Path(self.path).expanduser()
@@ -200,6 +200,10 @@ def open_table(data: Any, expect: Collection[str] = ()) -> Table:
                 f"The columns do not form a table: {error}. Give each one value per row."
             ) from None
         return PandasTable(frame)
+    if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
+        from interplay._io.partitions import read_partitions
+
+        return read_partitions(data)
     return _from_other_frame(data)
 
 
@@ -217,10 +221,6 @@ def _from_other_frame(data: Any) -> Table:
 
     frame = narwhals.from_native(data, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
-        if frame.implementation.is_dask():
-            from interplay._io.partitions import read_partitions
-
-            return read_partitions(data)
         frame = frame.collect()
     if not isinstance(frame, narwhals.DataFrame):
         raise InputError(

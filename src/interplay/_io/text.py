@@ -48,7 +48,7 @@ def guess_type(name: str, text: pa.Array, *, separator: str | None = None) -> Co
 
     The file's `separator` is evidence for cells such as ``1,234``.
     """
-    if (plain := _read_plain(name, text, separator)) is not None:
+    if (plain := read_plain(name, text, separator)) is not None:
         return plain
     return type_labels(read_labels(name, text, separator=separator))
 
@@ -98,7 +98,7 @@ def examine(column: Labels, special: Collection[str] = ()) -> tuple[Reading, boo
         fit.any() for fit in gather(pa.array(sample, pa.large_string()))[1].values()
     ):
         return Reading(), False
-    cells = _tidy(pa.array(column.levels, pa.large_string())).drop_null()
+    cells = tidy(pa.array(column.levels, pa.large_string())).drop_null()
     cells = cells.filter(pc.invert(pc.is_in(cells, value_set=pa.array(list(special), cells.type))))
     evidence, fits = gather(cells)
     if (reading := decide(evidence, column.separator)) is not None:
@@ -128,7 +128,7 @@ def read_numbers(
     """Give the value that each spelling stands for, or NaN, and flag those that are words."""
     if not len(spellings):
         return np.empty(0), np.empty(0, bool)
-    cells = _tidy(pa.array(spellings, pa.large_string()))
+    cells = tidy(pa.array(spellings, pa.large_string()))
     if notation.kind == "number":
         numerals = take_apart(cells)
         values = numerals.values(notation.decimal)
@@ -139,16 +139,16 @@ def read_numbers(
     return values, np.isnan(values) & flags(cells.is_valid())
 
 
-def _read_plain(name: str, text: pa.Array, separator: str | None) -> Numbers | None:
+def read_plain(name: str, text: pa.Array, separator: str | None) -> Numbers | None:
     """Read by one cast what programs write. It agrees with `type_labels`, which takes all else."""
     # A failed cast of a whole column is slow, so a few cells get the first say. They can only say no.
     head = text[:_PROBED_CELLS]
     is_clean = _cast(head, pa.float64()) is not None
-    if not is_clean and _cast(_tidy(head), pa.float64()) is None:
+    if not is_clean and _cast(tidy(head), pa.float64()) is None:
         return _read_iso_dates(name, text)
     cells, numbers = text, _cast(text, pa.float64()) if is_clean else None
     if numbers is None:
-        cells = _tidy(text)
+        cells = tidy(text)
         if (numbers := _cast(cells, pa.float64())) is None:
             return None
     values = np.asarray(numbers.to_numpy(zero_copy_only=False))
@@ -174,7 +174,7 @@ def _noting_gaps(reading: Reading, words: list[str]) -> Reading:
     return replace(reading, notes=(*reading.notes, f"{', '.join(map(repr, shown))} read as missing"))
 
 
-def _tidy(text: pa.Array) -> pa.Array:
+def tidy(text: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(text)
     return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), value_set=_GAPS), None, trimmed)
 

@@ -1,0 +1,116 @@
+"""Read a Parquet file, or a folder of them. A large file, and any folder, is streamed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from interplay._errors import InputError
+from interplay._io.streamed import StreamedTable, store
+from interplay._io.tables import ArrowTable, Table
+from interplay._progress import listener
+
+MOST_CELLS_HELD = 50_000_000
+MOST_BYTES_HELD = 1 << 29  # before compression
+_BATCH_CELLS, _MOST_BATCH_ROWS = 1 << 23, 1 << 17
+_READ_BYTES = 1 << 16  # Without a buffer, Arrow loads each column of a row group whole.
+_GROUP_COLUMNS = 500  # Arrow takes some 10 kB for each column that it reads at once.
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read_parquet(source: Path | bytes, where: str) -> Table:
+    with _opened(source, where) as file:
+        about = file.metadata
+        size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        if about.num_rows * about.num_columns > MOST_CELLS_HELD or size > MOST_BYTES_HELD:
+            return StreamedTable(*store(_reporting(_batches(file), about.num_rows)))
+        names = _names(file)
+        if len(names) <= _GROUP_COLUMNS or len(set(names)) < len(names):
+            return ArrowTable(_without_index(file.read(use_threads=False)))
+        columns = []
+        for start in range(0, len(names), _GROUP_COLUMNS):
+            group = names[start : start + _GROUP_COLUMNS]
+            columns += file.read(group, use_threads=False).select(group).columns
+        return ArrowTable(pa.table(columns, names))
+
+
+def read_folder(folder: Path, where: str) -> Table:
+    """Join the files in the order of their paths. A subfolder such as ``year=2024`` gives a column."""
+    paths = sorted(
+        path
+        for path in folder.rglob("*")
+        if not any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
+        and path.suffix.lower() in (".parquet", ".pq", ".parq")
+        and path.is_file()
+    )
+    if not paths:
+        raise InputError(f"Cannot read {where}: it is a folder with no .parquet files. Give a file's path.")
+    rows = 0
+    keys = {
+        path: dict(unquote(part).split("=", 1) for part in path.relative_to(folder).parts[:-1] if "=" in part)
+        for path in paths
+    }
+    names: list[str] = []
+    for path in paths:
+        with _opened(path, repr(str(path))) as file:
+            rows += file.metadata.num_rows
+            own = _names(file)
+        keys[path] = {key: value for key, value in keys[path].items() if key not in own}
+        own += keys[path]
+        names = names or own
+        if odd := set(names) ^ set(own):
+            raise InputError(
+                f"Column {min(odd)!r} is in only one of {str(paths[0])!r} and {str(path)!r}. "
+                "Give a folder whose files all have the same columns."
+            )
+
+    def parts() -> Iterator[pa.Table]:
+        for path in paths:
+            with _opened(path, repr(str(path))) as file:
+                for part in _batches(file):
+                    for key, value in keys[path].items():
+                        cell = pa.scalar(None if value == _NO_KEY else value, pa.string())
+                        part = part.append_column(key, pa.repeat(cell, len(part)).dictionary_encode())
+                    yield part if part.column_names == names else part.select(names)
+
+    return StreamedTable(*store(_reporting(parts(), rows)))
+
+
+@contextmanager
+def _opened(source: Path | bytes, where: str) -> Iterator[pq.ParquetFile]:
+    try:
+        opened = pa.BufferReader(source) if isinstance(source, bytes) else source
+        with pq.ParquetFile(opened, pre_buffer=False, buffer_size=_READ_BYTES) as file:
+            yield file
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{where} is not a sound Parquet file ({error}). Copy or save it again.") from None
+
+
+def _batches(file: pq.ParquetFile) -> Iterator[pa.Table]:
+    rows = min(_MOST_BATCH_ROWS, max(1, _BATCH_CELLS // max(1, file.metadata.num_columns)))
+    for batch in file.iter_batches(rows, use_threads=False):
+        yield _without_index(pa.table(batch))
+
+
+def _reporting(parts: Iterator[pa.Table], rows: int) -> Iterator[pa.Table]:
+    done = 0
+    for part in parts:
+        yield part
+        done += len(part)
+        listener().advance("Reading", done, rows)
+
+
+def _names(file: pq.ParquetFile) -> list[str]:
+    return [name for name in file.schema_arrow.names if not _is_index(name)]
+
+
+def _without_index(table: pa.Table) -> pa.Table:
+    return table.drop_columns(list(filter(_is_index, table.column_names)))
+
+
+def _is_index(name: str) -> bool:
+    """pandas and Dask store a frame's unnamed index as a column, which the frame never had."""
+    return name.startswith("__index_level_") or name == "__null_dask_index__"

@@ -1,0 +1,133 @@
+"""A table too large for memory. Its source is read once, and its cells wait in a temporary file by column."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from interplay._errors import InputError
+from interplay._io.columns import EXACT_INTEGERS, Column, Labels, UnsupportedColumnError
+from interplay._io.convert import from_arrow, one_array
+from interplay._io.spill import Spill, SpilledList
+from interplay._io.tables import Table
+from interplay._io.text import guess_type, read_labels
+
+BATCH_ROWS = 1 << 18
+_TEXT = pa.large_string()
+_NARROW = [(np.iinfo(kind), pa.from_numpy_dtype(kind)) for kind in (np.int8, np.int16, np.int32, np.int64)]
+
+
+class StoredColumn:
+    """The cells of one column. `separator` is that of the text file which they come from, if they do."""
+
+    def __init__(self, name: str, spill: Spill, separator: str | None = None) -> None:
+        self.name = name
+        self.separator = separator
+        self.filled = 0
+        self._pieces: SpilledList[tuple[pa.DataType, pa.Buffer, int]] = SpilledList(spill)
+        self._types: set[pa.DataType] = set()
+        self._categories = False
+        self._unsupported: pa.DataType | None = None
+
+    def append(self, cells: pa.Array | pa.ChunkedArray) -> None:
+        try:
+            cells = self._simplified(cells)
+        except UnsupportedColumnError:
+            self._unsupported = cells.type
+            return
+        if cells.null_count < len(cells):  # An empty piece says nothing of the type.
+            self._types.add(cells.type)
+            self.filled += len(cells) - cells.null_count
+        content = pa.record_batch([one_array(cells)], [""]).serialize()
+        packed = pa.compress(content, "lz4") if cells.type == _TEXT else content
+        self._pieces.append((cells.type, packed, len(content)))
+
+    def _simplified(self, cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        """Give numbers, moments or text, which are all that pieces of one column need to agree on."""
+        kind = cells.type
+        if pa.types.is_integer(kind):
+            low, high = (end or 0 for end in pc.min_max(cells).as_py().values())
+            if max(-low, high) >= EXACT_INTEGERS:
+                return cells.cast(_TEXT)
+            return cells.cast(next(own for span, own in _NARROW if span.min <= low and high <= span.max))
+        if pa.types.is_string(kind) or kind == _TEXT:
+            return cells.cast(_TEXT)
+        if pa.types.is_floating(kind) or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind)):
+            return cells
+        column = from_arrow(self.name, cells)
+        if not isinstance(column, Labels):
+            return pa.array(column.values, from_pandas=True)
+        self._categories |= column.origin == "categories"
+        return pa.array(column.levels, _TEXT).take(pa.array(column.index, mask=column.index < 0))
+
+    @property
+    def type(self) -> pa.DataType:
+        if self._unsupported is not None:
+            raise UnsupportedColumnError(self.name, f"values of type {self._unsupported}")
+        if _TEXT in self._types or not self._types:
+            return _TEXT
+        try:
+            schemas = [pa.schema([("", kind)]) for kind in self._types]
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException:
+            kinds = " and ".join(sorted(map(str, self._types)))
+            raise InputError(
+                f"Column {self.name!r} has the types {kinds} in different parts of the data. Give it one."
+            ) from None
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.type == _TEXT)
+
+    def batches(self) -> Iterator[pa.Array]:
+        """Give `BATCH_ROWS` cells at a time, however the source was divided."""
+        common = self.type
+        waiting = pa.chunked_array([], common)
+        for kind, packed, size in self._pieces:
+            content = pa.decompress(packed, size, "lz4") if kind == _TEXT else packed
+            cells = pa.ipc.read_record_batch(content, pa.schema([("", kind)])).column(0)
+            is_empty = cells.null_count == len(cells)
+            cells = pa.nulls(len(cells), common) if is_empty else cells.cast(common, safe=False)
+            waiting = pa.chunked_array([*waiting.chunks, cells])
+            while len(waiting) >= BATCH_ROWS:
+                yield one_array(waiting[:BATCH_ROWS])
+                waiting = waiting[BATCH_ROWS:]
+        if len(waiting):
+            yield one_array(waiting)
+
+    def typed(self, cells: pa.Array, *, keep_spelling: bool = False) -> Column:
+        """Type some of the cells as if they were the whole column."""
+        if self.separator is not None:
+            return (read_labels if keep_spelling else guess_type)(self.name, cells, separator=self.separator)
+        column = from_arrow(self.name, cells)
+        if self._categories and isinstance(column, Labels):
+            return replace(column, origin="categories", declared=True)
+        return column
+
+
+class StreamedTable(Table):
+    def __init__(self, stored: list[StoredColumn], rows: int) -> None:
+        super().__init__([column.name for column in stored], rows)
+        self.stored = stored
+
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        """Load a whole column. `stored` gives it in batches."""
+        stored = self.stored[position]
+        cells = pa.chunked_array(list(stored.batches()), stored.type)
+        return stored.typed(one_array(cells), keep_spelling=keep_spelling)
+
+
+def store(parts: Iterable[pa.Table], separator: str | None = None) -> tuple[list[StoredColumn], int]:
+    """Store tables that have the same columns in the same order. Also count their rows."""
+    spill, rows = Spill(), 0
+    stored: list[StoredColumn] = []
+    for part in parts:
+        stored = stored or [StoredColumn(name, spill, separator) for name in part.column_names]
+        if part.num_rows:
+            for column, cells in zip(stored, part.columns, strict=True):
+                column.append(cells)
+        rows += part.num_rows
+    pa.default_memory_pool().release_unused()
+    return stored, rows

@@ -1,0 +1,183 @@
+"""A streamed table gives the result that it gives in memory. The sizes that choose streaming are lowered."""
+
+import gc
+import gzip
+import os
+import pickle
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import interplay
+from interplay._analysis.prepare import prepare
+from interplay._encoding import long_summary, streamed, streamed_cells, streamed_fitting
+from interplay._io import long_text, parquet, sources
+from interplay._io import streamed as stored
+from interplay._progress import Listener, listening
+
+ROWS = 3000
+
+
+@pytest.fixture
+def stream(monkeypatch):
+    def start():
+        for module, name, value in [
+            (parquet, "MOST_CELLS_HELD", 0),
+            (sources, "MOST_TEXT_BYTES_HELD", 0),
+            (long_text, "BLOCK_CHARACTERS", 20_000),
+            (stored, "BATCH_ROWS", 700),
+            (streamed, "BATCH_CELLS", 1),
+            (streamed_cells, "MOST_SPELLINGS", 300),
+            (streamed_fitting, "MOST_VALUES_HELD", 300),
+            (long_summary, "PART_CELLS", 2500),
+            (long_summary, "BUCKETS", 400),
+        ]:
+            monkeypatch.setattr(module, name, value)
+
+    return start
+
+
+def messy():
+    random = np.random.default_rng(5)
+    x, bit, row = random.normal(size=ROWS), random.integers(0, 2, ROWS), np.arange(ROWS)
+    y = np.where(((x > 0.3) ^ bit.astype(bool) | (x > 1)) ^ (random.random(ROWS) < 0.1), "yes", "no")
+    return pd.DataFrame(
+        {
+            "x": x,
+            "bit": bit,
+            "spiky": np.where(random.random(ROWS) < 0.4, -1, random.exponential(size=ROWS).round(4)),
+            "wide": pd.array(np.where(row == 2900, None, random.integers(0, 5000, ROWS)), "Int64"),
+            "serial": row,
+            "id": [f"u{at}" for at in row],
+            "prose": [f'she said, "see\nitem" number {at}' for at in row],
+            "town": [f"t{at}" for at in random.integers(0, 900, ROWS)],
+            "alarm": random.choice(["None", "basic", None], ROWS),
+            "long": np.where(row == 2950, 2**60, row % 3),
+            "late": np.where(row == 2960, "oops", (row % 40).astype(str)),
+            "price": np.where(row % 97 == 96, "refused", (row * 37 % 1500 + 0.5).astype(str)),
+            "euro": np.where(row == 2970, "n/a", [f"{at * 7 % 1100},5 €" for at in row]),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(row * 11 % 1000, "D"),
+            "flag": random.random(ROWS) < 0.3,
+            "empty": np.nan,
+            "n": random.integers(0, 4, ROWS),
+            "y": np.where((row % 50 == 7) | (row < 710), None, y),
+        }
+    )
+
+
+def outcome(data, target="y", **options):
+    return interplay.analyze(data, target, **options), prepare(data, target, **options)
+
+
+def assert_same(streamed_outcome, held_outcome):
+    (got, ours), (expected, theirs) = streamed_outcome, held_outcome
+    assert isinstance(theirs.batches, list)
+    assert isinstance(ours.batches, streamed.SpilledBatches)
+    assert len(ours.batches) > 1
+    for name in ("columns", "skipped", "warnings", "pairs"):
+        pd.testing.assert_frame_equal(getattr(got, name), getattr(expected, name), rtol=1e-6, atol=1e-10)
+    assert ours.class_labels == theirs.class_labels
+    for place in range(len(ours.names)):
+        assert ours.coder(place) == theirs.coder(place)
+        if place in theirs.binned:
+            assert np.array_equal(ours.fine(place)[0][:], theirs.fine(place)[0])
+
+
+OPTIONS = [
+    {},
+    {"frequency": "n", "bins": "mdl", "missing": "drop"},
+    {"weight": "n", "special": {"spiky": [-1, -7], "price": ["refused"]}, "nominal": ["wide"], "bins": 5},
+    {"target": "x", "bins": {"wide": [10, 2500.5, 9999]}, "numeric": ["serial"], "weight": np.arange(ROWS)},
+]
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_streamed_file_gives_the_same_result(tmp_path, stream, suffix, options):
+    path, options = tmp_path / f"messy.{suffix}", {"target": "y", **options}
+    getattr(messy(), f"to_{suffix}")(path, index=False)
+    expected = outcome(path, **options)
+    stream()
+    assert_same(outcome(path, **options), expected)
+
+
+def test_a_folder_and_a_dask_frame_give_the_result_of_the_whole(tmp_path, stream):
+    dask = pytest.importorskip("dask.dataframe")
+    frame = messy().assign(part=pd.Categorical(np.repeat(["a", "b", "c"], ROWS // 3)))
+    frame.to_parquet(tmp_path / "parts", partition_cols=["part"])
+    (tmp_path / "parts" / "_SUCCESS").touch()
+    expected = outcome(frame, "y")
+    stream()
+    assert_same(outcome(tmp_path / "parts", "y"), expected)
+    assert_same(outcome(dask.from_pandas(frame, npartitions=7), "y"), expected)
+
+
+def test_files_with_other_columns_are_refused(tmp_path):
+    messy()[["x", "y"]].to_parquet(tmp_path / "0.parquet")
+    messy()[["x", "bit", "y"]].to_parquet(tmp_path / "1.parquet")
+    with pytest.raises(interplay.InputError, match="'bit' is in only one of"):
+        interplay.analyze(tmp_path, "y")
+
+
+def test_titles_units_totals_and_notes_of_a_zipped_text(tmp_path, stream):
+    body = "".join(f"{row % 7},5;{row % 3};{row * row % 5};\r\n" for row in range(9000))
+    text = f"\ufeffReport\r\nmass;b;y;\r\nkg;;;\r\n{body}Total;1;2;\r\n\r\nSource: us\r\n"
+    (path := tmp_path / "report.csv.gz").write_bytes(gzip.compress(text.encode()))
+    expected = outcome(path, "y")
+    assert list(expected[0].warnings["kind"]).count("file") == 3
+    stream()
+    assert_same(outcome(path, "y"), expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (b"1,2\n", "Line 9002 of"),
+        (b'1,"2,3\n', "Line 9002 of .* quote"),
+        (b"1,\xe9,1\n", "--encoding"),
+        (b"1,1,-2\n", "row 9,001 in column 'n' is negative"),
+    ],
+)
+def test_a_late_fault_is_named(tmp_path, stream, line, message):
+    body = b"0,1,1\n1,0,1\n" * 4500
+    (path := tmp_path / "bad.csv").write_bytes(b"a,y,n\n" + body + line + body)
+    stream()
+    with pytest.raises(interplay.InputError, match=message):
+        prepare(path, "y", frequency="n")
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="lists open files as Linux does")
+def test_the_temporary_file_goes_with_the_result_and_a_pickle_outlives_it(tmp_path, stream, monkeypatch):
+    def open_files():
+        gc.collect()
+        return sum(
+            str(scratch) in os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")
+        )
+
+    class Stages(Listener):
+        def advance(self, stage, done, total):
+            stages.add(stage)
+
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    messy()[["x", "bit", "y"]].to_parquet(tmp_path / "a.parquet")
+    stream()
+    stages = set()
+    with listening(Stages()):
+        result = interplay.analyze(tmp_path / "a.parquet", "y")
+    assert stages >= {"Reading", "Encoding"}
+    table, saved = result.table("x", "bit"), pickle.dumps(result)
+    assert open_files() == 1
+    del result
+    assert open_files() == 0
+    pd.testing.assert_frame_equal(pickle.loads(saved).table("x", "bit"), table)
+
+
+def test_declared_levels_are_categories_and_none_is_one_of_them():
+    cells = ["none", "some"] * 10
+    table = prepare(pd.DataFrame({"a": pd.Categorical(cells), "b": cells, "y": [0, 1] * 10}), "y")
+    assert table.reading(0) == "categories: each value is a level"
+    assert table.reading(1).startswith("text")
+    assert [notice.columns for notice in table.notices] == [("b",)]
