@@ -22,12 +22,12 @@ from interplay._io.tables import Table
 _SNP_MAJOR, _PERSON_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
 _FAM = {"FID": object, "IID": object, "father": object, "mother": object, "sex": object, PHENOTYPE: object}
 _BIM = {
-    "chromosome": "category",
+    "chromosome": object,
     "name": object,
-    "centimorgans": "category",
+    "centimorgans": object,
     "position": np.int64,
-    "allele_1": "category",
-    "allele_2": "category",
+    "allele_1": object,
+    "allele_2": object,
 }
 
 
