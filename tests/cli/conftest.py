@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
+from interplay._cli.compiling import NOTE
 from interplay._cli.main import run
 
 
@@ -29,7 +30,8 @@ def command(capsys):
 
     def call(*arguments):
         status = run([str(argument) for argument in arguments])
-        return Outcome(status, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        return Outcome(status, out, err.replace(NOTE + "\n", ""))  # It depends on the state of the cache.
 
     return call
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import interplay
 from interplay._cli import formats, terminal
 from interplay._cli.destination import check_destination
-from interplay._cli.options import REPORT, Encoding, File, Format, Reading, Scan, Target, Weighting
+from interplay._cli.options import REPORT, Encoding, File, Format, Genetics, Reading, Scan, Target, Weighting
 from interplay._cli.progress import showing_progress
+from interplay._cli.scheduler import connected
+from interplay._errors import InputError
 
 if TYPE_CHECKING:
     from interplay._analysis.result import Result
@@ -25,15 +27,34 @@ def analyze(
     encoding: Encoding = Encoding(),
     weighting: Weighting = Weighting(),
     scan: Scan = Scan(),
+    genetics: Genetics = Genetics(),
 ) -> None:
     """Find the synergies and redundancies among a table's columns."""
     keywords = encoding.keywords() | weighting.keywords() | scan.keywords()
+    if is_fileset := file.lower().endswith(".bed"):
+        _refuse_given(reading, Reading(), f"does not apply to the PLINK fileset {file!r}")
+        inputs = [file, file[:-3] + "bim", file[:-3] + "fam", genetics.phenotype or file]
+    else:
+        _refuse_given(genetics, Genetics(), f"is for a PLINK fileset, and {file!r} is no .bed file")
+        inputs = [file]
     if report is not None:
-        check_destination("--report", report, source=file)
+        check_destination("--report", report, inputs)
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
-        result = interplay.analyze(interplay.read_table(file, **reading.keywords()), target, **keywords)
+        source = (
+            interplay.read_plink(file, **genetics.keywords())
+            if is_fileset
+            else interplay.read_table(file, **reading.keywords())
+        )
+        with connected(scan.scheduler) as client:
+            result = interplay.analyze(source, target, **keywords, client=client)
     present(result, report=report, format=format, top=scan.top)
+
+
+def _refuse_given(flags: object, defaults: object, why: str) -> None:
+    for name, value in vars(flags).items():
+        if value != getattr(defaults, name):
+            raise InputError(f"--{name.replace('_', '-')} {why}. Leave the flag out.")
 
 
 def present(result: "Result", *, report: str | None, format: str = "table", top: int | None = None) -> None:
@@ -48,7 +69,8 @@ def present(result: "Result", *, report: str | None, format: str = "table", top:
             progress.advance("Drawing the report", 0, 0)
             result.to_html(report)
     if format == "csv":
-        formats.write_csv(result.pairs)
+        with_triples = result._findings.settings["order"] == 3
+        formats.write_csv(formats.stacked(result.pairs, result.triples) if with_triples else result.pairs)
     elif format == "json":
         formats.write_json(result.to_json())
     else:

@@ -1,14 +1,15 @@
 """Refuse a path for output before the long work, not after it."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from interplay._errors import InputError
 
 
-def check_destination(flag: str, path: str, source: str | None = None) -> None:
-    """Raise `InputError` where `path` cannot be written, or is the input file under any of its names."""
+def check_destination(flag: str, path: str, sources: Sequence[str] = ()) -> None:
+    """Raise `InputError` where `path` cannot be written, or is an input file under any of its names."""
     final = Path(os.path.realpath(os.path.expanduser(path)))
 
     def refusal(cause: str) -> InputError:
@@ -18,7 +19,7 @@ def check_destination(flag: str, path: str, source: str | None = None) -> None:
         if final.is_dir() or path.endswith(("/", os.sep)):
             raise refusal("it names a folder, not a file")
         if final.exists():
-            if source is not None and _same_file(final, source):
+            if any(_same_file(final, source) for source in sources):
                 raise refusal("it is the input file")
             if not os.access(final, os.W_OK):
                 raise refusal("it is read-only")

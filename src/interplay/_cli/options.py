@@ -26,7 +26,7 @@ File = Annotated[
         group=MAIN,
         allow_leading_hyphen=True,
         validator=_refuse_flag,
-        help="The table: CSV or other text, Excel, Parquet, ARFF or Orange. '-' is standard input.",
+        help="The table: CSV or other text, Excel, Parquet, ARFF, Orange or .bed. '-' is standard input.",
     ),
 ]
 Target = Annotated[str, Parameter(group=MAIN, metavar="COL", help="The column to explain.")]
@@ -38,6 +38,7 @@ Format = Annotated[
 _Columns = Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)]
 _Column = Annotated[str | None, Parameter(metavar="COL")]
 _Count = Annotated[int | None, Parameter(metavar="N")]
+_Share = Annotated[float | None, Parameter(metavar="SHARE")]
 _Switch = Annotated[bool, Parameter(show_default=False)]
 
 
@@ -63,6 +64,20 @@ class Reading:
         }
 
 
+@Parameter(name="*", group=Group("PLINK filesets", sort_key=5))
+@dataclass(frozen=True, kw_only=True)
+class Genetics:
+    phenotype: Annotated[str | None, Parameter(metavar="FILE")] = None
+    """Phenotypes by FID and IID, in place of the .fam's, whose name is 'phenotype'."""
+    min_maf: _Share = None
+    """Set aside SNPs whose minor allele is rarer than this, as in 0.05."""
+    min_call_rate: _Share = None
+    """Set aside SNPs that are called in a smaller share of people, as in 0.95."""
+
+    def keywords(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
 @Parameter(
     name="*",
     group=Group(
@@ -86,7 +101,7 @@ class Encoding:
     max_levels: Annotated[int, Parameter(metavar="N")] = 64
     """Past this many levels, pool the rarest."""
     missing: Annotated[Literal["level", "drop"] | None, Parameter(metavar="RULE")] = None
-    """An empty cell is a level (the default), or drops its row from that column's pairs."""
+    """An empty cell is a level (the default), or drops its row from that column's pairs (as in a .bed)."""
 
     def keywords(self) -> dict[str, Any]:
         return {
@@ -115,6 +130,12 @@ class Weighting:
 @Parameter(name="*", group=Group("Scan", sort_key=4))
 @dataclass(frozen=True, kw_only=True)
 class Scan:
+    order: Annotated[int, Parameter(metavar="N")] = 2
+    """2 scans every pair, and 3 every triple as well."""
+    involving: _Columns = ()
+    """Scan only the pairs and triples that hold one of these columns."""
+    pairs: Annotated[tuple[str, ...], Parameter(metavar="COL,COL", show_default=False)] = ()
+    """Score just this pair. Repeat the flag for more."""
     top: _Count = None
     """Keep the N strongest synergies and N strongest redundancies, or the N surest non-additive pairs."""
     by: Annotated[Literal["gain", "nonadditive"], Parameter(metavar="SCORE")] = "gain"
@@ -123,6 +144,16 @@ class Scan:
     """The false discovery rate: a finding needs a q-value no larger than this."""
     threads: _Count = None
     """Threads to count on. One per core if not given."""
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
+    """Count on the Dask cluster whose scheduler listens here."""
 
     def keywords(self) -> dict[str, Any]:
-        return {"top": self.top, "by": self.by, "alpha": self.alpha, "threads": self.threads}
+        return {
+            "order": self.order,
+            "involving": spellings.items("--involving", self.involving) if self.involving else None,
+            "pairs": spellings.pairs(self.pairs) or None,
+            "top": self.top,
+            "by": self.by,
+            "alpha": self.alpha,
+            "threads": self.threads,
+        }

@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 @contextmanager
 def showing_progress() -> Iterator[Listener]:
     """Report the library's work inside the block. The bar is erased when the block ends."""
+    from interplay._cli.compiling import noting_compilation
+
+    with _display() as listener, noting_compilation(listener):
+        yield listener
+
+
+@contextmanager
+def _display() -> Iterator[Listener]:
     listener: Listener
     if not sys.stderr.isatty():
         with listening(listener := _Notes()):

@@ -8,14 +8,26 @@ from interplay._errors import InputError
 
 # The last "=" outside double quotes ends the name, so the name itself is never quoted.
 _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
-_OPTIONS = "alpha|bins|frequency|ignore|max_levels|missing|nominal|numeric|special|target|threads|top|weight"
+_OPTIONS = (
+    "alpha|bins|frequency|ignore|involving|max_levels|min_call_rate|min_maf|missing|nominal|numeric|order|"
+    "special|target|threads|top|weight"
+)
+_PHRASES = {
+    "or {column: cut points}.": "or cut points as in age=30,45,60.",
+    "pairs lists what": "--pairs lists what",
+    "neither involving nor order 3": "neither --involving nor --order 3",
+    "`involving`": "--involving",
+    "`max_levels`": "--max-levels",
+}
 _OPTION_IN_MESSAGE = re.compile(rf"^(?:{_OPTIONS})(?= cannot be | is )|(?<=, given for )(?:{_OPTIONS})(?=\.)")
 
 
 def with_flags(message: str) -> str:
     """Respell the argument that a message of the library blames as the flag that the user typed."""
     message = _OPTION_IN_MESSAGE.sub(lambda name: "--" + name[0].replace("_", "-"), message)
-    return message.replace("or {column: cut points}.", "or cut points as in age=30,45,60.")
+    for phrase, respelled in _PHRASES.items():
+        message = message.replace(phrase, respelled)
+    return message
 
 
 def items(flag: str, arguments: Sequence[str]) -> list[str]:
@@ -30,6 +42,18 @@ def items(flag: str, arguments: Sequence[str]) -> list[str]:
                 'one that holds a comma or a line break: id,"size, cm".'
             ) from error
     return [item for item in found if item]
+
+
+def pairs(arguments: Sequence[str]) -> list[list[str]]:
+    """Read each use of ``--pairs`` as two names."""
+    found = [items("--pairs", [argument]) for argument in arguments]
+    for argument, names in zip(arguments, found, strict=True):
+        if len(names) != 2 or names[0] == names[1]:
+            raise InputError(
+                f"Cannot read --pairs {argument!r}. Give two different columns each time, as in "
+                "--pairs a,b --pairs a,c."
+            )
+    return found
 
 
 def items_by_column(flag: str, arguments: Sequence[str], example: str) -> dict[str, list[str]]:

@@ -38,8 +38,10 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     effects = _effects(selection.dependent_effects(findings), most)
     by_gain = findings.settings["by"] == "gain"
     pairs = [*gains, effects] if by_gain else [effects, *gains]
+    supported = findings.triples[findings.triples["nonadditive_q"] <= findings.settings["alpha"]]
+    triples = _triples(findings, supported, most)
     if verdict := wording.nothing_found(findings):
-        pairs = [[verdict]]
+        pairs = [[verdict if supported.empty else terminal.heading("Pairs", "none stands out from chance")]]
     other = "nonadditive" if by_gain else "gain"
     if only_kept := wording.only_kept(findings, other):
         subject = "Non-additivity" if by_gain else "Synergy and redundancy"
@@ -52,6 +54,7 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
         _columns(ranked),
         *_other_readings(ranked),
         *pairs,
+        *([triples] if findings.settings["order"] == 3 else []),
         [
             f"Shown: findings with q <= {findings.settings['alpha']:g}, the false discovery rate. "
             "Figures are in bits; adjusted (adj.) ones leave out what chance would give."
@@ -111,13 +114,29 @@ def _effects(found: pd.DataFrame, most: int) -> terminal.Block:
     return _pairs("Non-additive pairs", meaning + _share(pairs, found), pairs, figures)
 
 
+def _triples(findings: Findings, supported: pd.DataFrame, most: int) -> terminal.Block:
+    shown = supported.sort_values("nonadditive_p", kind="stable").head(most)
+    figures = {
+        "adj. gain": _signed(shown["adjusted_gain"]),
+        "nonadditive": list(map(wording.bits, shown["nonadditive"])),
+        "df": [f"{df:,.0f}" for df in shown["df"]],
+        "q": list(map(wording.q_value, shown["nonadditive_q"])),
+    }
+    meaning = "the three do what their pairs cannot explain" + _share(shown, supported)
+    block = _pairs("Triples", meaning, shown, figures)
+    kept, scanned = len(findings.triples), findings.triples_scanned
+    if findings.settings["by"] != "gain" or kept == scanned:
+        return block
+    return [*block, f"This covers only the triples kept for their gain: {kept:,} of {scanned:,}."]
+
+
 def _pairs(title: str, meaning: str, pairs: pd.DataFrame, figures: dict[str, list[str]]) -> terminal.Block:
     if pairs.empty:
         return [terminal.heading(title, "none found")]
-    return [
-        terminal.heading(title, meaning),
-        terminal.table({"a": list(pairs["a"]), "b": list(pairs["b"])}, figures),
-    ]
+    if "r_squared" in pairs:
+        figures = figures | {"r2": [f"{value:.2f}" for value in pairs["r_squared"]]}
+    names = {side: list(pairs[side]) for side in "abc" if side in pairs}
+    return [terminal.heading(title, meaning), terminal.table(names, figures)]
 
 
 def _share(shown: pd.DataFrame, whole: pd.DataFrame) -> str:
