@@ -144,7 +144,7 @@ class GenotypeTable(Table):
 
     def genotypes(self, snp: int) -> list[str]:
         """Spell the genotypes with none, one and two copies of allele 1."""
-        one, two = self.snps.at[snp, "allele_1"], self.snps.at[snp, "allele_2"]
+        one, two = str(self.snps.at[snp, "allele_1"]), str(self.snps.at[snp, "allele_2"])
         if one == two:  # Both are unknown.
             one, two = "A1", "A2"
         return [f"{two}/{two}", f"{one}/{two}", f"{one}/{one}"]
