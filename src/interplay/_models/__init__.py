@@ -1,0 +1,1 @@
+"""Learners and transformers, on the shared encoder and counting core."""

@@ -1,0 +1,190 @@
+"""What every estimator shares: scikit-learn's conventions, over raw frames."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from interplay._arrays import Codes, Flags, Floats
+from interplay._encoding.rules import TableRules, default_rules, table_rules
+from interplay._errors import InputError
+from interplay._io import open_table
+from interplay._io.columns import Column, Numbers, UnsupportedColumnError
+from interplay._io.tables import Table
+from interplay._models.features import Features, Training, fit_features
+
+MOST_CLASSES = 1000
+
+
+class TableEstimator(BaseEstimator):  # type: ignore[misc]
+    """Subclasses take `nominal`, `numeric`, `special`, `bins` and `max_levels`, as `analyze` does.
+
+    `X` is a frame, an array, or a `Table` that the command has opened. To be saved, a subclass extends
+    `_state` and `_restore` with what it has learned, as JSON values.
+    """
+
+    _features: Features
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_features")
+
+    def _rules(self, table: Table) -> TableRules:
+        default = default_rules(
+            nominal=self.nominal, bins=self.bins, max_levels=self.max_levels, missing="level"
+        )
+        options = {name: getattr(self, name) for name in ("nominal", "numeric", "special", "bins")}
+        return table_rules(table, default, **options)
+
+    def _read_first(
+        self, X: Any, sample_weight: Any
+    ) -> tuple[list[Column], TableRules, Flags, Floats | None]:
+        """Read the rows to learn from. Give their columns, the rules, their places and their weights."""
+        X = _as_data(X)
+        table = X if isinstance(X, Table) else open_table(X)
+        if not table.rows or not table.names:
+            raise InputError(
+                f"X has {table.rows} rows and {len(table.names)} columns. Give a table with data."
+            )
+        if isinstance(X, Table):
+            self.n_features_in_, self.feature_names_in_ = len(table.names), np.array(table.names, object)
+        else:
+            validate_data(self, X, skip_check_array=True)
+        rules, weights = self._rules(table), _checked_weights(sample_weight, table.rows)
+        kept = np.ones(table.rows, np.bool_) if weights is None else weights > 0
+        columns = []
+        for position, name in enumerate(table.names):
+            own = rules.of(position)
+            try:
+                column = table.column(position, keep_spelling=own.type == "nominal" or own.has_special_word())
+            except UnsupportedColumnError:
+                column = Numbers(name, np.zeros(table.rows))  # As a constant, it is set aside.
+            columns.append(column if kept.all() else column.take(kept))
+        return columns, rules, kept, None if weights is None else weights[kept]
+
+    def _learn_classes(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        """Set `classes_` and fit the coders."""
+        columns, rules, kept, weights = self._read_first(X, sample_weight)
+        self.classes_, labels = checked_labels(self, y, kept)
+        training = fit_features(columns, rules, labels, len(self.classes_), weights)
+        self._features = training.features
+        return training
+
+    def _open_later(self, X: Any) -> tuple[Table, list[int]]:
+        """New rows, and where each fitted column is in them: by name where both sides have names."""
+        check_is_fitted(self)
+        X = _as_data(X, least_rows=0)
+        table = X if isinstance(X, Table) else open_table(X)
+        names = self._features.names
+        if hasattr(self, "feature_names_in_") and not isinstance(X, np.ndarray):
+            # A column that was set aside is never read, so it may be absent.
+            wanted = zip(names, self._features.coders, strict=True)
+            return table, [table.find(name, "the fitted model") if coder else 0 for name, coder in wanted]
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return table, list(range(len(names)))
+
+    def _encode(self, X: Any) -> Codes:
+        opened = self._open_later(X)
+        return self._features.encode(*opened)
+
+    def _state(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        state = {"features": self._features.to_state(), "named": hasattr(self, "feature_names_in_")}
+        if hasattr(self, "classes_"):
+            state["classes"] = {"values": self.classes_.tolist(), "type": self.classes_.dtype.str}
+        return state
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        self._features = Features.from_state(state["features"])
+        self.n_features_in_ = len(self._features.names)
+        if state["named"]:
+            self.feature_names_in_ = np.array(self._features.names, object)
+        if "classes" in state:
+            self.classes_ = np.array(state["classes"]["values"], state["classes"]["type"])
+        return self
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
+    """A subclass gives each class's score, a log-probability up to a constant for each row."""
+
+    def _scores(self, codes: Codes) -> Floats:
+        raise NotImplementedError
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        codes = self._encode(X)
+        return np.asarray(log_softmax(self._scores(codes), axis=1))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, an array (rows, classes) in the order of ``classes_``."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        best = self.predict_log_proba(X).round(12).argmax(axis=1)  # Rounding error must not break a tie.
+        return np.asarray(self.classes_[best])
+
+
+def checked_target(estimator: Any, y: Any, rows: int) -> NDArray[Any]:
+    if y is None:
+        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
+        y = y.astype(object).infer_objects()  # NumPy would turn nullable booleans and integers into floats.
+    values = np.asarray(column_or_1d(y, warn=True))
+    if len(values) != rows:
+        raise InputError(f"y has {len(values):,} values, but X has {rows:,} rows. Give one for each row.")
+    return values
+
+
+def checked_labels(estimator: Any, y: Any, kept: Flags) -> tuple[NDArray[Any], Codes]:
+    """The sorted classes, and each kept row's place among them."""
+    values = checked_target(estimator, y, len(kept))
+    if pd.isna(values).any():
+        raise InputError(
+            f"y is missing (NaN) in row {pd.isna(values).argmax() + 1:,}. Drop the rows without it."
+        )
+    check_classification_targets(values)
+    labels, classes = pd.factorize(values[kept], sort=True)
+    if len(classes) < 2:
+        raise InputError(f"y has only one class, {classes.tolist()[0]!r}. Give rows of two classes or more.")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Merge some.")
+    return np.asarray(classes, values.dtype), labels.astype(np.uint16)
+
+
+def _as_data(X: Any, least_rows: int = 1) -> Any:
+    if isinstance(X, Table) or (hasattr(X, "columns") and not issparse(X)):
+        return X
+    if isinstance(X, list | tuple):  # Without this, numbers beside text would become text.
+        X = np.array(X, object)
+    return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}, but X has {rows:,} rows. Give one for each."
+        )
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        raise InputError(
+            f"sample_weight holds {weights[bad][0]}. Give each row a finite number, zero or more."
+        )
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give some rows a positive weight.")
+    return None if (weights == 1).all() else weights
