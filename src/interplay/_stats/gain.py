@@ -66,6 +66,9 @@ def gain_test(counted: Counted) -> GainTest:
         _NORMAL_95 * np.sqrt(np.maximum(spread - denseness * noise, noise)), counted.deviance_per_bit
     )
     adjusted = tidy(ratio(excess, counted.deviance_per_bit))
+    # A larger gain has a larger variance, so the interval reaches further away from zero than towards it.
+    outward = np.sign(excess) * ratio(_NORMAL_95**2 * both.unit, counted.deviance_per_bit)
+    low, high = adjusted - margin + np.minimum(outward, 0), adjusted + margin + np.maximum(outward, 0)
 
     # From here on, the chances are those of the last shuffle, the target's.
     confounder_log_p = []
@@ -74,9 +77,7 @@ def gain_test(counted: Counted) -> GainTest:
         added_df = np.maximum(1, (both.deviance - chance.deviance) / both.unit)
         confounder_log_p.append(np.maximum(log_chi_square_tail(added, added_df), association_log_p[0]))
     joint = association(counted, A | B, Y, both)[0]
-    return GainTest(
-        adjusted, adjusted - margin, adjusted + margin, log_p, joint, np.array(confounder_log_p).T
-    )
+    return GainTest(adjusted, low, high, log_p, joint, np.array(confounder_log_p).T)
 
 
 def triple_gain(information: Callable[[int], Floats]) -> Floats:
