@@ -126,7 +126,7 @@ class Cluster:
         time.sleep(0.1 * attempt)  # The scheduler may not yet have noticed the death.
         self.threads()
         with self._shipping:  # A future misses the news of a loss that comes before scatter has returned.
-            holders = self._client.who_has(list(self._shipped.values()))
+            holders = self._client.who_has()  # Naming a lost future would raise.
             self._shipped = {name: data for name, data in self._shipped.items() if holders.get(data.key)}
 
     def _cancel(self, futures: list[Any]) -> None:
