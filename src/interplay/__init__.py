@@ -12,11 +12,24 @@ if _TYPE_CHECKING:
     from interplay._analysis.result import Result
     from interplay._io import read_table
     from interplay._io.plink import read_plink
+    from interplay._storage.files import load, save
 
-__all__ = ["InputError", "Result", "__version__", "analyze", "measures", "read_plink", "read_table"]
+__all__ = [
+    "InputError",
+    "Result",
+    "__version__",
+    "analyze",
+    "load",
+    "measures",
+    "read_plink",
+    "read_table",
+    "save",
+]
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
 _HOMES = {
+    "load": "_storage.files",
+    "save": "_storage.files",
     "Result": "_analysis.result",
     "analyze": "_analysis.analyze",
     "read_plink": "_io.plink",

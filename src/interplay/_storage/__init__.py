@@ -1,0 +1,1 @@
+"""Fitted models to and from versioned JSON."""
