@@ -12,10 +12,12 @@ if _TYPE_CHECKING:
     from interplay._analysis.result import Result
     from interplay._io import read_table
     from interplay._io.plink import read_plink
+    from interplay._models.naive_bayes import NaiveBayesClassifier
     from interplay._storage.files import load, save
 
 __all__ = [
     "InputError",
+    "NaiveBayesClassifier",
     "Result",
     "__version__",
     "analyze",
@@ -28,6 +30,7 @@ __all__ = [
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
 _HOMES = {
+    "NaiveBayesClassifier": "_models.naive_bayes",
     "load": "_storage.files",
     "save": "_storage.files",
     "Result": "_analysis.result",
