@@ -1,0 +1,1 @@
+"""Scoring classifiers on rows that they have not seen."""

@@ -1,0 +1,20 @@
+"""Scores, decisions and comparisons for classifiers that give probabilities (the thesis's chapter 2).
+
+Everything here takes any scikit-learn classifier with ``predict_proba``.
+"""
+
+from interplay._evaluation.resampling import compare, learning_curve, prediction_spread
+from interplay._evaluation.scorers import scorer
+from interplay._evaluation.scores import error_rate, information_score, kl_score, least_cost, regret
+
+__all__ = [
+    "compare",
+    "error_rate",
+    "information_score",
+    "kl_score",
+    "learning_curve",
+    "least_cost",
+    "prediction_spread",
+    "regret",
+    "scorer",
+]
