@@ -180,15 +180,15 @@ def test_all_workers_killed_in_a_wide_scan_lose_nothing(client, shipments):
     client.wait_for_workers(2, timeout=60)
 
 
-def test_one_worker_killed_in_a_tall_scan_loses_nothing(client, shipments):
+def test_one_worker_killed_in_a_tall_scan_loses_nothing(client):
     data, target = table(8 * BATCH_ROWS, 4)
     options = {"weight": np.random.default_rng(0).random(len(data)) + 0.1}
     process = min(client.run(os.getpid).values())
     with listening(OnProgress(lambda step: step == 1 and psutil.Process(process).kill())):
         result = interplay.analyze(data, target, **options, client=client)
     assert_same(result, interplay.analyze(data, target, **options))
-    assert sum(np.prod(shape) for shape in shipments) > data.size
     client.wait_for_workers(2, timeout=60)
+    assert process not in client.run(os.getpid).values()
 
 
 def test_ctrl_c_cancels_the_tasks_under_way(client, monkeypatch):
