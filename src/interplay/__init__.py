@@ -7,7 +7,7 @@ from interplay._errors import InputError
 from interplay._version import __version__
 
 if _TYPE_CHECKING:
-    from interplay import measures
+    from interplay import datasets, evaluation, measures
     from interplay._analysis.analyze import analyze
     from interplay._analysis.result import Result
     from interplay._io import read_table
@@ -21,6 +21,8 @@ __all__ = [
     "Result",
     "__version__",
     "analyze",
+    "datasets",
+    "evaluation",
     "load",
     "measures",
     "read_plink",
