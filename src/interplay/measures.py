@@ -4,9 +4,10 @@ Every distinct value is a level, and so is a missing one: nothing is binned, poo
 Each function takes ``frequency`` (repeated rows) or ``weight`` (sampling weights), a number for each row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import combinations
-from typing import Any
+from math import comb
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,14 @@ __all__ = [
 ]
 
 _Values = Iterable[Any]
+
+_MOST_OTHERS = 12
+# What one subset of the other players weighs, from the sizes of the coalition, the subset and the others.
+_SUBSET_WEIGHTS: dict[str, Callable[[int, int, int], float]] = {
+    "shapley": lambda own, subset, others: 1 / ((others + 1) * comb(others, subset)),
+    "banzhaf": lambda own, subset, others: 0.5**others,
+    "chaining": lambda own, subset, others: own / ((own + subset) * comb(own + others, own + subset)),
+}
 
 
 class _Sample:
@@ -157,16 +166,50 @@ def total_correlation(
 
 
 def interaction_index(
-    *columns: _Values, frequency: _Values | None = None, weight: _Values | None = None
+    *columns: _Values,
+    others: Iterable[_Values] = (),
+    index: Literal["shapley", "banzhaf", "chaining"] = "shapley",
+    frequency: _Values | None = None,
+    weight: _Values | None = None,
 ) -> float:
     """The interaction index of a set S of columns: minus the sum of (-1)^(|S| - |L|) H(L) over subsets L.
 
     It is the mutual information of two columns and the interaction gain of three (section 5.4.3). The sum
     takes in S itself, which the thesis's notation leaves in doubt.
 
+    Parameters
+    ----------
+    *columns : sequences
+        The set S.
+    others : sequences, or a pandas frame
+        The game's other players, at most 12. The index is then the mean of that sum given each subset of
+        them, the empty and the full one included.
+    index : {"shapley", "banzhaf", "chaining"}
+        How the subsets are weighted: each size equally (eq. 5.7), each subset equally (5.8), or by the
+        chance that it has come before S is complete, in a random order of all players (5.10, to which we
+        add the alternating sum that it lacks). Without `others` the three agree.
+
     Examples
     --------
     >>> interaction_index([0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0])
     1.0
+    >>> interaction_index([0, 0, 1, 1], [0, 1, 0, 1], others=[[0, 1, 1, 0]], index="banzhaf")
+    0.5
     """
-    return _Sample(columns, frequency, weight).alternating_sum(range(len(columns)))
+    if index not in _SUBSET_WEIGHTS:
+        raise InputError(f"There is no index {index!r}. Choose 'shapley', 'banzhaf' or 'chaining'.")
+    rest = [column for _, column in others.items()] if isinstance(others, pd.DataFrame) else list(others)
+    if len(rest) > _MOST_OTHERS:
+        raise InputError(
+            f"others has {len(rest)} columns, and each doubles the work. Give at most {_MOST_OTHERS}."
+        )
+    if not columns:
+        raise InputError("There is nothing to measure. Give at least one column besides the others.")
+    sample, members = _Sample((*columns, *rest), frequency, weight), range(len(columns))
+    return _tidy(
+        sum(
+            _SUBSET_WEIGHTS[index](len(columns), size, len(rest)) * sample.alternating_sum(members, given)
+            for size in range(len(rest) + 1)
+            for given in combinations(range(len(columns), len(sample.codes)), size)
+        )
+    )
