@@ -26,6 +26,7 @@ def test_scores_equal_a_worked_example():
     kl = [log(1.00001 / (right + 1e-5)) for right in (0.9, 0.5, 0.25, 0)]
     assert evaluation.kl_score(y, p) == pytest.approx(np.mean(kl))
     assert evaluation.kl_score(y, p, sample_weight=[1, 0, 0, 3]) == pytest.approx((kl[0] + 3 * kl[3]) / 4)
+    assert evaluation.kl_score(y, [row[1] for row in p]) == pytest.approx(np.mean(kl))
     assert evaluation.error_rate(y, p) == 0.5
     bits = log2(0.9 / 0.75) + log2(0.25 / 0.5) + log2(0.25 / 0.75) + log2(0.75)
     assert evaluation.information_score(y, p) == pytest.approx(bits / 4)
@@ -115,6 +116,8 @@ def test_the_spread_of_a_share_is_binomial(model):
         (lambda: evaluation.kl_score([0, 0], [[1, 0], [0, 1]]), "classes="),
         (lambda: evaluation.kl_score([0, None], [[1, 0], [0, 1]]), "missing in row 2"),
         (lambda: evaluation.least_cost([[1, 0]], [[0, 1]]), "square"),
+        (lambda: evaluation.least_cost([0.8, 0.2], [[0, 1], [1, 0]]), "a column for each class"),
+        (lambda: evaluation.kl_score(["a", "b"], pd.DataFrame([[1, 0], [0, 1]])), "not classes of y"),
         (lambda: evaluation.scorer("regret"), "Give costs"),
         (lambda: evaluation.compare({}, X, Y, cv=301), "cv is 301"),
         (lambda: evaluation.compare({}, X, Y * 0), "one class"),

@@ -32,10 +32,15 @@ def read_probabilities(probabilities: Any, classes: Any, y: Any = None) -> tuple
     values = _numbers(probabilities, "probabilities")
     if classes is None and isinstance(probabilities, pd.DataFrame):
         classes = probabilities.columns
+        if y is not None and set(classes).isdisjoint(y):
+            raise InputError(
+                f"The columns of probabilities, {classes.tolist()[:8]}, are not classes of y. "
+                "Name them with classes=model.classes_."
+            )
     if classes is None:
         classes = range(values.shape[-1]) if y is None else pd.factorize(read_labels(y), sort=True)[1]
     names = pd.Index(list(classes))
-    if values.ndim == 1 and len(names) == 2:  # scikit-learn hands a scorer the second class's column alone.
+    if values.ndim == 1 and len(names) == 2 and y is not None:  # The second class's alone, as in `log_loss`.
         values = np.column_stack([1 - values, values])
     if values.ndim != 2 or values.shape[1] != len(names) or not names.is_unique:
         raise InputError(
