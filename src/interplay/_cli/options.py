@@ -52,7 +52,7 @@ class Reading:
     encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
     """The text's encoding, such as cp1250. Found from the file if not given."""
     sheet: Annotated[str | None, Parameter(metavar="NAME")] = None
-    """A workbook's sheet. The first that has the target if not given."""
+    """A workbook's sheet. The first that has the columns needed if not given."""
 
     def keywords(self) -> dict[str, Any]:
         separator = "\t" if self.separator == "tab" else self.separator
@@ -78,14 +78,16 @@ class Genetics:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-@Parameter(
-    name="*",
-    group=Group(
-        "Columns", sort_key=2, help='COLS and VALUES are lists, as in id,"size, cm". Flags can repeat.'
-    ),
+_COLUMNS = Group(
+    "Columns", sort_key=2, help='COLS and VALUES are lists, as in id,"size, cm". Flags can repeat.'
 )
+_ROWS = Group("Rows", sort_key=3)
+_Bins = Annotated[tuple[str, ...], Parameter(metavar="RULE", show_default=False)]
+
+
+@Parameter(name="*", group=_COLUMNS)
 @dataclass(frozen=True, kw_only=True)
-class Encoding:
+class Columns:
     ignore: _Columns = ()
     """Leave these columns out."""
     nominal: _Columns = ()
@@ -96,12 +98,10 @@ class Encoding:
     """Read these columns as numbers."""
     special: Annotated[tuple[str, ...], Parameter(metavar="COL=VALUES", show_default=False)] = ()
     """Codes that keep levels of their own, as in late=-1,-2."""
-    bins: Annotated[tuple[str, ...], Parameter(metavar="RULE", show_default=False)] = ()
-    """How to cut numbers: auto (the default), a number of bins, mdl, or cut points as in age=30,45,60."""
+    bins: _Bins = ()
+    """How to cut numbers: auto, a number of bins, mdl, or cut points as in age=30,45,60."""
     max_levels: Annotated[int, Parameter(metavar="N")] = 64
     """Past this many levels, pool the rarest."""
-    missing: Annotated[Literal["level", "drop"] | None, Parameter(metavar="RULE")] = None
-    """An empty cell is a level (the default), or drops its row from that column's pairs (as in a .bed)."""
 
     def keywords(self) -> dict[str, Any]:
         return {
@@ -109,17 +109,34 @@ class Encoding:
             "nominal": self.all_nominal or spellings.items("--nominal", self.nominal),
             "numeric": spellings.items("--numeric", self.numeric),
             "special": spellings.items_by_column("--special", self.special, "late=-1,-2") or None,
-            "bins": spellings.bins(self.bins),
+            "bins": spellings.bins(self.bins) if self.bins else None,
             "max_levels": self.max_levels,
-            **({"missing": self.missing} if self.missing else {}),
         }
 
 
-@Parameter(name="*", group=Group("Rows", sort_key=3))
+@Parameter(name="*", group=_COLUMNS)
 @dataclass(frozen=True, kw_only=True)
-class Weighting:
+class Encoding(Columns):
+    bins: _Bins = ()
+    """How to cut numbers: auto (the default), a number of bins, mdl, or cut points as in age=30,45,60."""
+    missing: Annotated[Literal["level", "drop"] | None, Parameter(metavar="RULE")] = None
+    """An empty cell is a level (the default), or drops its row from that column's pairs (as in a .bed)."""
+
+    def keywords(self) -> dict[str, Any]:
+        missing = {"missing": self.missing} if self.missing else {}
+        return super().keywords() | {"bins": spellings.bins(self.bins)} | missing
+
+
+@Parameter(name="*", group=_ROWS)
+@dataclass(frozen=True, kw_only=True)
+class Frequency:
     frequency: _Column = None
     """The column that says how many times each row occurs."""
+
+
+@Parameter(name="*", group=_ROWS)
+@dataclass(frozen=True, kw_only=True)
+class Weighting(Frequency):
     weight: _Column = None
     """The column of sampling weights."""
 

@@ -1,8 +1,11 @@
 """Notes about a run on standard error, and a progress bar where that is a terminal."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
+from math import ceil
 from typing import TYPE_CHECKING
 
 from interplay._cli import terminal
@@ -10,6 +13,8 @@ from interplay._progress import Listener, listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_SECONDS_TO_JUDGE = 2
 
 
 @contextmanager
@@ -29,13 +34,13 @@ def _display() -> Iterator[Listener]:
             yield listener
         return
 
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
-        TimeRemainingColumn(),
+        TextColumn("{task.fields[remaining]}", style="progress.remaining"),
     )
     display = Progress(*columns, console=terminal.console(sys.stderr), transient=True, redirect_stdout=False)
     with display, listening(listener := _Bar(display)):
@@ -53,7 +58,8 @@ class _Bar(Listener):
     def __init__(self, display: "Progress") -> None:
         self._display = display
         self._stage = ""
-        self._task = display.add_task("", visible=False)
+        self._task = display.add_task("", visible=False, remaining="")
+        self._began = (0.0, 0.0)  # when the stage was first heard of, and how far it was then
 
     def note(self, message: str) -> None:
         self._display.console.print(terminal.printable(message))
@@ -64,5 +70,14 @@ class _Bar(Listener):
         if stage != self._stage:
             self._stage = stage
             self._display.remove_task(self._task)
-            self._task = self._display.add_task(terminal.printable(stage), total=total or None)
-        self._display.update(self._task, completed=done, total=total or None)
+            self._task = self._display.add_task(terminal.printable(stage), total=total or None, remaining="")
+            self._began = (time.monotonic(), done)
+        remaining = _remaining(time.monotonic() - self._began[0], done - self._began[1], total - done)
+        self._display.update(self._task, completed=done, total=total or None, remaining=remaining)
+
+
+def _remaining(seconds: float, advanced: float, left: float) -> str:
+    """Threads deliver their work in bursts, so the pace of the first moments means nothing."""
+    if seconds < _SECONDS_TO_JUDGE or advanced <= 0 or left <= 0:
+        return ""
+    return str(timedelta(seconds=ceil(seconds * left / advanced)))

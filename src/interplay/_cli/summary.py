@@ -15,7 +15,7 @@ _NAMES_SHOWN = 8
 def notes(findings: Findings) -> Iterator[str]:
     """What was done to the data or is suspect in it, which the user should hear whatever the format."""
     for reason, names in findings.skipped.groupby("reason", sort=False)["name"]:
-        yield f"Set aside {_some(list(names))}: {reason}"
+        yield f"Set aside {some_names(list(names))}: {reason}"
     for kind in selection.warnings_by_kind(findings):
         for message in kind.first:
             yield f"warning: {message}"
@@ -47,7 +47,7 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
         subject = "Non-additivity" if by_gain else "Synergy and redundancy"
         pairs.append([f"{subject}: {only_kept} --by {other} searches them all."])
     ranked = selection.ranked_columns(findings)
-    classes = _some(list(findings.classes))
+    classes = some_names(list(findings.classes))
     size = f"{findings.rows:,.0f} rows, {len(findings.columns):,} columns, classes {classes}"
     return [
         [terminal.heading(f"Target {findings.target}", size)],
@@ -78,14 +78,16 @@ def _columns(columns: pd.DataFrame) -> terminal.Block:
                 "q": list(map(wording.q_value, best["q"])),
             },
         ),
-        *([f"Alone, no more than chance: {_some(others)}"] if others else []),
+        *([f"Alone, no more than chance: {some_names(others)}"] if others else []),
     ]
 
 
 def _other_readings(columns: pd.DataFrame) -> list[terminal.Block]:
     """Say how the columns outside the table were read: a wrong guess can be why one tells little."""
     rest = columns.drop(index=columns[columns["supported"]].index[:_ROWS_SHOWN])
-    readings = [f"{how} ({_some(list(names))})" for how, names in rest.groupby("read_as", sort=False)["name"]]
+    readings = [
+        f"{how} ({some_names(list(names))})" for how, names in rest.groupby("read_as", sort=False)["name"]
+    ]
     if len(readings) > _ROWS_SHOWN:
         readings[_ROWS_SHOWN:] = [f"{len(readings) - _ROWS_SHOWN:,} more ways, which --format json lists"]
     title = "Other columns" if len(rest) < len(columns) else "All columns"
@@ -147,6 +149,6 @@ def _signed(values: "pd.Series[float]") -> list[str]:
     return [wording.bits(value, signed=True) for value in values]
 
 
-def _some(names: list[str]) -> str:
+def some_names(names: list[str]) -> str:
     rest = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + rest

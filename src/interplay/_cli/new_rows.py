@@ -1,0 +1,49 @@
+"""How a file's rows meet a saved model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from interplay._encoding.coders import UNSEEN
+from interplay._io import Source, open_table
+from interplay._io.columns import Labels, spell
+from interplay._io.tables import Table
+from interplay._models.features import Features
+
+_COLUMNS_SHOWN = 3
+
+
+def read_new_rows(source: Source, model: Any) -> tuple[Table, list[str]]:
+    """Open a file by the names of the model's columns. Also give the warnings."""
+    while hasattr(model, "steps"):
+        model = next(step for _, step in model.steps if step not in (None, "passthrough"))
+    features: Features = model._features
+    # A model that was fitted on an array then finds its columns by name too: x0, x1, ...
+    model.feature_names_in_ = np.array(features.names, object)
+    table = open_table(source, [features.names[column] for column in features.usable])
+    unseen = list(_unseen_values(features, table))
+    if len(unseen) > _COLUMNS_SHOWN:
+        unseen[_COLUMNS_SHOWN:] = [f"So it is in {len(unseen) - _COLUMNS_SHOWN:,} more of the columns."]
+    return table, table.notes + unseen
+
+
+def _unseen_values(features: Features, table: Table) -> Iterator[str]:
+    """A level that is merely spelled in another way would otherwise weaken predictions without a word."""
+    for name, coder in zip(features.names, features.coders, strict=True):
+        if coder is None:
+            continue
+        column = table.column(table.find(name, "the fitted model"), keep_spelling=True)
+        if not len(rows := np.flatnonzero(coder.encode(column) == UNSEEN)):
+            continue
+        row = int(rows[0])
+        if column.is_missing()[row]:
+            value = "an empty cell"
+        elif isinstance(column, Labels):
+            value = f"{column.levels[column.index[row]]!r:.60}"
+        else:
+            value = spell(column.values[row])
+        yield (
+            f"Column {name!r} has a value that the fit never met in {len(rows):,} of {table.rows:,} rows, "
+            f"such as {value} in row {row + 1:,}."
+        )
