@@ -12,13 +12,19 @@ if _TYPE_CHECKING:
     from interplay._analysis.result import Result
     from interplay._io import read_table
     from interplay._io.plink import read_plink
+    from interplay._models.discretizer import Discretizer
     from interplay._models.naive_bayes import NaiveBayesClassifier
+    from interplay._models.selector import InteractionSelector
+    from interplay._models.tree_augmented import TreeAugmentedClassifier
     from interplay._storage.files import load, save
 
 __all__ = [
+    "Discretizer",
     "InputError",
+    "InteractionSelector",
     "NaiveBayesClassifier",
     "Result",
+    "TreeAugmentedClassifier",
     "__version__",
     "analyze",
     "datasets",
@@ -32,6 +38,9 @@ __all__ = [
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
 _HOMES = {
+    "InteractionSelector": "_models.selector",
+    "Discretizer": "_models.discretizer",
+    "TreeAugmentedClassifier": "_models.tree_augmented",
     "NaiveBayesClassifier": "_models.naive_bayes",
     "load": "_storage.files",
     "save": "_storage.files",

@@ -14,6 +14,10 @@ from interplay import InputError
 
 ESTIMATORS = [
     interplay.NaiveBayesClassifier(),
+    interplay.TreeAugmentedClassifier(),
+    interplay.Discretizer(),
+    interplay.Discretizer("joint"),
+    interplay.InteractionSelector(),
 ]
 TRANSFORMERS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "transform")]
 LEARNERS = [estimator for estimator in ESTIMATORS if is_classifier(estimator) or estimator in TRANSFORMERS]

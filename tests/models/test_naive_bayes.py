@@ -75,3 +75,25 @@ def test_adult_scores_as_in_the_thesis(shared_data):
         probabilities = NaiveBayesClassifier().fit(X.iloc[train], y[train]).predict_proba(X.iloc[test])
         right[test] = probabilities[np.arange(len(test)), y[test]]
     assert np.mean(np.log(1 + 1e-5) - np.log(right + 1e-5)) == pytest.approx(0.416, abs=0.015)
+
+
+def test_the_nomogram_reads_as_the_model_predicts(table):
+    X, y = table
+    model = NaiveBayesClassifier([("a", "b")]).fit(X, y)
+    ax = model.plot_nomogram(2, against=1).axes[0]
+    heights = {label.get_text(): label.get_position()[1] for label in ax.get_yticklabels()}
+
+    def marks(name, reach):
+        near = [text for text in ax.texts if abs(text.get_position()[1] - heights[name]) < reach]
+        return {text.get_text().replace("\N{MINUS SIGN}", "-"): text.get_position()[0] for text in near}
+
+    scale, row = marks("points", 10), pd.DataFrame({"a": [1], "b": [2], "c": [0], "d": [1]})
+    places = [marks("a & b", 20)["1 & 2"], marks("c", 20)["0"], marks("d", 20)["1"]]
+    total = np.interp(places, list(scale.values()), list(map(float, scale))).sum()
+    totals, percents = marks("total", 2), marks("probability", 2)
+    place = np.interp(total, list(map(float, totals)), list(totals.values()))
+    xs, shares = np.array(sorted((x, float(text[:-1]) / 100) for text, x in percents.items())).T
+    log_p = model.predict_log_proba(row)[0]
+    assert np.interp(place, xs, np.log(shares / (1 - shares))) == pytest.approx(log_p[2] - log_p[1], abs=0.01)
+    with pytest.raises(InputError, match="no class 9"):
+        model.plot_nomogram(9)

@@ -154,6 +154,10 @@ def checked_labels(estimator: Any, y: Any, kept: Flags) -> tuple[NDArray[Any], C
         raise InputError(
             f"y is missing (NaN) in row {pd.isna(values).argmax() + 1:,}. Drop the rows without it."
         )
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        raise InputError(
+            f"Input y contains infinity in row {np.isinf(values).argmax() + 1:,}. Correct that label."
+        )
     check_classification_targets(values)
     labels, classes = pd.factorize(values[kept], sort=True)
     if len(classes) < 2:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Codes, Flags, Floats
 from interplay._encoding.coders import UNSEEN
@@ -13,8 +14,12 @@ from interplay._errors import InputError
 from interplay._models.base import TableClassifier
 from interplay._models.features import Features
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 MOST_GROUP_CELLS = 1 << 24
-_NEVER = 1e-300  # With m = 0, two columns may each rule out the other's class. That must not give NaN.
+NEVER = 1e-300  # With m = 0, two columns may each rule out the other's class. That must not give NaN.
 
 
 class NaiveBayesClassifier(TableClassifier):
@@ -80,6 +85,51 @@ class NaiveBayesClassifier(TableClassifier):
         self._estimate(counts, m)
         return self
 
+    def plot_nomogram(self, label: Any = None, against: Any = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw what each level adds to the log odds of one class against another.
+
+        Parameters
+        ----------
+        label, against : class labels, optional
+            By default, the last of ``classes_`` against the commonest other class.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+        """
+        from interplay._plots.nomogram import Ruler, plot_nomogram
+
+        check_is_fitted(self)
+        if self._m == 0 and any((votes <= math.log(NEVER)).any() for votes in self._evidence):
+            raise InputError(
+                "With m=0, a level that lacks a class has infinite points. Fit with m above zero."
+            )
+        one, other = self._two_classes(label, against)
+        features, grouped = self._features, {column for group in self._groups for column in group}
+        terms = {column: (column,) for column in features.usable.tolist() if column not in grouped}
+        rulers = []
+        for term, columns in [*terms.items(), *enumerate(self._groups, self.n_features_in_)]:
+            rows, votes = self._counts[term].sum(axis=-1), self._evidence[term]
+            names = [features.labels(column) for column in columns]
+            levels = [" & ".join(map(list.__getitem__, names, cell)) for cell in np.argwhere(rows).tolist()]
+            name = " & ".join(features.names[column] for column in columns)
+            rulers.append(
+                Ruler(name, levels, (votes[..., one] - votes[..., other])[rows > 0], rows[rows > 0])
+            )
+        log_odds = math.log(self._prior[one] / self._prior[other])
+        return plot_nomogram(rulers, log_odds, str(self.classes_[one]), str(self.classes_[other]), ax=ax)
+
+    def _two_classes(self, label: Any, against: Any) -> tuple[int, int]:
+        classes = self.classes_.tolist()
+        for given in (label, against):
+            if given is not None and given not in classes:
+                raise InputError(f"There is no class {given!r}. Choose among {classes!r:.200}.")
+        if label is None:
+            label = next(own for own in reversed(classes) if own != against)
+        if against is None:
+            against = next(classes[c] for c in np.argsort(-self._prior, kind="stable") if classes[c] != label)
+        if label == against:
+            raise InputError(f"label and against are both {label!r}. Give two different classes.")
+        return classes.index(label), classes.index(against)
+
     def _estimate(self, counts: list[Floats], m: float) -> None:
         """`counts` has a table (levels..., classes) for each column, then for each group."""
         self._counts, self._m = counts, m
@@ -122,7 +172,7 @@ def evidence(counts: Floats, prior: Floats, m: float) -> Floats:
     """log P(c | v) / P(c) for a table (levels..., classes). An empty cell has none."""
     rows = counts.sum(axis=-1, keepdims=True)
     lift = np.divide(counts + m * prior, (rows + m) * prior, out=np.ones(counts.shape), where=rows > 0)
-    return np.log(np.maximum(lift, _NEVER))
+    return np.log(np.maximum(lift, NEVER))
 
 
 def cells_of(codes: Codes, levels: Sequence[int]) -> tuple[tuple[Codes, ...], Flags]:

@@ -1,0 +1,116 @@
+"""Cut numeric columns for what they tell together with their partners (section 7.2.1 of the thesis).
+
+The cuts minimise a description length: the labels' code length in each cell of each pair's grid, under
+Jeffreys' prior, plus the cost of naming each cut. Given its partners' bins, a column's best cuts come
+exactly from dynamic programming, so the columns take turns.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammaln
+
+from interplay._arrays import Floats, Integers
+from interplay._encoding.coders import NumericCoder
+from interplay._encoding.fitting import fit_numeric
+from interplay._encoding.rules import Rules, TableRules
+from interplay._encoding.summary import Weights, summarize
+from interplay._models.features import Features, Training, fit_features
+from interplay._models.screening import as_sample, synergies
+
+_ALPHA = 0.05
+_CANDIDATE_BINS, _FIRST_BINS = 100, 8
+_MOST_PARTNERS, _MOST_ROUNDS = 3, 8
+
+
+def cut_jointly(coarse: Training, rules: TableRules) -> Features:
+    """Find partners on the quantile bins of `coarse`. A column without any is cut by MDL."""
+    frequencies = None if coarse.weights is None else Weights(coarse.weights, sampling=False)
+
+    def recoded(by: TableRules) -> Training:
+        return fit_features(coarse.columns, by, coarse.labels, coarse.class_count, coarse.weights)
+
+    def cut_at(column: int, cuts: set[float]) -> NumericCoder:
+        own = replace(rules.of(column), bins=tuple(sorted(cuts)))
+        return fit_numeric(coarse.features.names[column], summarize(coarse.columns[column], frequencies), own)
+
+    alone = recoded(_with_bins(rules, "mdl"))
+    coders, codes, partners = list(alone.features.coders), alone.codes.copy(), _partners(coarse)
+    free: dict[int, NumericCoder] = {}
+    for column in partners:
+        if isinstance(coder := coders[column], NumericCoder) and coder.binned:
+            own = replace(rules.of(column), bins=_CANDIDATE_BINS)
+            quantiles = fit_numeric("", summarize(coarse.columns[column], frequencies), own)
+            coders[column] = free[column] = cut_at(column, {*quantiles.cuts, *coder.cuts})
+            codes[column] = free[column].encode(coarse.columns[column])
+    fine = replace(alone, features=Features(alone.features.names, tuple(coders)), codes=codes)
+    for column, firsts in _take_turns(fine, partners, free, rules.default.max_levels).items():
+        cuts = {free[column].cuts[first - 1] for first in firsts[1:]}
+        coders[column] = cut_at(column, cuts) if cuts else alone.features.coders[column]
+    return Features(alone.features.names, tuple(coders))
+
+
+def _with_bins(rules: TableRules, bins: str) -> TableRules:
+    def changed(own: Rules) -> Rules:
+        return replace(own, bins=bins)  # type: ignore[arg-type]
+
+    return TableRules(changed(rules.default), {place: changed(own) for place, own in rules.named.items()})
+
+
+def _partners(training: Training) -> dict[int, list[int]]:
+    usable, partners = training.features.usable.tolist(), defaultdict(list)
+    if len(usable) > 1:
+        for a, b in synergies(as_sample(training), _ALPHA)[["a", "b"]].to_numpy().tolist():
+            partners[usable[a]].append(usable[b])
+            partners[usable[b]].append(usable[a])
+    return {column: others[:_MOST_PARTNERS] for column, others in partners.items()}
+
+
+def _take_turns(
+    fine: Training, partners: dict[int, list[int]], free: dict[int, NumericCoder], most: int
+) -> dict[int, list[int]]:
+    """For each free column, the first fine bin of each of its bins."""
+    counter, levels = fine.counter(), fine.features.levels
+    sizes = {column: len(free[column].bins) for column in sorted(free, key=fine.features.names.__getitem__)}
+    tables = {(a, b): counter.tables(np.array([[a, b]])).table(0) for a in sizes for b in partners[a]}
+    firsts = {
+        a: sorted({size * step // _FIRST_BINS for step in range(_FIRST_BINS)}) for a, size in sizes.items()
+    }
+
+    def against(a: int, b: int) -> Floats:
+        # Special and missing levels, and all levels of a column that is not free, stay apart.
+        starts = [*firsts.get(b, ()), *range(sizes.get(b, 0), levels[b])]
+        return np.add.reduceat(tables[a, b][: sizes[a]], starts, axis=1)
+
+    for _ in range(_MOST_ROUNDS):
+        before = dict(firsts)
+        for a in sizes:
+            firsts[a] = best_bins(np.concatenate([against(a, b) for b in partners[a]], axis=1), most)
+        if firsts == before:
+            break
+    return firsts
+
+
+def best_bins(counts: Floats, most: int) -> list[int]:
+    """Merge the first axis of (fine bins, partners' levels, classes) into at most `most` runs."""
+    size, half = len(counts), counts.shape[2] / 2
+    below = np.concatenate([np.zeros_like(counts[:1]), counts.cumsum(axis=0)])
+    lengths = np.full((size + 1, size + 1), np.inf)  # [stop, start], in nats
+    for stop in range(1, size + 1):
+        run = below[stop] - below[:stop]
+        cells = (
+            gammaln(run.sum(axis=2) + half) - gammaln(half) - (gammaln(run + 0.5) - gammaln(0.5)).sum(axis=2)
+        )
+        lengths[stop, :stop] = cells.sum(axis=1) + np.log(size)
+    reach, totals = np.append(0.0, np.full(size, np.inf)), []
+    choices: list[Integers] = []
+    for _ in range(min(most, size)):
+        options = (lengths + reach).round(6)
+        choices.append(options.argmin(axis=1))
+        reach = options.min(axis=1)
+        totals.append(reach[size])
+    firsts = [size]
+    for choice in reversed(choices[: int(np.argmin(totals)) + 1]):
+        firsts.append(int(choice[firsts[-1]]))
+    return firsts[:0:-1]

@@ -1,0 +1,45 @@
+"""A model's training rows, as the scan and the tests of `analyze` see them."""
+
+import pandas as pd
+
+from interplay._encoding.coders import Coder
+from interplay._encoding.encoded import EncodedRows, EncodedTable
+from interplay._findings.find import DEFAULT_TOP
+from interplay._findings.ranking import as_frame
+from interplay._findings.request import Request
+from interplay._findings.sample import Sample
+from interplay._findings.scan import scan
+from interplay._models.features import Training
+
+
+def as_sample(training: Training) -> Sample:
+    """Its columns are `training.features.usable`, in that order."""
+    features, usable = training.features, training.features.usable
+    coders: list[Coder] = [coder for column in usable if (coder := features.coders[column])]
+    encoded = EncodedTable(
+        names=[features.names[column] for column in usable],
+        types=[coder.type for coder in coders],
+        levels=features.levels[usable],
+        has_missing=[coder.has_missing for coder in coders],
+        target="y",
+        class_labels=list(map(str, range(training.class_count))),
+        weighting="none" if training.weights is None else "frequency",
+        batches=[EncodedRows(training.codes[usable], training.labels, training.weights)],
+        skipped=(),
+        notices=(),
+        fine=lambda _: None,
+        binned=(),
+        coder=coders.__getitem__,
+        reading=lambda _: "",
+    )
+    return Sample(encoded, drop_missing=False, threads=1)
+
+
+def synergies(sample: Sample, alpha: float) -> pd.DataFrame:
+    """The supported synergies, strongest first, with `a` and `b` as places in the sample."""
+    if len(sample.names) < 2:
+        return pd.DataFrame({"a": [], "b": [], "adjusted_gain": []})
+    plan, request = sample.plan(2, None), Request(DEFAULT_TOP, "gain", alpha)
+    pairs = as_frame(sample, scan(sample, plan, request), request, plan.tuples)
+    pairs = pairs.loc[pairs["kind"] == "synergy", ["a", "b", "adjusted_gain"]]
+    return pairs.assign(a=pairs["a"].map(sample.position), b=pairs["b"].map(sample.position))
