@@ -12,6 +12,7 @@ if _TYPE_CHECKING:
     from interplay._analysis.result import Result
     from interplay._io import read_table
     from interplay._io.plink import read_plink
+    from interplay._models.additive.estimators import InteractionClassifier, InteractionRegressor
     from interplay._models.discretizer import Discretizer
     from interplay._models.naive_bayes import NaiveBayesClassifier
     from interplay._models.selector import InteractionSelector
@@ -21,6 +22,8 @@ if _TYPE_CHECKING:
 __all__ = [
     "Discretizer",
     "InputError",
+    "InteractionClassifier",
+    "InteractionRegressor",
     "InteractionSelector",
     "NaiveBayesClassifier",
     "Result",
@@ -38,6 +41,8 @@ __all__ = [
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
 _HOMES = {
+    "InteractionClassifier": "_models.additive.estimators",
+    "InteractionRegressor": "_models.additive.estimators",
     "InteractionSelector": "_models.selector",
     "Discretizer": "_models.discretizer",
     "TreeAugmentedClassifier": "_models.tree_augmented",

@@ -13,6 +13,8 @@ import interplay
 from interplay import InputError
 
 ESTIMATORS = [
+    interplay.InteractionClassifier(),
+    interplay.InteractionRegressor(),
     interplay.NaiveBayesClassifier(),
     interplay.TreeAugmentedClassifier(),
     interplay.Discretizer(),

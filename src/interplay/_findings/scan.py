@@ -8,6 +8,7 @@ import numpy as np
 
 from interplay._arrays import Floats, Integers
 from interplay._counting import cost
+from interplay._counting.counter import Counter
 from interplay._counting.plan import Plan
 from interplay._counting.scores import TABLED_ROWS, GainScorer
 from interplay._counting.shortlist import Shortlist
@@ -32,15 +33,23 @@ def scan(sample: Sample, plan: Plan, request: Request) -> Evidence:
     top = request.top
     if top is None or plan.tuples <= top * (2 if request.by == "gain" else 1):
         return _every_tuple(sample, plan)
-    total = float(sample.class_totals.sum())
-    rows = max(sample.counter.size, total)
-    scorer = GainScorer(level_surplus(sample.class_totals, int(min(rows, TABLED_ROWS)) + 1), rows, plan.drops)
-    lower = _lower_orders(sample, plan, scorer) if plan.order == 3 else None
+    scorer = _scorer(sample.counter, sample.class_totals, plan)
+    lower = _lower_orders(sample.counter, sample.counted, plan, scorer)
     if request.by == "gain":
         return _strongest_gains(sample, plan, GainSieve(plan, scorer, top, lower), request)
-    sieve = AdditivitySieve(plan, scorer, top, lower, total)
+    sieve = AdditivitySieve(plan, scorer, top, lower, float(sample.class_totals.sum()))
     sample.counter.sift(plan, sieve)
     return best(sample, of_listed(sample, plan.columns[sieve.kept.best()[1]]), request, plan.tuples)
+
+
+def strongest_synergies(counter: Counter, plan: Plan, count: int) -> Integers:
+    """The tuples of columns with the highest gains beyond chance, untested."""
+    scorer = _scorer(counter, counter.tables(np.empty((1, 0), np.int64)).cells, plan)
+    lower = _lower_orders(counter, lambda columns: Counted(counter.tables(columns)), plan, scorer)
+    sieve = GainSieve(plan, scorer, count, lower)
+    counter.sift(plan, sieve)
+    best = [shortlist.best()[1][:count] for shortlist in (sieve.highest, sieve.surest)]
+    return plan.columns[np.concatenate(best)]
 
 
 def of_listed(sample: Sample, tuples: Integers) -> Evidence:
@@ -93,15 +102,24 @@ def _every_tuple(sample: Sample, plan: Plan) -> Evidence:
     return evidence
 
 
-def _lower_orders(sample: Sample, plan: Plan, scorer: GainScorer) -> LowerOrders:
+def _scorer(counter: Counter, class_totals: Floats, plan: Plan) -> GainScorer:
+    rows = max(counter.size, float(class_totals.sum()))
+    return GainScorer(level_surplus(class_totals, int(min(rows, TABLED_ROWS)) + 1), rows, plan.drops)
+
+
+def _lower_orders(
+    counter: Counter, count: Callable[[Integers], Counted], plan: Plan, scorer: GainScorer
+) -> LowerOrders | None:
+    if plan.order == 2:
+        return None
     gains = np.zeros((len(plan.columns),) * 2, np.float32)
 
     def record(tile: Tile) -> None:
         anchors = tile.strip.places[:, 0]
         gains[anchors, tile.panel.first : tile.panel.stop] = scorer(tile).reshape(len(anchors), -1)
 
-    sample.counter.visit(plan.every_pair(), record)
-    return LowerOrders(target_information(sample.counted(plan.columns[:, None]), 1), gains)
+    counter.visit(plan.every_pair(), record)
+    return LowerOrders(target_information(count(plan.columns[:, None]), 1), gains)
 
 
 def _strongest_gains(sample: Sample, plan: Plan, sieve: GainSieve, request: Request) -> Evidence:

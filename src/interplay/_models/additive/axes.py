@@ -1,0 +1,58 @@
+"""A column as the model's terms see it: finely alone, and in fewer groups the more partners it has."""
+
+from functools import cached_property
+
+import numpy as np
+
+from interplay._arrays import Codes, Floats, Integers
+from interplay._encoding.coders import Coder, NumericCoder
+from interplay._encoding.cuts import quantile_splits
+from interplay._io.columns import Column, Numbers
+
+
+class Axis:
+    """The first `ordered` levels are bins of numbers. The rest are categories, special values or missing."""
+
+    def __init__(self, coder: Coder, column: Column, codes: Codes, weights: Floats | None) -> None:
+        self.codes = codes
+        self.counts: Floats = np.bincount(codes, weights, coder.levels).astype(np.float64)
+        self.ordered = len(coder.bins) if isinstance(coder, NumericCoder) and len(coder.bins) > 2 else 0
+        self._column, self._weights = column, weights
+        self._groups: dict[int, Integers] = {}
+
+    @cached_property
+    def bin_means(self) -> Floats | None:
+        """Each bin's mean value, on some linear scale. None where the values are not all finite numbers."""
+        if not isinstance(self._column, Numbers):
+            return None
+        values = np.where(self.codes < self.ordered, self._column.values, 0).astype(np.float64)
+        if not np.isfinite(values).all():
+            return None
+        values /= np.abs(values).max()
+        sums = np.bincount(self.codes, values if self._weights is None else values * self._weights)
+        return sums[: self.ordered] / self.counts[: self.ordered]
+
+    def groups(self, order: int) -> Integers:
+        """Each level's group in a term of `order` columns."""
+        if order not in self._groups:
+            self._groups[order] = np.arange(len(self.counts)) if order == 1 else self._grouped(order)
+        return self._groups[order]
+
+    def ordered_groups(self, order: int) -> int:
+        return int(self.groups(order)[self.ordered - 1]) + 1 if self.ordered else 0
+
+    def _grouped(self, order: int) -> Integers:
+        rows, levels = self.counts.sum(), len(self.counts)
+        if self.ordered:
+            most = int(np.clip(rows ** (1 / (order + 2)), 3, (24, 8, 5)[order - 2]))
+            kept_whole = self.ordered <= max(most, 5)
+            splits = (
+                range(1, self.ordered) if kept_whole else quantile_splits(self.counts[: self.ordered], most)
+            )
+            bins = np.searchsorted(splits, np.arange(self.ordered), side="right")
+            return np.concatenate([bins, len(splits) + 1 + np.arange(levels - self.ordered)])
+        most = int(np.clip(np.sqrt(rows) / 4, 10, 24)) if order == 2 else 8
+        rare = np.zeros(levels, np.bool_)
+        if levels > most:
+            rare[np.argsort(-self.counts, kind="stable")[most - 1 :]] = True
+        return np.where(rare, most - 1, np.cumsum(~rare) - 1)

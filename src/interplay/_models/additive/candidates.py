@@ -1,0 +1,139 @@
+"""Which terms are worth a close look, and what each must pay for having been searched for."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+
+from interplay._arrays import Codes, Floats
+from interplay._counting.cost import expected_seconds
+from interplay._counting.counter import Counter as CellCounter
+from interplay._counting.plan import Plan
+from interplay._findings.scan import strongest_synergies
+from interplay._models.additive.axes import Axis
+from interplay._models.additive.evidence import screen
+from interplay._models.additive.posterior import Posterior, Problem
+
+Columns: TypeAlias = tuple[int, ...]
+
+_FINALISTS = 36
+_SCREENED = 4000  # tuples of one order in a round, at most
+_SCAN_SECONDS = 0.5, 5e-6  # An exhaustive scan may take this, and this more for each row.
+
+
+@dataclass(frozen=True)
+class Limits:
+    order: int
+    terms: int | None
+    forced: tuple[Columns, ...]
+    forbidden: tuple[Columns, ...]
+
+    def allows(self, columns: Columns) -> bool:
+        return len(columns) <= self.order and not any(set(one) <= set(columns) for one in self.forbidden)
+
+
+class Candidates:
+    """Pairs, the present terms with one more column, and the best of an exhaustive scan."""
+
+    def __init__(self, problem: Problem, axes: Mapping[int, Axis], limits: Limits) -> None:
+        self._axes, self._limits = axes, limits
+        self._found: list[Columns] = list(limits.forced)
+        self._tried: Counter[int] = Counter({1: len(axes)})
+        self._grown: set[Columns] = set()
+        self._scanned: list[Columns] | None = None
+        self._codes = np.zeros((max(axes, default=0) + 1, len(problem.weights)), np.uint16)
+        for column, axis in axes.items():
+            self._codes[column] = axis.groups(3).astype(np.uint16)[axis.codes]
+        self._levels = self._codes.max(axis=1).astype(np.int64) + 1
+        self.by_strength = list(axes)
+        if axes:
+            local = problem.family.local(problem.target, problem.offset + np.zeros_like(problem.target))
+            slopes = np.hstack([local.gradient, local.curvature]) * problem.weights[:, None]
+            scores = screen(self._codes, self._levels, np.array(list(axes))[:, None], slopes, absorbed=0)
+            self.by_strength = [self.by_strength[at] for at in np.argsort(-scores.round(9), kind="stable")]
+
+    def odds_against(self, columns: Columns) -> float:
+        """The prior odds against a term: the rivals of its order, per term of that order found so far."""
+        order = len(columns)
+        rivals = self._tried[order] if columns in self._grown else math.comb(len(self._axes), order)
+        return max(1.0, rivals / (1 + sum(len(other) == order for other in self._found)))
+
+    def accept(self, columns: Columns) -> bool:
+        allowed = len(columns) == 1 or self._has_room()
+        if allowed:
+            self._found.append(columns)
+        return allowed
+
+    def finalists(self, posterior: Posterior, waves: int) -> list[Columns]:
+        slopes = posterior.weighted(np.hstack([posterior.local.gradient, posterior.local.curvature]))
+        details = [
+            (column,)
+            for column, axis in self._axes.items()
+            if axis.ordered > waves and (column,) not in self._found and _is_rough(axis, slopes)
+        ]
+        scored = []
+        for order, tuples in self._joint(posterior).items():
+            scores = screen(self._codes, self._levels, np.array(tuples), slopes).round(9)
+            best = np.argsort(-scores, kind="stable")[:_FINALISTS]
+            # The orders take turns, the lower ones more often.
+            scored += [(rank * order, -scores[at], tuples[at]) for rank, at in enumerate(best)]
+        return details + [columns for *_, columns in sorted(scored)[:_FINALISTS]]
+
+    def _has_room(self) -> bool:
+        most = self._limits.terms
+        return most is None or sum(len(columns) > 1 for columns in self._found) < most
+
+    def _joint(self, posterior: Posterior) -> dict[int, list[Columns]]:
+        if not self._has_room() or self._limits.order < 2:
+            return {}
+        strongest = sorted(self.by_strength[: math.isqrt(2 * _SCREENED)])
+        joint = [columns for columns in self._found if len(columns) > 1]
+        partners = self.by_strength[: max(20, _SCREENED // max(len(joint), 1))]
+        self._grown = {
+            tuple(sorted((*one, other))) for one in joint for other in partners if other not in one
+        }
+        if self._scanned is None:
+            self._scanned = self._scan(posterior, range(2 + (len(strongest) == len(self._axes)), 4))
+        by_order: dict[int, list[Columns]] = {}
+        for columns in sorted({*combinations(strongest, 2), *self._grown, *self._scanned} - set(self._found)):
+            if self._limits.allows(columns):
+                by_order.setdefault(len(columns), []).append(columns)
+        for order, tuples in by_order.items():
+            self._tried[order] = len(tuples)
+        return by_order
+
+    def _scan(self, posterior: Posterior, orders: range) -> list[Columns]:
+        """Columns that show nothing alone or in pairs can be found in no other way."""
+        columns, weights = np.array(list(self._axes), np.int64), posterior.problem.weights
+        labels, plain = _scan_labels(posterior), bool((weights == 1).all())
+        classes = max(int(labels.max()) + 1, 2)
+        rows = [(self._codes[columns], labels, None if plain else weights)]
+        found: list[Columns] = []
+        for order in orders:
+            plan = Plan(self._levels[columns], classes, order=order)
+            if order > self._limits.order or not plan.tuples or plan.levels.min() < 2:
+                break
+            seconds = expected_seconds(plan, len(labels), weighted=not plain, threads=1)
+            if seconds <= (_SCAN_SECONDS[0] + _SCAN_SECONDS[1] * len(labels)) * (20 if order == 2 else 1):
+                best = strongest_synergies(CellCounter(rows, self._levels[columns], classes, 1), plan, 8)
+                found += [tuple(sorted(one)) for one in columns[best].tolist()]
+        return found
+
+
+def _scan_labels(posterior: Posterior) -> Codes:
+    """The classes, or for a number whether it lies above what the main effects give."""
+    problem = posterior.problem
+    if posterior.outputs > 1:
+        return problem.target.argmax(axis=1).astype(np.uint16)
+    values = problem.target if problem.family.least_dispersion is None else posterior.local.gradient
+    return (values[:, 0] > 0).astype(np.uint16)
+
+
+def _is_rough(axis: Axis, slopes: Floats) -> bool:
+    """Whether single bins stand out from the curve, as round amounts and thresholds make them."""
+    alone = np.zeros((1, 1), np.int64)
+    return bool(screen(axis.codes[None], np.array([len(axis.counts)]), alone, slopes, absorbed=0)[0] > 3)

@@ -1,0 +1,185 @@
+"""The additive classifier and regressor."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from interplay._arrays import Floats
+from interplay._errors import InputError
+from interplay._models.additive.families import FAMILIES
+from interplay._models.additive.model import AdditiveModel, with_fine_bins
+from interplay._models.additive.offsets import Offset
+from interplay._models.base import checked_labels, checked_target
+from interplay._models.features import fit_features
+
+
+class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[misc]
+    """A logistic model of main effects and found terms, each a look-up table. It needs no tuning.
+
+    Parameters
+    ----------
+    max_order : int, default 4
+        The most columns in a term.
+    max_terms : int, optional
+        The most terms of two or more columns, forced ones included.
+    force : list of tuples of names
+        Terms that the model gets whatever the evidence.
+    forbid : list of tuples of names
+        No term holds all the columns of one of these. A single name leaves that column out.
+    nominal, numeric, special, bins, max_levels
+        As in `analyze`, but ``bins="auto"`` gives main effects up to 255 bins.
+
+    Attributes
+    ----------
+    classes_ : array
+    terms_ : DataFrame
+    intercept_ : float or array
+        With two classes, scores are the log-odds of the second.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"up": ["on", "on", "off", "off"] * 50, "down": ["on", "off"] * 100})
+    >>> model = InteractionClassifier().fit(X, X.up != X.down)
+    >>> model.terms_["columns"][0], model.predict(X[:4]).tolist()
+    (('up', 'down'), [False, True, True, False])
+    """
+
+    def __init__(
+        self,
+        *,
+        max_order: int = 4,
+        max_terms: int | None = None,
+        force: Any = (),
+        forbid: Any = (),
+        nominal: Any = (),
+        numeric: Any = (),
+        special: Any = None,
+        bins: Any = "auto",
+        max_levels: int = 256,
+    ) -> None:
+        self.max_order, self.max_terms, self.force, self.forbid = max_order, max_terms, force, forbid
+        self.nominal, self.numeric, self.special = nominal, numeric, special
+        self.bins, self.max_levels = bins, max_levels
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Fit to a raw frame or array.
+
+        `sample_weight` means repeated rows. `offset` is a known part of each row's log-odds: an array (with a
+        column for each class if there are over two), or the name of a column of `X`, which later rows then
+        need too.
+        """
+        columns, rules, kept, weights = self._read_first(X, sample_weight)
+        self.classes_, labels = checked_labels(self, y, kept)
+        count = len(self.classes_)
+        self._family = FAMILIES["binomial" if count == 2 else "multinomial"]
+        self._offset, added = Offset.of_training(columns, kept, offset, None, self._family)
+        if count > 2 and offset is not None and added.shape[1] != count:
+            raise InputError(
+                f"With {count} classes the offset needs {count} columns. Give one for each class."
+            )
+        training = fit_features(columns, with_fine_bins(rules, columns, weights), labels, count, weights)
+        self._features = training.features
+        target = labels[:, None] == (np.arange(count) if count > 2 else 1)
+        self._learn_terms(training, target.astype(np.float64), added)
+        return self
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """The logarithm of `predict_proba`."""
+        scores = self._link_scores(X, offset, None)
+        return np.asarray(log_softmax(np.pad(scores, ((0, 0), (int(scores.shape[1] == 1), 0))), axis=1))
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Each class's probability, an array (rows, classes) in the order of ``classes_``."""
+        return np.exp(self.predict_log_proba(X, offset=offset))
+
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
+        """The most probable class of each row."""
+        best = self.predict_log_proba(X, offset=offset).round(12).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
+    """A generalised additive model of main effects and found terms, each a look-up table.
+
+    Parameters
+    ----------
+    family : "gaussian", "poisson" or "gamma"
+        The last two have a log link. The dispersion is estimated, for counts too.
+    max_order, max_terms, force, forbid, nominal, numeric, special, bins, max_levels
+        As in `InteractionClassifier`.
+
+    Attributes
+    ----------
+    terms_ : DataFrame
+    intercept_ : float
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"area": ["town", "country"] * 100, "years": [1, 1, 2, 2] * 50})
+    >>> claims = X.years * (1 + 2 * (X.area == "town"))
+    >>> model = InteractionRegressor("poisson").fit(X, claims, exposure="years")
+    >>> model.predict(X[:4]).round(2).tolist()
+    [3.0, 1.0, 6.0, 2.0]
+    """
+
+    def __init__(
+        self,
+        family: str = "gaussian",
+        *,
+        max_order: int = 4,
+        max_terms: int | None = None,
+        force: Any = (),
+        forbid: Any = (),
+        nominal: Any = (),
+        numeric: Any = (),
+        special: Any = None,
+        bins: Any = "auto",
+        max_levels: int = 256,
+    ) -> None:
+        self.family = family
+        self.max_order, self.max_terms, self.force, self.forbid = max_order, max_terms, force, forbid
+        self.nominal, self.numeric, self.special = nominal, numeric, special
+        self.bins, self.max_levels = bins, max_levels
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "gaussian"
+        return tags
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> Self:
+        """Fit to a raw frame or array.
+
+        `sample_weight` means repeated rows. `offset` is added on the link's scale, and `exposure` multiplies
+        the mean. Each is an array, or the name of a column of `X`, which later rows then need too.
+        """
+        if self.family not in ("gaussian", "poisson", "gamma"):
+            raise InputError(f"family is {self.family!r}. Give 'gaussian', 'poisson' or 'gamma'.")
+        if isinstance(self.bins, str) and self.bins == "mdl":
+            raise InputError("bins='mdl' needs classes. Give 'auto', a number, or cut points.")
+        self._family = FAMILIES[self.family]
+        columns, rules, kept, weights = self._read_first(X, sample_weight)
+        target = self._family.checked(checked_target(self, y, len(kept))[kept])[:, None]
+        self._offset, added = Offset.of_training(columns, kept, offset, exposure, self._family)
+        no_classes = np.zeros(len(target), np.uint16)
+        training = fit_features(columns, with_fine_bins(rules, columns, weights), no_classes, 1, weights)
+        self._features = training.features
+        scale = 1.0
+        if self.family == "gaussian":  # The priors are for a target that varies by about one.
+            free = (target - added)[:, 0]
+            scale = (
+                float(np.average(np.abs(free - np.average(free, weights=weights)), weights=weights)) or 1.0
+            )
+        self._learn_terms(training, target / scale, added / scale, scale)
+        return self
+
+    def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
+        """Each row's mean. Without an exposure here or by name at fit time, it is for an exposure of one."""
+        scores = self._link_scores(X, offset, exposure)
+        return self._family.mean(scores)[:, 0]

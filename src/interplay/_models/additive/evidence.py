@@ -1,0 +1,90 @@
+"""How much a new term would raise the log marginal likelihood, judged from sums at the present fit."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from interplay._arrays import Codes, Floats, Integers
+from interplay._counting import sums
+from interplay._models.additive.design import Design
+from interplay._models.additive.posterior import Posterior
+from interplay._models.additive.priors import Block
+
+_CELLS_AT_ONCE = 1 << 20
+_LARGEST_START = 4.0  # Further out, the quadratic approximation is not to be trusted.
+
+
+def screen(codes: Codes, levels: Integers, tuples: Integers, slopes: Floats, absorbed: float = 0.5) -> Floats:
+    """A rough score for each tuple: its cells' chi-square, in deviations above what noise would give.
+
+    `slopes` has each row's gradients, then its curvatures. The present terms are taken to have `absorbed`
+    that share of the noise.
+    """
+    outputs, sizes = slopes.shape[1] // 2, levels[tuples].prod(axis=1)
+    ends = np.flatnonzero(np.diff(np.cumsum(sizes * outputs) // _CELLS_AT_ONCE)) + 1
+    scores = []
+    for part in np.split(np.arange(len(tuples)), ends):
+        starts = np.cumsum([0, *sizes[part]])
+        cells = np.zeros((starts[-1], 2 * outputs))
+        sums.add_up_listed(
+            codes, levels, tuples[part], starts, slopes, np.empty(len(slopes), np.uint32), cells
+        )
+        # A unit of prior precision keeps a cell with hardly any curvature from counting in full.
+        shrunk = 1 / (cells[:, outputs:] + 1)
+        used = np.add.reduceat((1 - shrunk).sum(axis=1), starts[:-1])
+        statistic = np.add.reduceat((cells[:, :outputs] ** 2 * shrunk).sum(axis=1), starts[:-1])
+        scores.append((statistic - (1 - absorbed) * used) / np.sqrt(used + 2))
+    return np.concatenate(scores)
+
+
+def select(
+    posterior: Posterior, candidates: Sequence[Block], bar: Callable[[Block], float]
+) -> Iterator[tuple[Block, float]]:
+    """Yield the best candidate and its variance while it clears its `bar`, each given all those before."""
+    old, design = posterior.design, Design([*posterior.design.blocks, *candidates])
+    slopes = design.pull_back(posterior.weighted(posterior.local.gradient))[old.size :].T.copy()
+    hessians = np.empty((posterior.outputs, slopes.shape[1], slopes.shape[1]))
+    for output, curvature in enumerate(posterior.weighted(posterior.local.curvature).T):
+        gram = design.gram(curvature, len(old.blocks))
+        shared = gram[:, : old.size] @ posterior.roots[output].T
+        hessians[output] = gram[:, old.size :] - shared @ shared.T  # what the present terms cannot absorb
+    spans = [slice(span.start - old.size, span.stop - old.size) for span in design.spans[len(old.blocks) :]]
+
+    # Each accepted block leaves a factor F, and takes F F' from the Hessians.
+    factors = np.empty((*slopes.shape, 0))
+
+    def evidence(index: int) -> tuple[float, float]:
+        span = spans[index]
+        return _best_variance(
+            slopes[:, span], hessians[:, span, span] - factors[:, span] @ factors[:, span].mT
+        )
+
+    margins = {index: evidence(index)[0] - bar(block) for index, block in enumerate(candidates)}
+    while margins:
+        index = max(margins, key=margins.__getitem__)
+        gain, variance = evidence(index)
+        margin = gain - bar(candidates[index])
+        del margins[index]
+        if margin <= 0:
+            continue
+        if (
+            margin < max(margins.values(), default=0) - 1e-6
+        ):  # Its figure was stale, and another may be better.
+            margins[index] = margin
+            continue
+        yield candidates[index], variance
+        span = spans[index]
+        across = hessians[:, :, span] - factors @ factors[:, span].mT
+        values, vectors = np.linalg.eigh(across[:, span])
+        root = vectors / np.sqrt(np.maximum(values, 0) + 1 / variance)[:, None, :]
+        factor = across @ root
+        slopes -= (factor @ (root.mT @ slopes[:, span, None]))[:, :, 0]
+        factors = np.concatenate([factors, factor], axis=2)
+
+
+def _best_variance(slope: Floats, hessian: Floats) -> tuple[float, float]:
+    values, vectors = np.linalg.eigh(hessian)
+    values, squares = np.maximum(values, 0).ravel(), ((vectors.mT @ slope[:, :, None]) ** 2).ravel()
+    variances = np.geomspace(min(0.1 / (values.max() + 1e-300), 1), _LARGEST_START, 24)[:, None]
+    gains = (variances * squares / (1 + variances * values) - np.log1p(variances * values)).sum(axis=1) / 2
+    return float(gains.max().round(9)), float(variances[gains.argmax(), 0])

@@ -1,0 +1,201 @@
+"""What the additive classifier and regressor share: fitting, scoring, and reading the terms."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
+
+from interplay._arrays import Floats
+from interplay._encoding.rules import Rules, TableRules
+from interplay._errors import InputError
+from interplay._io.columns import Column, Numbers
+from interplay._models.additive.axes import Axis
+from interplay._models.additive.candidates import Columns, Limits
+from interplay._models.additive.centring import centred_terms
+from interplay._models.additive.families import FAMILIES, Family
+from interplay._models.additive.offsets import Offset
+from interplay._models.additive.posterior import Problem
+from interplay._models.additive.search import grow
+from interplay._models.additive.terms import Term
+from interplay._models.base import TableEstimator
+from interplay._models.features import Training
+
+
+class AdditiveModel(TableEstimator):
+    _family: Family
+    _intercept: Floats  # (outputs,)
+    _terms: list[Term]
+    _offset: Offset
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_terms")
+
+    @property
+    def terms_(self) -> pd.DataFrame:
+        """The terms, most important first: ``term``, ``columns``, ``order`` and ``importance``.
+
+        Importance is a term's mean absolute value over the training rows, on the link's scale.
+        """
+        check_is_fitted(self)
+        names = self._features.names
+        rows = [
+            (
+                term.name(self._features),
+                tuple(names[at] for at in term.columns),
+                len(term.columns),
+                term.importance,
+            )
+            for term in self._terms
+        ]
+        frame = pd.DataFrame(rows, columns=["term", "columns", "order", "importance"])
+        return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def intercept_(self) -> float | Floats:
+        """The score of an average row, on the link's scale: one for each class if there are over two."""
+        check_is_fitted(self)
+        return float(self._intercept[0]) if len(self._intercept) == 1 else self._intercept.copy()
+
+    def term_table(self, *columns: Any) -> pd.DataFrame:
+        """The look-up table of the term over `columns`, indexed by their levels.
+
+        It has ``value`` on the link's scale, its ``standard_error`` and the training ``rows``. With over two
+        classes the index ends with the class. A cell without rows is zero, and has no standard error.
+        """
+        term = self._term(columns)
+        levels: list[Any] = term.labels(self._features)
+        names = [self._features.names[column] for column in term.columns]
+        outputs = len(self._intercept)
+        if outputs > 1:
+            levels, names = [*levels, self.classes_], [*names, "class"]
+        rows = np.repeat(term.rows.ravel(), outputs)
+        errors = np.where(rows > 0, term.errors.ravel(), np.nan)
+        index = pd.MultiIndex.from_product(levels, names=names)
+        return pd.DataFrame(
+            {"value": term.values.ravel(), "standard_error": errors, "rows": rows},
+            index=index if len(names) > 1 else index.get_level_values(0),
+        )
+
+    def contributions(self, X: Any, *, offset: Any = None, exposure: Any = None) -> pd.DataFrame:
+        """Split each row's score into ``(intercept)``, ``(offset)`` if there is one, and the terms.
+
+        They add up exactly to the prediction on the link's scale. With over two classes the columns have two
+        levels, the class and the term.
+        """
+        table, positions = self._open_later(X)
+        codes = self._features.encode(table, positions)
+        parts = [("(intercept)", np.tile(self._intercept, (table.rows, 1)))]
+        if (added := self._offset.of_later(table, offset, exposure, self._family)) is not None:
+            parts.append(("(offset)", np.broadcast_to(added, parts[0][1].shape)))
+        parts += [(term.name(self._features), term.scores(codes)) for term in self._terms]
+        names = pd.Index([name for name, _ in parts])
+        if len(self._intercept) > 1:
+            names = pd.MultiIndex.from_product([self.classes_, names], names=["class", "term"])
+        values = np.stack([scores for _, scores in parts], axis=2).reshape(table.rows, len(names))
+        return pd.DataFrame(values, index=X.index if isinstance(X, pd.DataFrame) else None, columns=names)
+
+    def _term(self, columns: Sequence[Any]) -> Term:
+        check_is_fitted(self)
+        if len(columns) == 1 and isinstance(columns[0], tuple | list):  # as `terms_` has them
+            columns = columns[0]
+        wanted = self._positions(columns, "a term")
+        for term in self._terms:
+            if term.columns == wanted:
+                return term
+        raise InputError(f"The model has no term over {tuple(columns)!r}. Choose one from its terms_.")
+
+    def _link_scores(self, X: Any, offset: Any, exposure: Any) -> Floats:
+        table, positions = self._open_later(X)
+        codes = self._features.encode(table, positions)
+        scores = np.tile(self._intercept, (table.rows, 1))
+        for term in self._terms:
+            scores += term.scores(codes)
+        added = self._offset.of_later(table, offset, exposure, self._family)
+        return scores if added is None else scores + added
+
+    def _learn_terms(self, training: Training, target: Floats, offset: Floats, scale: float = 1) -> None:
+        """Fit `target` with `offset` added to the scores. Both have been divided by `scale`."""
+        features, limits = training.features, self._limits()
+        weights = np.ones(len(target)) if training.weights is None else training.weights
+        axes = {
+            column: Axis(coder, training.columns[column], training.codes[column], training.weights)
+            for column, coder in enumerate(features.coders)
+            if coder is not None and (column,) not in limits.forbidden
+        }
+        start = self._family.start(target, offset, weights)
+        # The matrices are small: more threads would spend more time waiting than working.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            posterior = grow(Problem(self._family, target, weights, offset + start), axes, limits)
+            intercept, terms = centred_terms(posterior, axes)
+        self._intercept = (intercept + start) * scale
+        self._terms = [
+            replace(term, values=term.values * scale, errors=term.errors * scale) for term in terms
+        ]
+
+    def _limits(self) -> Limits:
+        if not isinstance(self.max_order, Integral) or not 1 <= int(self.max_order) <= 4:
+            raise InputError(f"max_order is {self.max_order!r}. Give 1, 2, 3 or 4.")
+        if self.max_terms is not None and not (
+            isinstance(self.max_terms, Integral) and int(self.max_terms) >= 0
+        ):
+            raise InputError(f"max_terms is {self.max_terms!r}. Give a whole number from 0, or None.")
+        forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))
+        limits = Limits(
+            int(self.max_order), self.max_terms, tuple(one for one in forced if len(one) > 1), forbidden
+        )
+        for columns in forced:
+            names = tuple(self._features.names[column] for column in columns)
+            if not limits.allows(columns):
+                raise InputError(
+                    f"The term {names!r} is forced, but forbid or max_order rules it out. Drop one."
+                )
+            if not all(self._features.coders[column] for column in columns):
+                raise InputError(
+                    f"The term {names!r} is forced, but has a constant or an identifier in it. Drop it."
+                )
+        return limits
+
+    def _term_list(self, terms: Any, option: str) -> tuple[Columns, ...]:
+        listed = [terms] if isinstance(terms, str) else terms or ()
+        each = (one if isinstance(one, Iterable) and not isinstance(one, str) else [one] for one in listed)
+        return tuple(sorted({self._positions(one, option) for one in each} - {()}))
+
+    def _positions(self, columns: Iterable[Any], option: str) -> Columns:
+        return tuple(sorted({self._features.position(column, option) for column in columns}))
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {
+            "family": self._family.name,
+            "intercept": self._intercept.tolist(),
+            "terms": [term.to_state() for term in self._terms],
+            "offset": self._offset._asdict(),
+        }
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        self._family, self._offset = FAMILIES[state["family"]], Offset(**state["offset"])
+        self._intercept = np.array(state["intercept"], np.float64)
+        self._terms = [Term.from_state(term) for term in state["terms"]]
+        return super()._restore(state)
+
+
+def with_fine_bins(rules: TableRules, columns: Sequence[Column], weights: Floats | None) -> TableRules:
+    """The prior smooths a main effect, so its bins can be as fine as time allows."""
+    rows = len(columns[0]) if weights is None else weights.sum()
+    numeric = sum(isinstance(column, Numbers) for column in columns)
+    bins = int(np.clip(min(rows / 10, 3000 / max(numeric, 1)), 16, 255))
+
+    def finer(own: Rules) -> Rules:
+        return replace(own, bins=bins) if own.bins == "auto" else own
+
+    return TableRules(finer(rules.default), {at: finer(own) for at, own in rules.named.items()})
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()

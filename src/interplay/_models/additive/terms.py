@@ -1,0 +1,72 @@
+"""A fitted model as plain look-up tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from interplay._arrays import Codes, Floats, Integers
+from interplay._encoding.coders import NumericCoder
+from interplay._encoding.naming import interval_names, spell_value, unused_name
+from interplay._models.features import Features
+
+
+@dataclass(frozen=True)
+class Term:
+    """A row that has an unseen level in one of the columns, or falls in a cell without rows, gets zero."""
+
+    columns: tuple[int, ...]
+    groups: tuple[Integers, ...]  # for each column, the place of each of its levels on the table's axis
+    values: Floats  # (*groups, outputs), on the link's scale
+    errors: Floats  # the same shape
+    rows: Floats  # (*groups)
+
+    @property
+    def importance(self) -> float:
+        """The mean absolute value over the training rows and the outputs."""
+        return float(np.average(np.abs(self.values).mean(axis=-1), weights=self.rows))
+
+    def scores(self, codes: Codes) -> Floats:
+        own = [codes[column] for column in self.columns]
+        seen = np.all([levels < len(groups) for levels, groups in zip(own, self.groups, strict=True)], axis=0)
+        cells = tuple(
+            groups.take(levels, mode="clip") for levels, groups in zip(own, self.groups, strict=True)
+        )
+        return np.where(seen[:, None], self.values[cells], 0.0)
+
+    def name(self, features: Features) -> str:
+        return " \N{MULTIPLICATION SIGN} ".join(features.names[column] for column in self.columns)
+
+    def labels(self, features: Features) -> list[list[str]]:
+        """The names of the groups along each axis."""
+        return [_group_labels(features, *axis) for axis in zip(self.columns, self.groups, strict=True)]
+
+    def to_state(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name).tolist() for name in ("values", "errors", "rows")}
+        return {
+            "columns": list(self.columns),
+            "groups": [groups.tolist() for groups in self.groups],
+            **arrays,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        arrays = (np.array(state[name], np.float64) for name in ("values", "errors", "rows"))
+        return cls(
+            tuple(state["columns"]), tuple(np.array(one, np.int64) for one in state["groups"]), *arrays
+        )
+
+
+def _group_labels(features: Features, column: int, groups: Integers) -> list[str]:
+    coder, levels = features.coders[column], features.labels(column)
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    labels = [
+        levels[one[0]] if len(one) == 1 else unused_name(f"{len(one)} rarer levels", levels)
+        for one in members
+    ]
+    if isinstance(coder, NumericCoder) and len(members) < len(groups) and len(coder.bins) > 2:
+        cuts = np.array(coder.cuts)[np.flatnonzero(np.diff(groups[: len(coder.bins)]))]
+        for group, name in enumerate(interval_names([spell_value(cut, coder.notation) for cut in cuts])):
+            labels[group] = name if len(members[group]) > 1 else labels[group]
+    return labels
