@@ -14,6 +14,7 @@ if _TYPE_CHECKING:
     from interplay._io.plink import read_plink
     from interplay._models.additive.estimators import InteractionClassifier, InteractionRegressor
     from interplay._models.discretizer import Discretizer
+    from interplay._models.hint import HintClassifier
     from interplay._models.naive_bayes import NaiveBayesClassifier
     from interplay._models.selector import InteractionSelector
     from interplay._models.tree_augmented import TreeAugmentedClassifier
@@ -21,6 +22,7 @@ if _TYPE_CHECKING:
 
 __all__ = [
     "Discretizer",
+    "HintClassifier",
     "InputError",
     "InteractionClassifier",
     "InteractionRegressor",
@@ -41,6 +43,7 @@ __all__ = [
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
 _HOMES = {
+    "HintClassifier": "_models.hint",
     "InteractionClassifier": "_models.additive.estimators",
     "InteractionRegressor": "_models.additive.estimators",
     "InteractionSelector": "_models.selector",

@@ -95,7 +95,7 @@ def _as_cells(counts: Floats | Cells) -> Cells:
 
 
 def _comparable(cells: Cells) -> tuple[Integers, Integers, Integers, Floats]:
-    """The values that occur; then, without the contexts of one cell, places among those, starts and counts."""
+    """The values that occur; and for the contexts of several cells, places among those, starts, counts."""
     occurs = np.bincount(cells.values, minlength=cells.value_count) > 0
     sizes = np.diff(np.flatnonzero(np.diff(cells.contexts, prepend=-1, append=-2)))
     shared = np.repeat(sizes > 1, sizes)

@@ -1,0 +1,172 @@
+"""HINT: classification by recursive function decomposition (Zupan, 1997; thesis 5.2)."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from interplay._arrays import Codes, Floats, Integers
+from interplay._errors import InputError
+from interplay._models.base import TableClassifier
+from interplay._models.concepts import Concept, Rows, decompose
+from interplay._models.features import Training
+from interplay._models.naive_bayes import NEVER, checked_m
+from interplay._models.reduction import min_complexity_groups, min_error_groups
+
+_MOST_COLUMNS = 24
+_LEAST_ROWS_TO_HOLD_OUT = 40
+_ROWS_AT_ONCE = 1024
+
+
+class HintClassifier(TableClassifier):
+    """Function decomposition: the class as a hierarchy of small tables, each defining a new concept.
+
+    Each step joins the columns or concepts whose combinations reduce best, given all the others. It suits
+    a target that is nearly a function of a few nominal columns, and is weak on noisy tables.
+
+    A combination that never occurred takes after its neighbours, and an unseen level is averaged over the
+    known ones. The tables fit their own rows too well, so a second hierarchy is built on three quarters of
+    the rows, and the rest tell how far to draw the probabilities towards the classes' shares.
+
+    Parameters
+    ----------
+    reduction : {"min-complexity", "min-error"}, default "min-complexity"
+        Join two or three at a time, losing nothing, into the fewest values; or two at a time, removing the
+        most m-error, which tolerates noise.
+    m : float, default 3.0
+        The m of "min-error".
+    max_columns : int, default 10
+        Of more columns than this (24 at most), those that tell most about the class are used.
+    nominal, numeric, special, bins, max_levels
+        How to encode the columns, as in `analyze`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    hierarchy_ : tuple
+        The concepts, as nested tuples of column names. Columns that are not needed are left out.
+
+    Examples
+    --------
+    >>> import itertools
+    >>> import pandas as pd
+    >>> X = pd.DataFrame(itertools.product([0, 1, 2], repeat=3), columns=["a", "b", "c"])
+    >>> model = HintClassifier().fit(X, (X["a"] == X["b"]) & (X["c"] > 0))
+    >>> model.hierarchy_
+    (('a', 'b'), 'c')
+    >>> print(model.describe())
+    class (2 values)
+      concept (2 values)
+        a
+        b
+      c
+    """
+
+    def __init__(
+        self,
+        *,
+        reduction: str = "min-complexity",
+        m: float = 3.0,
+        max_columns: int = 10,
+        nominal: Any = (),
+        numeric: Any = (),
+        special: Any = None,
+        bins: Any = "auto",
+        max_levels: int = 64,
+    ) -> None:
+        self.reduction = reduction
+        self.m = m
+        self.max_columns = max_columns
+        self.nominal = nominal
+        self.numeric = numeric
+        self.special = special
+        self.bins = bins
+        self.max_levels = max_levels
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the hierarchy. A `sample_weight` means repeated rows."""
+        learn = self._learner()
+        rows = _distinct_rows(self._learn_classes(X, y, sample_weight))
+        return self._keep(learn(rows), _held_out_trust(rows, learn))
+
+    def describe(self) -> str:
+        """The hierarchy as indented text, with each concept's number of values."""
+        check_is_fitted(self)
+        return "\n".join(_lines(self._root, "class", self._features.names))
+
+    def _learner(self) -> Callable[[Rows], Concept]:
+        m, most = checked_m(self.m), self.max_columns
+        if not isinstance(most, Integral) or not 1 <= most <= _MOST_COLUMNS:
+            raise InputError(
+                f"max_columns cannot be {most!r}. Give a whole number from 1 to {_MOST_COLUMNS}."
+            )
+        if self.reduction == "min-complexity":
+            return partial(decompose, reduce=min_complexity_groups, sizes=(2, 3), most=most)
+        if self.reduction == "min-error":
+            return partial(decompose, reduce=partial(min_error_groups, m=m), sizes=(2,), most=most)
+        raise InputError(f"reduction cannot be {self.reduction!r}. Choose 'min-complexity' or 'min-error'.")
+
+    def _keep(self, root: Concept, trust: float) -> Self:
+        self._root, self._trust = root, trust
+        self.hierarchy_ = root.named(self._features.names)
+        return self
+
+    def _scores(self, codes: Codes) -> Floats:
+        own = _probabilities(self._root, codes.astype(np.int64))
+        return np.log(np.maximum(self._trust * own + (1 - self._trust) * _shares(self._root), NEVER))
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"root": self._root.to_state(), "trust": self._trust}
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        super()._restore(state)
+        return self._keep(Concept.from_state(state["root"], self._features.levels.tolist()), state["trust"])
+
+
+def _distinct_rows(training: Training) -> Rows:
+    """Sorted, so that neither the rows' order nor weights in place of repeats can change the model."""
+    table = np.vstack([training.codes, training.labels])
+    order = np.lexsort(table)
+    table = table[:, order]
+    starts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
+    weights = np.ones(len(order)) if training.weights is None else training.weights[order]
+    distinct, levels = table[:, starts].astype(np.int64), training.features.levels.tolist()
+    return Rows(distinct[:-1], distinct[-1], np.add.reduceat(weights, starts), levels, training.class_count)
+
+
+def _held_out_trust(rows: Rows, learn: Callable[[Rows], Concept]) -> float:
+    """The hierarchy's part in the mixture with the classes' shares that best predicts unseen rows."""
+    trusts = np.linspace(0.05, 0.99, 95)
+    copies = np.ceil(rows.weights.clip(max=2.0**50)).astype(np.int64)
+    held = rows.weights * (np.random.default_rng(0).binomial(copies, 0.25) / copies)
+    taught, asked = held < rows.weights, held > 0
+    if copies.sum() < _LEAST_ROWS_TO_HOLD_OUT or not taught.any() or not asked.any():
+        return 0.9
+    rest = (rows.weights - held)[taught]
+    root = learn(rows._replace(codes=rows.codes[:, taught], labels=rows.labels[taught], weights=rest))
+    labels = rows.labels[asked]
+    own = _probabilities(root, rows.codes[:, asked])[np.arange(len(labels)), labels]
+    shares = np.bincount(rows.labels, rows.weights)[labels] / rows.weights.sum()
+    fits = [held[asked] @ np.log(trust * own + (1 - trust) * shares) for trust in trusts]
+    return float(trusts[np.round(fits, 6).argmax()])
+
+
+def _probabilities(root: Concept, codes: Integers) -> Floats:
+    starts = range(0, max(1, codes.shape[1]), _ROWS_AT_ONCE)
+    return np.vstack([root.probabilities(codes[:, start : start + _ROWS_AT_ONCE]) for start in starts])
+
+
+def _shares(root: Concept) -> Floats:
+    classes = root.shape[-1]
+    return np.asarray(np.bincount(root.cells % classes, root.rows, classes) / root.rows.sum())
+
+
+def _lines(concept: Concept, title: str, names: tuple[str, ...]) -> Iterator[str]:
+    yield f"{title} ({concept.shape[-1]} values)"
+    for source in concept.inputs:
+        below = _lines(source, "concept", names) if isinstance(source, Concept) else [names[source]]
+        yield from (f"  {line}" for line in below)
