@@ -172,7 +172,7 @@ def evidence(counts: Floats, prior: Floats, m: float) -> Floats:
     """log P(c | v) / P(c) for a table (levels..., classes). An empty cell has none."""
     rows = counts.sum(axis=-1, keepdims=True)
     lift = np.divide(counts + m * prior, (rows + m) * prior, out=np.ones(counts.shape), where=rows > 0)
-    return np.log(np.maximum(lift, NEVER))
+    return np.asarray(np.log(np.maximum(lift, NEVER)))
 
 
 def cells_of(codes: Codes, levels: Sequence[int]) -> tuple[tuple[Codes, ...], Flags]:

@@ -46,6 +46,8 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
     ['a', 'b']
     """
 
+    _kept: list[int]
+
     def __init__(
         self,
         *,

@@ -40,8 +40,8 @@ def plot_nomogram(
         return sheet.captioned()
     sheet.caption = (
         "Read each column's points off the top scale, add them, and find the total on the bottom one: it "
-        f"gives the probability of {label} among these two classes. Points are natural log odds. A larger dot has "
-        "more rows. Where labels would overlap, the rarer levels go without."
+        f"gives the probability of {label} among these two classes. Points are natural log odds. "
+        "A larger dot has more rows. Crowded rare levels have no label."
     )
     if hidden := len(rulers) - len(shown):
         sheet.caption += f" The total also needs {counted(hidden, 'weaker column')}, not shown."
