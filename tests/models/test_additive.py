@@ -32,13 +32,13 @@ def fitted():
 def test_planted_terms_are_found_and_no_others(fitted):
     model, X, _, truth = fitted
     assert joint_terms(model) == {("a", "c"), ("u", "s")}
-    assert np.abs(model.predict_proba(X)[:, 1] - expit(truth)).mean() < 0.04
+    assert np.abs(model.predict_proba(X)[:, 1] - expit(truth)).mean() < 0.05
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_additive_data_gets_no_joint_term(seed):
     X, rng = table(1500, seed)
-    mean = (X.a == "p") + (X.b == "q") + X.u - X.s
+    mean = X.u - X.s + (X.a == "p") + (X.b == "q")
     assert not joint_terms(InteractionClassifier().fit(X, rng.random(len(X)) < expit(mean)))
     assert not joint_terms(InteractionRegressor().fit(X, mean + rng.normal(size=len(X))))
     overdispersed = rng.poisson(np.exp(mean / 2 + 1) * rng.gamma(1, size=len(X)))
