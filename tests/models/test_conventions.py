@@ -17,6 +17,8 @@ ESTIMATORS = [
     interplay.InteractionRegressor(),
     interplay.NaiveBayesClassifier(),
     interplay.TreeAugmentedClassifier(),
+    interplay.HintClassifier(),
+    interplay.HintClassifier(reduction="min-error"),
     interplay.Discretizer(),
     interplay.Discretizer("joint"),
     interplay.InteractionSelector(),

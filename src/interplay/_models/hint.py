@@ -25,7 +25,7 @@ class HintClassifier(TableClassifier):
     """Function decomposition: the class as a hierarchy of small tables, each defining a new concept.
 
     Each step joins the columns or concepts whose combinations reduce best, given all the others. It suits
-    a target that is nearly a function of a few nominal columns, and is weak on noisy tables.
+    a target that is nearly a function of a few nominal columns. For a noisy one, choose "min-error".
 
     A combination that never occurred takes after its neighbours, and an unseen level is averaged over the
     known ones. The tables fit their own rows too well, so a second hierarchy is built on three quarters of
