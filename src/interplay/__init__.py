@@ -7,7 +7,7 @@ from interplay._errors import InputError
 from interplay._version import __version__
 
 if _TYPE_CHECKING:
-    from interplay import datasets, evaluation, measures
+    from interplay import datasets, evaluation, measures, probes
     from interplay._analysis.analyze import analyze
     from interplay._analysis.result import Result
     from interplay._io import read_table
@@ -16,6 +16,7 @@ if _TYPE_CHECKING:
     from interplay._models.discretizer import Discretizer
     from interplay._models.hint import HintClassifier
     from interplay._models.naive_bayes import NaiveBayesClassifier
+    from interplay._models.resolver.estimator import InteractionResolver
     from interplay._models.selector import InteractionSelector
     from interplay._models.tree_augmented import TreeAugmentedClassifier
     from interplay._storage.files import load, save
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "InteractionClassifier",
     "InteractionRegressor",
+    "InteractionResolver",
     "InteractionSelector",
     "NaiveBayesClassifier",
     "Result",
@@ -36,6 +38,7 @@ __all__ = [
     "evaluation",
     "load",
     "measures",
+    "probes",
     "read_plink",
     "read_table",
     "save",
@@ -43,6 +46,7 @@ __all__ = [
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
 _HOMES = {
+    "InteractionResolver": "_models.resolver.estimator",
     "HintClassifier": "_models.hint",
     "InteractionClassifier": "_models.additive.estimators",
     "InteractionRegressor": "_models.additive.estimators",

@@ -1,0 +1,72 @@
+"""Check what the user asks a probe to score."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from interplay._arrays import Integers
+from interplay._errors import InputError
+from interplay._findings.sample import Sample
+
+_MOST_PAIRS = 500_000
+_MOST_FOLDS = 100
+
+
+def chosen_pairs(sample: Sample, pairs: Any) -> Integers:
+    if pairs is not None:
+        return np.array(chosen_groups(sample, pairs, "pairs", 2), np.int64)
+    columns = len(sample.names)
+    if columns < 2:
+        raise InputError(f"Only column {sample.names[0]!r} can be analyzed. Give a table with two or more.")
+    if columns * (columns - 1) // 2 > _MOST_PAIRS:
+        raise InputError(
+            f"{columns:,} columns make more than {_MOST_PAIRS:,} pairs. List the pairs to score: the pairs "
+            "frame of analyze will do."
+        )
+    return np.column_stack(np.triu_indices(columns, 1)).astype(np.int64)
+
+
+def chosen_groups(sample: Sample, groups: Any, option: str, largest: int) -> list[tuple[int, ...]]:
+    """Each group once, with its columns in the input's order."""
+    if groups is None:
+        return [tuple(pair) for pair in chosen_pairs(sample, None).tolist()]
+    if isinstance(groups, pd.DataFrame) and {"a", "b"} <= set(groups.columns):
+        names = groups[[name for name in "abc" if name in groups]].to_numpy()
+        others = groups["others"] if "others" in groups else [()] * len(groups)
+        groups = [(*first, *rest) for first, rest in zip(names, others, strict=True)]
+    chosen = set()
+    for group in groups if _is_list(groups) else [groups]:
+        columns = [sample.position(name) for name in group] if _is_list(group) else []
+        if not 2 <= len(columns) <= largest or len(set(columns)) < len(columns):
+            size = "two" if largest == 2 else f"2 to {largest}"
+            raise InputError(
+                f"{option} holds {group!r:.80}. Give a list of {size} different names each, as [('a', 'b')]."
+            )
+        chosen.add(tuple(sorted(columns)))
+    if not chosen:
+        raise InputError(f"{option} is empty. Give at least one pair of names, or leave it out.")
+    return sorted(chosen)
+
+
+def different_columns(sample: Sample, *names: Any) -> list[int]:
+    columns = [sample.position(name) for name in names]
+    if len(set(columns)) < len(columns):
+        raise InputError(f"The columns {names!r} repeat a name. Give different ones.")
+    return columns
+
+
+def check_folds(folds: Any, seed: Any) -> None:
+    if folds is not None and not (isinstance(folds, Integral) and 2 <= int(folds) <= _MOST_FOLDS):
+        raise InputError(
+            f"folds is {folds!r}. Give a whole number from 2 to {_MOST_FOLDS}, or None to score the rows "
+            "that were learned from."
+        )
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"seed is {seed!r}. Give a whole number, zero or more.")
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)

@@ -1,0 +1,111 @@
+"""Naive Bayes under cross-validation, from counts: a fold's model is all the rows less that fold's."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from interplay._arrays import Flags, Floats, Integers
+from interplay._errors import InputError
+from interplay._models.naive_bayes import NEVER, evidence
+from interplay._probes.rows import Rows
+
+Reduce: TypeAlias = Callable[[Floats], Integers]  # counts (values, classes) -> each value's group
+
+_EPSILON = 1e-5  # as in the KL score
+_MOST_VOTES = 1 << 26
+
+
+class Votes:
+    """Each row's log evidence for each class, from the rows outside its fold. Arrays are (classes, rows).
+
+    With `folds` None, every row is scored by the model of all rows.
+    """
+
+    def __init__(self, rows: Rows, m: float, folds: int | None, seed: int) -> None:
+        if len(rows.labels) * rows.classes > _MOST_VOTES:
+            raise InputError(
+                f"{len(rows.labels):,} rows of {rows.classes:,} classes pass this probe's limit of "
+                f"{_MOST_VOTES:,} for their product. Give a sample of the rows."
+            )
+        self.m, self._held_out = m, folds is not None
+        self.rows, self.fold = (rows, rows.joined(())) if folds is None else _dealt(rows, folds, seed)
+        totals = self._training(self.rows.joined(()), ())[:, 0]
+        # A class that lies wholly in one fold has no chance there.
+        self._priors = np.maximum(totals / totals.sum(axis=1, keepdims=True), NEVER**0.5)
+        self._truth = self.rows.labels.astype(np.int64) * len(self.fold) + np.arange(len(self.fold))
+        self.prior: Floats = np.log(self._priors).T.take(self.fold, axis=1)
+        self._singles: dict[int, Floats] = {}
+
+    @cached_property
+    def naive(self) -> Floats:
+        """The scores of plain naive Bayes on all columns."""
+        return sum(map(self.single, range(len(self.rows.codes))), self.prior)
+
+    def single(self, column: int) -> Floats:
+        cells = self.rows.codes[column].astype(np.int64)
+        if column not in self._singles:
+            self._singles[column] = self._evidence(self._training(cells, (column,)))
+        return self._looked_up(self._singles[column], cells)
+
+    def joint(self, group: tuple[int, ...], reduce: Reduce | None = None) -> tuple[Floats, Flags]:
+        """The vote of a group's combination of levels, and whether training saw it. If not, it is zero."""
+        cells = self.rows.joined(group)
+        counts = self._training(cells, group)
+        seen = counts.any(axis=2)
+        if reduce is not None:
+            for table, known in zip(counts, seen, strict=True):
+                merged = reduce(table[known])
+                pooled = np.zeros((merged.max() + 1, self.rows.classes))
+                np.add.at(pooled, merged, table[known])
+                table[known] = pooled[merged]
+        return self._looked_up(self._evidence(counts), cells), seen[self.fold, cells]
+
+    def replacing(self, group: tuple[int, ...], reduce: Reduce | None = None) -> Floats:
+        """As in `NaiveBayesClassifier`, the columns vote alone where their combination was never seen."""
+        votes, seen = self.joint(group, reduce)
+        return votes if seen.all() else np.where(seen, votes, sum(map(self.single, group)))
+
+    def losses(self, scores: Floats) -> Floats:
+        """Each row's term of the KL score, in nats."""
+        odds = np.exp(scores - scores.max(axis=0))
+        losses: Floats = np.log((1 + _EPSILON) / (odds.take(self._truth) / odds.sum(axis=0) + _EPSILON))
+        return losses
+
+    def mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.rows.weights))
+
+    def mean_and_error(self, values: Floats) -> tuple[float, float]:
+        mean = self.mean(values)
+        return mean, (self.mean((values - mean) ** 2) / max(self.rows.weights.sum() - 1, 1)) ** 0.5
+
+    def _training(self, cells: Integers, about: tuple[int, ...]) -> Floats:
+        """Counts (folds, cells, classes) of the rows that each fold's model learns from."""
+        counts = self.rows.table(self.fold, cells, about)
+        return counts.sum(axis=0) - counts if self._held_out else counts
+
+    def _evidence(self, counts: Floats) -> Floats:
+        return evidence(counts, self._priors[:, None], self.m)
+
+    def _looked_up(self, votes: Floats, cells: Integers) -> Floats:
+        return votes.reshape(-1, self.rows.classes).T.take(self.fold * votes.shape[1] + cells, axis=1)
+
+
+def _dealt(rows: Rows, folds: int, seed: int) -> tuple[Rows, Integers]:
+    """Deal the shuffled cases of each class around the folds. A repeated row's copies are dealt singly."""
+    if rows.weights.sum() < folds:
+        raise InputError(f"folds is {folds}, but there are {rows.weights.sum():g} rows. Give fewer folds.")
+    rng = np.random.default_rng(seed)
+    order = np.lexsort((rng.random(len(rows.labels)), rows.labels))
+    weights = rows.weights[order]
+    copies = np.ceil(weights)
+    reached = np.minimum(copies, folds).astype(np.int64)  # the folds that each row has copies in
+    source = np.repeat(np.arange(len(order)), reached)
+    turn = np.arange(len(source)) - (np.cumsum(reached) - reached)[source]
+    fold = (((np.cumsum(copies) - copies)[source] + turn) % folds).astype(np.int64)
+    shares = np.ceil((copies[source] - turn) / folds) * (weights / copies)[source]
+    taken = order[source]
+    return rows._replace(
+        codes=rows.codes.take(taken, axis=1), labels=rows.labels[taken], weights=shares
+    ), fold
