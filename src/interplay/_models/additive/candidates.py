@@ -128,7 +128,7 @@ def _scan_labels(posterior: Posterior) -> Codes:
     """The classes, or for a number whether it lies above what the main effects give."""
     problem = posterior.problem
     if posterior.outputs > 1:
-        return problem.target.argmax(axis=1).astype(np.uint16)
+        return np.asarray(problem.target.argmax(axis=1), np.uint16)
     values = problem.target if problem.family.least_dispersion is None else posterior.local.gradient
     return (values[:, 0] > 0).astype(np.uint16)
 

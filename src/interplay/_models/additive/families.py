@@ -106,7 +106,7 @@ class _LogLink(Family):
     takes_zero: ClassVar[bool]
 
     def start(self, target: Floats, offset: Floats, weights: Floats) -> Floats:
-        return np.log(weights @ target / (weights @ self.mean(offset)))
+        return np.asarray(np.log(weights @ target / (weights @ self.mean(offset))))
 
     def checked(self, values: NDArray[Any]) -> Floats:
         numbers = super().checked(values)

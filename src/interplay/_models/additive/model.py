@@ -146,9 +146,8 @@ class AdditiveModel(TableEstimator):
         ):
             raise InputError(f"max_terms is {self.max_terms!r}. Give a whole number from 0, or None.")
         forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))
-        limits = Limits(
-            int(self.max_order), self.max_terms, tuple(one for one in forced if len(one) > 1), forbidden
-        )
+        most = None if self.max_terms is None else int(self.max_terms)
+        limits = Limits(int(self.max_order), most, tuple(one for one in forced if len(one) > 1), forbidden)
         for columns in forced:
             names = tuple(self._features.names[column] for column in columns)
             if not limits.allows(columns):

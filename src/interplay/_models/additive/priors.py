@@ -88,7 +88,8 @@ def joint_block(columns: tuple[int, ...], axes: Sequence[Axis], most_waves: int)
 
 
 def _joint_basis(axis: Axis, order: int) -> tuple[Floats, Floats]:
-    counts, ordered = np.bincount(axis.groups(order), axis.counts), axis.ordered_groups(order)
+    counts = np.bincount(axis.groups(order), axis.counts).astype(np.float64)
+    ordered = axis.ordered_groups(order)
     basis, amplitude = np.eye(len(counts)), np.ones(len(counts))
     if ordered:
         basis[:ordered, :ordered] = np.cos(np.pi * np.outer(_places(counts[:ordered]), np.arange(ordered)))
