@@ -103,16 +103,17 @@ class Result:
         return _plots.plot_dendrogram(self._findings, ax=ax, linkage=linkage, cutoff=cutoff)
 
     def plot_graph(
-        self, *, ax: "Axes | None" = None, cutoff: Literal["knee"] | float | None = None
+        self, *, ax: "Axes | None" = None, cutoff: Literal["knee"] | float | pd.DataFrame | None = None
     ) -> "Figure":
         """Draw the supported synergies, with their adjusted gains.
 
-        A `cutoff` chooses by the gain as counted, with no test: "knee", as in the thesis, or a number of
-        bits.
+        A `cutoff` chooses by the gain as counted, with no test: "knee", as in the thesis; a number of
+        bits; or a frame from `interplay.probes`, such as the pragmatic test's, which keeps the positive
+        gains of the pairs that it scores above zero.
         """
         from interplay import _plots
 
-        return _plots.plot_graph(self._findings, ax=ax, cutoff=cutoff)
+        return _plots.plot_graph(self._findings, ax=ax, cutoff=cutoff)  # type: ignore[arg-type]
 
     def plot_matrix(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the adjusted gain of every supported pair, with the columns in the dendrogram's order."""

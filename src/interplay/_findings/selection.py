@@ -6,7 +6,7 @@ figures as counted, and no test.
 
 import math
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ import pandas as pd
 from interplay._arrays import Floats
 from interplay._errors import InputError
 from interplay._findings.findings import Findings
+
+Cutoff: TypeAlias = float | str | pd.DataFrame | None
 
 THRESHOLD = 0.001  # bits; within it, eq. 7.1 of the thesis calls a pair independent
 KNEE_WINDOW = 30  # the knee is sought among this many gains, so that a long tail cannot move it
@@ -40,7 +42,7 @@ def settled(bits: "pd.Series[float]") -> "pd.Series[float]":
     return bits.astype(float).round(_DECIMALS)
 
 
-def information(findings: Findings, cutoff: float | str | None = None) -> "pd.Series[float]":
+def information(findings: Findings, cutoff: Cutoff = None) -> "pd.Series[float]":
     """Give what each column tells alone, by name."""
     measure = "adjusted_information" if cutoff is None else "information"
     return settled(findings.columns.set_index("name")[measure]).clip(lower=0)
@@ -54,19 +56,23 @@ def ranked_columns(findings: Findings) -> pd.DataFrame:
     return columns.sort_values(["supported", "score", "name"], ascending=[False, False, True])
 
 
-def synergies(findings: Findings, cutoff: float | str | None = None) -> Selection:
-    """Choose the supported pairs, those above the knee of the gains (section 7.2), or above some bits."""
+def synergies(findings: Findings, cutoff: Cutoff = None) -> Selection:
+    """Choose the supported pairs, or those that pass a cut-off: the knee, some bits or a probe (7.2)."""
     if cutoff is None:
         supported = of_kind(findings.pairs, "synergy")
         return Selection(supported, f"with a synergy beyond chance ({level(findings)})")
     ranked = _ranked(findings.pairs, "gain", sign=1)
+    if isinstance(cutoff, pd.DataFrame):
+        passed = _passed(findings, cutoff)
+        listed = np.array([frozenset(pair) in passed for pair in ranked[["a", "b"]].to_numpy()], np.bool_)
+        return Selection(ranked[listed & (ranked["score"] > 0)], "with a gain that the probe confirms")
     if isinstance(cutoff, str) and cutoff == "knee":
         gains = ranked["score"].to_numpy()[:KNEE_WINDOW].clip(min=0)
         return Selection(ranked.head(count_above_knee(gains)), "above the knee of the sorted gains")
     if not _is_number(cutoff) or float(cutoff) < 0:
         raise InputError(
             f"cutoff={cutoff!r} cannot be used. Give 'knee', a number of bits from 0 up, "
-            "or None for the pairs that the test supports."
+            "a probe's frame, or None for the pairs that the test supports."
         )
     return Selection(ranked[ranked["score"] > float(cutoff)], f"with a gain above {float(cutoff):g} bits")
 
@@ -129,6 +135,26 @@ def count_above_knee(gains: Floats) -> int:
     if sag.max() > 10.0**-_DECIMALS:
         return int(sag.argmax())
     return int(np.diff(gains, append=0).argmin()) + 1
+
+
+def scores_by_pair(frame: object, name: str) -> dict[frozenset[str], float]:
+    """Read a probe's frame. Larger groups, from the pragmatic test, and missing scores are left out."""
+    if not (
+        isinstance(frame, pd.DataFrame)
+        and {"a", "b", "score"} <= set(frame.columns)
+        and pd.api.types.is_numeric_dtype(frame["score"])
+    ):
+        raise InputError(f"{name} is not a probe's frame. Give one with columns a, b and a numeric score.")
+    pairs = frame[frame["others"].map(len) == 0] if "others" in frame else frame
+    rows = pairs[["a", "b", "score"]].dropna().to_numpy()
+    return {frozenset((str(a), str(b))): float(score) for a, b, score in rows if math.isfinite(score)}
+
+
+def _passed(findings: Findings, probed: pd.DataFrame) -> set[frozenset[str]]:
+    scores = scores_by_pair(probed, "cutoff")
+    if unknown := sorted(set().union(*scores) - set(findings.columns["name"])):
+        raise InputError(f"cutoff names {unknown[0]!r}, which was not analyzed. Probe the same columns.")
+    return {pair for pair, score in scores.items() if score > 0}
 
 
 def _ranked(pairs: pd.DataFrame, measure: str, sign: int) -> pd.DataFrame:
