@@ -65,7 +65,7 @@ def synergies(findings: Findings, cutoff: Cutoff = None) -> Selection:
     if isinstance(cutoff, pd.DataFrame):
         passed = _passed(findings, cutoff)
         listed = np.array([frozenset(pair) in passed for pair in ranked[["a", "b"]].to_numpy()], np.bool_)
-        return Selection(ranked[listed & (ranked["score"] > 0)], "with a gain that the probe confirms")
+        return Selection(ranked[listed & (ranked["score"] > 0)], "with a gain and a probe score above zero")
     if isinstance(cutoff, str) and cutoff == "knee":
         gains = ranked["score"].to_numpy()[:KNEE_WINDOW].clip(min=0)
         return Selection(ranked.head(count_above_knee(gains)), "above the knee of the sorted gains")

@@ -44,12 +44,13 @@ def plot_probes(
             raise InputError(f"{reference!r} and {name!r} have no pair in common. Probe the same table.")
         points = np.array([(scores[name][pair], scores[reference][pair]) for pair in pairs])
         near = np.array([pair in neighbours for pair in pairs])
+        x, y = points.T
         panel.axhline(0, color=palette.FAINT, linewidth=0.8, zorder=0)
-        if points[:, 0].min() < 0 < points[:, 0].max():
+        if x.min() < 0 < x.max():
             panel.axvline(0, color=palette.FAINT, linewidth=0.8, zorder=0)
-        panel.scatter(*points[~near].T, s=16, color=palette.MUTED, alpha=0.55, linewidths=0)
+        panel.scatter(x[~near], y[~near], s=16, color=palette.MUTED, alpha=0.55, linewidths=0)
         if near.any():
-            panel.scatter(*points[near].T, s=26, marker="D", color=palette.EFFECT, edgecolors=palette.PAPER)
+            panel.scatter(x[near], y[near], s=26, marker="D", color=palette.EFFECT, edgecolors=palette.PAPER)
         panel.spines[:].set(visible=True, color=palette.FAINT)
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(length=2, color=palette.FAINT, labelcolor=palette.MUTED, labelsize=FONT_SIZE - 1)
