@@ -1,0 +1,1 @@
+"""The search for joins that help a classifier (chapter 8 of the thesis)."""
