@@ -20,6 +20,7 @@ if _TYPE_CHECKING:
     from interplay._models.selector import InteractionSelector
     from interplay._models.tree_augmented import TreeAugmentedClassifier
     from interplay._storage.files import load, save
+    from interplay._suggest.public import actual_vs_expected, suggest_terms
 
 __all__ = [
     "Discretizer",
@@ -33,6 +34,7 @@ __all__ = [
     "Result",
     "TreeAugmentedClassifier",
     "__version__",
+    "actual_vs_expected",
     "analyze",
     "datasets",
     "evaluation",
@@ -42,6 +44,7 @@ __all__ = [
     "read_plink",
     "read_table",
     "save",
+    "suggest_terms",
 ]
 
 # Names load on first use, so that `interplay --help` need not wait for pandas or Numba.
@@ -60,6 +63,8 @@ _HOMES = {
     "analyze": "_analysis.analyze",
     "read_plink": "_io.plink",
     "read_table": "_io",
+    "suggest_terms": "_suggest.public",
+    "actual_vs_expected": "_suggest.public",
 }
 
 

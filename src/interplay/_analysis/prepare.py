@@ -47,7 +47,8 @@ def prepare(
     weighting: Literal["none", "frequency", "weight"]
     weighting = "frequency" if frequency is not None else "none" if weight is None else "weight"
 
-    table = open_table(data, expect=[target] if isinstance(target, str) else [])
+    expected = [target] if isinstance(target, str) else []
+    table = data if isinstance(data, Table) else open_table(data, expect=expected)
     if not table.rows or not table.names:
         what = (
             repr(str(getattr(data, "path", data)))
@@ -60,10 +61,10 @@ def prepare(
     rules = table_rules(table, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
     ignored = find_columns(table, ignore, "ignore")
     nominal_at = {position for position, own in rules.named.items() if own.type == "nominal"}
-    label = _read_role(table, target, "target", nominal_at)
+    label = read_role(table, target, "target", nominal_at)
     used, weigher = {label.position}, None
     if weighting != "none":
-        weigher = _read_role(table, weight if frequency is None else frequency, weighting, set())
+        weigher = read_role(table, weight if frequency is None else frequency, weighting, set())
         if weigher.position is not None and weigher.position == label.position:
             raise InputError(f"Column {label.name!r} is both the target and the {weighting}. Change one.")
         used.add(weigher.position)
@@ -122,7 +123,7 @@ def missing_rule(data: Any, missing: str | None) -> str:
     return "drop" if as_fileset(data) else "level"
 
 
-def _read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> Role:
+def read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> Role:
     if isinstance(given, str | Integral):
         position = table.find(given, role)
         return Role(table.names[position], position, None, position in nominal_at)

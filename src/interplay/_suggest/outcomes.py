@@ -1,0 +1,153 @@
+"""Read a target and a model's predictions of it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from interplay._arrays import Flags, Floats
+from interplay._encoding.reading import settle
+from interplay._encoding.rules import Rules
+from interplay._errors import InputError
+from interplay._io.columns import Column, Labels, spell
+from interplay._io.text import read_numbers
+from interplay._models.additive.families import FAMILIES
+
+MOST_CLASSES = 20
+_LEAST_PROBABILITY = 1e-9
+_ROUNDING = 0.02  # Probabilities that were saved with two decimals do not add up to one.
+
+
+class Outcomes(NamedTuple):
+    """The arrays are (rows, outputs). Only the multinomial family has several outputs."""
+
+    family: str
+    actual: Floats
+    predicted: Floats
+    classes: Sequence[str] = ()  # of the outputs
+
+
+def names_in(prediction: Any) -> list[str]:
+    given = prediction if isinstance(prediction, list | tuple) else [prediction]
+    return list(given) if len(given) and all(isinstance(one, str) for one in given) else []
+
+
+def vectors_of(prediction: Any) -> list[Any]:
+    """Split the argument into names or 1-D arrays."""
+    if names := names_in(prediction):
+        return list(names)
+    if isinstance(prediction, pd.DataFrame):
+        return [column for _, column in prediction.items()]
+    if isinstance(prediction, list | tuple) and prediction and hasattr(prediction[0], "shape"):
+        if len(prediction) <= MOST_CLASSES and prediction[0].shape:
+            return list(prediction)
+    try:
+        dimensions = np.ndim(prediction)
+    except ValueError:
+        dimensions = 0
+    if dimensions not in (1, 2) or not np.size(prediction):
+        raise InputError(f"prediction is {prediction!r:.60}. Give a column's name, or a value for each row.")
+    return [prediction] if dimensions == 1 else list(np.asarray(prediction).T)
+
+
+def numbers(column: Column, role: str) -> Floats:
+    """Missing cells are NaN."""
+    column = settle(column, Rules("numeric"))
+    if isinstance(column, Labels):
+        values = np.append(read_numbers(column.levels, column.reading.notation)[0], np.nan)[column.index]
+    else:
+        values = column.values.astype(np.float64)
+    if (bad := ~np.isfinite(values) & ~column.is_missing()).any():
+        row = int(bad.argmax())
+        found = column.levels[column.index[row]] if isinstance(column, Labels) else spell(values[row])
+        raise InputError(
+            f"The {role} {column.name!r} holds {found!r:.60} in row {row + 1:,}. Give finite numbers."
+        )
+    return values
+
+
+def read_outcomes(
+    family: Any, target: Column, names: Sequence[str], predicted: Floats, kept: Flags
+) -> Outcomes:
+    """`predicted` has a column for each of `names`. The result has only the `kept` rows."""
+    if family is not None and (not isinstance(family, str) or family not in FAMILIES):
+        raise InputError(f"family is {family!r}. Give one of {', '.join(FAMILIES)}.")
+    predicted = predicted[kept]
+    family = family or _guessed_family(target.take(kept), predicted)
+    if family in ("binomial", "multinomial"):
+        _require(predicted, (predicted >= 0) & (predicted <= 1), "prediction", names, family, "from 0 to 1")
+        return _of_classes(family, target.take(kept), names, predicted)
+    if len(names) > 1:
+        raise InputError(f"There are {len(names)} predictions for each row. The {family} family takes one.")
+    actual = numbers(target, "target")[kept, None]
+    if family != "gaussian":
+        _require(predicted, predicted > 0, "prediction", names, family, "above zero, as means and not logs")
+        allowed, wanted = (
+            (actual >= 0, "of zero or more") if family == "poisson" else (actual > 0, "above zero")
+        )
+        _require(actual, allowed, "target", [target.name], family, wanted)
+    if np.ptp(actual) == 0:
+        raise InputError(
+            f"The target {target.name!r} is {actual[0, 0]:g} in every row. Choose one that varies."
+        )
+    return Outcomes(family, actual, predicted)
+
+
+def _require(
+    values: Floats, allowed: Flags, role: str, names: Sequence[str], family: str, wanted: str
+) -> None:
+    if not allowed.all():
+        row, column = np.argwhere(~allowed)[0]
+        raise InputError(
+            f"The {role} {names[column]!r} holds {values[row, column]:g}, but the {family} family needs "
+            f"values {wanted}. Correct those rows, or choose another family."
+        )
+
+
+def _guessed_family(target: Column, predicted: Floats) -> str:
+    if predicted.shape[1] > 1:
+        return "multinomial"
+    if isinstance(target, Labels):
+        return "binomial"
+    values = np.unique(target.values)
+    if len(values) == 2 and predicted.min() >= 0 and predicted.max() <= 1:
+        return "binomial"
+    return "poisson" if values[0] >= 0 and not (values % 1).any() and predicted.min() > 0 else "gaussian"
+
+
+def _of_classes(family: str, target: Column, names: Sequence[str], predicted: Floats) -> Outcomes:
+    values, index = np.unique(
+        target.index if isinstance(target, Labels) else target.values, return_inverse=True
+    )
+    labels = list(target.levels[values]) if isinstance(target, Labels) else list(map(spell, values))
+    if not 2 <= len(labels) <= MOST_CLASSES:
+        raise InputError(
+            f"The target {target.name!r} has {len(labels):,} distinct values, but the {family} family takes 2 "
+            f"to {MOST_CLASSES} classes. Choose another target or family."
+        )
+    actual = np.eye(len(labels))[index]
+    if len(labels) == 2 and len(names) == 1:
+        predicted = predicted.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        fits = (xlogy(actual, predicted) + xlogy(1 - actual, 1 - predicted)).sum(axis=0)
+        event = int(labels == ["0", "1"] or fits[1] >= fits[0])
+        return Outcomes("binomial", actual[:, [event]], predicted, [labels[event]])
+    if len(names) != len(labels):
+        raise InputError(
+            f"The target {target.name!r} has {len(labels)} classes, but each row has {len(names)} predicted. "
+            f"Give a probability for each of {', '.join(map(repr, labels))}, or for counts the family poisson."
+        )
+    totals = predicted.sum(axis=1, keepdims=True)
+    if (off := abs(totals - 1) > _ROUNDING + 0.005 * len(labels)).any():
+        raise InputError(
+            f"A row's predictions add up to {totals[off][0]:g}. Give probabilities that sum to 1."
+        )
+    predicted = predicted[:, _by_class(names, labels)].clip(_LEAST_PROBABILITY)
+    return Outcomes("multinomial", actual, predicted / predicted.sum(axis=1, keepdims=True), labels)
+
+
+def _by_class(names: Sequence[str], labels: Sequence[str]) -> list[int]:
+    """Match names such as ``p_low`` to the classes that they end in, or else keep their order."""
+    ends = [max((one for one in labels if name.endswith(one)), key=len, default=None) for name in names]
+    return [ends.index(one) for one in labels] if set(ends) == set(labels) else list(range(len(labels)))
