@@ -1,9 +1,9 @@
 """The counting core's front: visit every tile of a plan, or count a list of tuples."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from interplay._progress import listener
 from interplay._stats.tables import Tables
 
 Outcome = TypeVar("Outcome")
+_Task: TypeAlias = Callable[[Iterable[Tile]], Outcome]  # The tiles that one thread takes in turn.
 
 _SMALL_SCAN_CELLS = 1 << 21  # Up to this, each thread can hold all the counts of a scan.
 _PASS_CELLS = 1 << 25  # The counts that one pass over a stream adds up.
@@ -27,7 +28,7 @@ _RESIDENT_PLANE_BYTES = 1 << 31
 class Sieve(Protocol):
     """Keeps the best tuples of the tiles that it is shown. Threads may share one; processes get copies."""
 
-    def take(self, tile: Tile) -> None: ...
+    def take(self, tiles: Iterable[Tile]) -> None: ...
 
     def merge(self, other: Self) -> None: ...
 
@@ -52,15 +53,12 @@ class Counter:
         return twin
 
     def sift(self, plan: Plan, sieve: Sieve) -> None:
-        self.visit(plan, sieve.take)
+        self._run(plan, sieve.take)
 
     def visit(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
         """Call `visitor` on every tile, on the pool's threads. Its results come in the order of the plan."""
-        if self._holds_all(plan):
-            tiles = self._count_by_batches(plan)
-            self._held = HeldTables(plan, tiles)  # So that no later table needs another pass over the rows.
-            return list(run_in_order(visitor, tiles, self.threads))
-        return (self._visit_by_strips if self._stays_packed(plan) else self._visit_in_passes)(plan, visitor)
+        runs = self._run(plan, lambda tiles: [visitor(tile) for tile in tiles])
+        return [outcome for run in runs for outcome in run]
 
     def tables(self, tuples: Integers) -> Tables:
         """Count the listed tuples of columns, an array (tuples, columns in each)."""
@@ -70,6 +68,13 @@ class Counter:
             return Tables.zeros(shapes)
         held = self._held and self._held.tables(tuples)
         return held or self._count_listed(tuples, shapes)
+
+    def _run(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
+        if self._holds_all(plan):
+            tiles = self._count_by_batches(plan)
+            self._held = HeldTables(plan, tiles)  # So that no later table needs another pass over the rows.
+            return list(run_in_order(task, ([tile] for tile in tiles), self.threads))
+        return (self._run_by_strips if self._stays_packed(plan) else self._run_in_passes)(plan, task)
 
     def _holds_all(self, plan: Plan) -> bool:
         return plan.cells <= _SMALL_SCAN_CELLS and (self.size > BATCH_ROWS or not isinstance(self.rows, list))
@@ -106,23 +111,23 @@ class Counter:
             listener().advance("Scanning", done, self.size)
         return totals
 
-    def _visit_by_strips(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
+    def _run_by_strips(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
         """The rows stay packed in memory, and a strip is a task."""
         batches, widest = list(self._batches()), next(plan.strips())
         jobs = ((batch, panel) for batch in batches for panel in plan.panels_of(widest))
         list(run_in_order(lambda job: job[0].prepare(widest, job[1]), jobs, self.threads))
 
-        def visit_strip(strip: Strip) -> tuple[int, list[Outcome]]:
-            return plan.tuples_in(strip), [visitor(tile) for tile in strip_tiles(plan, strip, batches)]
+        def run_strip(strip: Strip) -> tuple[int, Outcome]:
+            return plan.tuples_in(strip), task(strip_tiles(plan, strip, batches))
 
         outcomes, done = [], 0
-        for tuples, strip_outcomes in run_in_order(visit_strip, plan.strips(), self.threads):
-            outcomes += strip_outcomes
+        for tuples, outcome in run_in_order(run_strip, plan.strips(), self.threads):
+            outcomes.append(outcome)
             done += tuples
             listener().advance("Scanning", done, plan.tuples)
         return outcomes
 
-    def _visit_in_passes(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
+    def _run_in_passes(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
         """Neither the rows nor the counts fit in memory, so each pass over the rows serves some strips."""
         outcomes: list[Outcome] = []
         done = 0.0
@@ -135,7 +140,7 @@ class Counter:
                     totals[index] = add_tiles(totals[index], tiles)
                 done += share * batch.size
                 listener().advance("Scanning", min(done, plan.tuples), plan.tuples)
-            outcomes += run_in_order(visitor, (tile for tiles in totals for tile in tiles), self.threads)
+            outcomes += run_in_order(task, totals, self.threads)
         return outcomes
 
     def _batches(self) -> Iterator[Batch]:

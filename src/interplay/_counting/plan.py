@@ -19,7 +19,8 @@ import numpy as np
 from interplay._arrays import Flags, Integers
 
 PANEL_BITS = 256  # A row of a panel fills one vector register.
-_STRIP_ROWS = 1024  # Enough work to hide Python's share of a tile, yet few enough to stay in cache.
+# By order: enough work to hide Python's share of a tile, yet few enough rows to stay in cache.
+_STRIP_ROWS = {2: 1024, 3: 4096}
 
 
 class Panel(NamedTuple):
@@ -136,7 +137,8 @@ class Plan:
         joint_levels = levels.prod(axis=1)
         starts = np.concatenate([[0], np.cumsum(joint_levels)])
         usable = self._usable(places, starts)
-        stops = np.searchsorted(starts, starts + _STRIP_ROWS // self.classes, side="right") - 1
+        most_levels = _STRIP_ROWS[self.order] // self.classes
+        stops = np.searchsorted(starts, starts + most_levels, side="right") - 1
         first = 0
         while first < len(places):
             stop = max(first + 1, int(stops[first]))

@@ -91,9 +91,7 @@ def sift_patch(
 ) -> dict[str, Shortlist]:
     """Count a patch's last batch, and give back only the shortlists."""
     lists: dict[str, Shortlist] = pickle.loads(empty)[0]
-    sieve = with_shortlists(sieve, lists)
-    for tile in pickle.loads(work)[1].tiles(_counts(work, target, blocks, before)):
-        sieve.take(tile)
+    with_shortlists(sieve, lists).take(pickle.loads(work)[1].tiles(_counts(work, target, blocks, before)))
     return lists
 
 

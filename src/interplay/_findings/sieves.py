@@ -1,6 +1,7 @@
 """What a scan keeps of each tile. A sieve holds no rows, so it can travel to another machine."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from interplay._counting.shortlist import Shortlist
 from interplay._counting.tile import Tile
 from interplay._stats.additivity import additivity_test
 from interplay._stats.information import Counted
+from interplay._stats.tables import Tables
 
 
 class LowerOrders(NamedTuple):
@@ -41,7 +43,11 @@ class GainSieve:
         self._shapes_differ = plan.usable_levels.min() < plan.usable_levels.max()
         self._scorer, self._lower = scorer, lower
 
-    def take(self, tile: Tile) -> None:
+    def take(self, tiles: Iterable[Tile]) -> None:
+        for tile in tiles:
+            self._take(tile)
+
+    def _take(self, tile: Tile) -> None:
         scores = self._scorer(tile)
         if self._lower is not None:
             ab, ac, bc = self._lower.of(tile)
@@ -58,6 +64,12 @@ class GainSieve:
             getattr(self, name).offer(*getattr(other, name).best())
 
 
+class _Candidates(NamedTuple):
+    bounds: Floats
+    places: Integers
+    tables: Tables
+
+
 class AdditivitySieve:
     """The smallest p-values of non-additivity. A cheap bound picks the few tuples that are fitted."""
 
@@ -67,12 +79,27 @@ class AdditivitySieve:
         # Longer than `top`, since finer bins and sampling weights may yet take some out.
         self.kept = Shortlist(2 * top + 50, plan.order)
         self._dropped: Flags = plan.usable_levels < plan.levels
-        self._scorer, self._lower, self._rows = scorer, lower, rows
+        self._scorer, self._lower, self._rows, self._drops = scorer, lower, rows, plan.drops
 
-    def take(self, tile: Tile) -> None:
+    def take(self, tiles: Iterable[Tile]) -> None:
+        """Most tiles have a few candidates. A fit for each would cost mostly Python, which holds the GIL."""
+        waiting: list[_Candidates] = []
+        for tile in tiles:
+            for candidates in self._candidates(tile):
+                waiting.append(candidates)
+                if sum(len(part.bounds) for part in waiting) >= self.kept.size:
+                    self._fit(waiting)
+                    waiting = []
+        if waiting:
+            self._fit(waiting)
+
+    def merge(self, other: Self) -> None:
+        self.kept.offer(*other.kept.best())
+
+    def _candidates(self, tile: Tile) -> Iterator[_Candidates]:
         kept, scores = self.kept, self._scorer(tile)
         if self._lower is None:
-            slots, bounds = significance_bounds(tile, scores, kept.bar)
+            slots, bounds = significance_bounds(tile, scores, kept.bar, self._drops)
         else:
             slots, bounds = self._bound_triples(tile, scores, self._lower)
         order = np.argsort(-bounds)
@@ -80,13 +107,15 @@ class AdditivitySieve:
             part = order[first : first + kept.size]
             part = part[bounds[part] >= kept.bar]
             if len(part):
-                places, tables = tile.places(slots[part]), tile.tables(slots[part])
-                tables.empty_last_levels(self._dropped[places])
-                # Capped by the bound, so that it cannot matter which tuples the moving bar let through.
-                kept.offer(np.minimum(-additivity_test(Counted(tables)).log_p, bounds[part]), places)
+                yield _Candidates(bounds[part], tile.places(slots[part]), tile.tables(slots[part]))
 
-    def merge(self, other: Self) -> None:
-        self.kept.offer(*other.kept.best())
+    def _fit(self, parts: list[_Candidates]) -> None:
+        bounds, places, tables = zip(*parts, strict=True)
+        all_places, all_tables = np.concatenate(places), Tables.joined(tables)
+        all_tables.empty_last_levels(self._dropped[all_places])
+        significance = -additivity_test(Counted(all_tables)).log_p
+        # Capped by the bound, so that it cannot matter which tuples the moving bar let through.
+        self.kept.offer(np.minimum(significance, np.concatenate(bounds)), all_places)
 
     def _bound_triples(self, tile: Tile, scores: Floats, lower: LowerOrders) -> tuple[Integers, Floats]:
         """The model with all three pair terms fits at least as well as the one with the best of them."""
