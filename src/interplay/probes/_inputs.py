@@ -1,0 +1,29 @@
+"""Read a probe's table and options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from interplay._analysis.prepare import prepare
+from interplay._counting.workers import available_threads
+from interplay._errors import InputError
+from interplay._findings.sample import Sample
+from interplay._models.naive_bayes import checked_m
+from interplay._probes.options import check_folds
+from interplay._probes.rows import Rows
+from interplay._probes.votes import Votes
+
+_OPTIONS = ("ignore", "nominal", "numeric", "special", "bins", "max_levels", "frequency")
+
+
+def read_sample(data: Any, target: Any, options: Mapping[str, Any]) -> Sample:
+    for name in options:
+        if name not in _OPTIONS:
+            raise InputError(f"This probe has no option {name!r}. All probes take {', '.join(_OPTIONS)}.")
+    threads = available_threads()
+    encoded = prepare(data, target, missing="level", threads=threads, **options)
+    return Sample(encoded, drop_missing=False, threads=threads)
+
+
+def fold_votes(sample: Sample, m: float, folds: int | None, seed: int) -> Votes:
+    check_folds(folds, seed)
+    return Votes(Rows.of(sample), checked_m(m), folds, seed)
