@@ -74,6 +74,7 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         """
         columns, rules, kept, weights = self._read_first(X, sample_weight)
         self.classes_, labels = checked_labels(self, y, kept)
+        self._remember_target(y)
         count = len(self.classes_)
         self._family = FAMILIES["binomial" if count == 2 else "multinomial"]
         self._offset, added = Offset.of_training(columns, kept, offset, None, self._family)
@@ -166,6 +167,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         self._family = FAMILIES[self.family]
         columns, rules, kept, weights = self._read_first(X, sample_weight)
         target = self._family.checked(checked_target(self, y, len(kept))[kept])[:, None]
+        self._remember_target(y)
         self._offset, added = Offset.of_training(columns, kept, offset, exposure, self._family)
         no_classes = np.zeros(len(target), np.uint16)
         training = fit_features(columns, with_fine_bins(rules, columns, weights), no_classes, 1, weights)

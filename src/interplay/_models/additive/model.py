@@ -23,11 +23,11 @@ from interplay._models.additive.offsets import Offset
 from interplay._models.additive.posterior import Problem
 from interplay._models.additive.search import grow
 from interplay._models.additive.terms import Term
-from interplay._models.base import TableEstimator
+from interplay._models.export.methods import Exportable
 from interplay._models.features import Training
 
 
-class AdditiveModel(TableEstimator):
+class AdditiveModel(Exportable):
     _family: Family
     _intercept: Floats  # (outputs,)
     _terms: list[Term]

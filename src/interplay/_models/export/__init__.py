@@ -1,0 +1,1 @@
+"""The additive model in forms that a picture, a database or another library can take."""

@@ -1,0 +1,98 @@
+"""The additive estimators' methods for drawing a term and for taking the model elsewhere."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from interplay._errors import InputError
+from interplay._models.base import TableEstimator
+from interplay._models.export.formula import formula
+from interplay._models.export.sql import to_sql
+from interplay._models.export.views import Parts, TermView, long_table, term_view
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Exportable(TableEstimator):
+    _target_name: str
+
+    def plot_term(self, *columns: Any, ax: "Axes | None" = None) -> "Figure":
+        """Draw the look-up table of the term over `columns`, with its standard errors, on `ax` or anew."""
+        from interplay._plots.term import plot_term
+
+        return plot_term(self._term_view(*columns), ax=ax)
+
+    def to_sql(self, table: str | Sequence[str] = "data", *, keep: str | Sequence[str] = ()) -> str:
+        """One ``SELECT`` that gives each row's ``prediction``, and a ``p_`` column for each class.
+
+        Parameters
+        ----------
+        table : str or tuple of str
+            The table's name, or its parts, as in ``("schema", "table")``.
+        keep : str or list of str
+            Columns to pass through, such as the rows' key.
+
+        Examples
+        --------
+        >>> import interplay, pandas as pd, sqlite3
+        >>> X = pd.DataFrame({"roof": ["tile", "slate"] * 20})
+        >>> model = interplay.InteractionClassifier().fit(X, ["dry", "wet"] * 20)
+        >>> database = sqlite3.connect(":memory:")
+        >>> X.to_sql("data", database)
+        40
+        >>> database.execute(model.to_sql(keep="roof")).fetchone()[:2]
+        ('tile', 'dry')
+        >>> database.close()
+        """
+        table, keep = ([names] if isinstance(names, str) else list(names) for names in (table, keep))
+        if not table or not all(isinstance(name, str) and name for name in (*table, *keep)):
+            raise InputError(f"The table is {table!r} and keep is {keep!r}. Give names, none of them empty.")
+        return to_sql(self._parts(), table, keep)
+
+    def to_table(self) -> pd.DataFrame:
+        """The intercept and every `term_table` as one frame, with a row for each cell.
+
+        Its columns are ``term``; ``column_1``, ``level_1`` and a bin's bounds ``from_1`` and ``below_1``,
+        and so on; ``class`` if there are over two; ``value``, ``standard_error``, ``rows``; and ``pooled``,
+        which lists the levels behind a main effect's ``(other)``.
+        """
+        return long_table(self._parts())
+
+    def to_formula(self, target: str | None = None) -> str:
+        """The terms as a formula for statsmodels to fit anew, in which a measured column is a straight line.
+
+        `target` names the response: by default the name that ``y`` had at fit time, or else ``y``.
+        """
+        return formula(self._parts(), self._target_name if target is None else str(target))
+
+    def to_ebm_interactions(self) -> list[tuple[int, ...]]:
+        """The joint terms, by the positions of their columns, for an EBM's ``interactions``."""
+        return [tuple(map(int, term.columns)) for term in self._parts().terms if len(term.columns) > 1]
+
+    def to_lightgbm_constraints(self) -> list[list[int]]:
+        """The columns that may share a branch, by position, for LightGBM's ``interaction_constraints``."""
+        terms = [set(map(int, term.columns)) for term in self._parts().terms]
+        return [sorted(term) for term in terms if not any(term < other for other in terms)]
+
+    def _remember_target(self, y: Any) -> None:
+        name = getattr(y, "name", None)
+        self._target_name = name if isinstance(name, str) and name else "y"
+
+    def _term_view(self, *columns: Any) -> TermView:
+        return term_view(self._parts(), self._term(columns))
+
+    def _parts(self) -> Parts:
+        check_is_fitted(self)
+        classes = self.classes_.tolist() if hasattr(self, "classes_") else []
+        return Parts(self._features, self._family.name, self._intercept, self._terms, self._offset, classes)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"target": self._target_name}
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        self._target_name = state["target"]
+        return super()._restore(state)

@@ -1,0 +1,148 @@
+"""A fitted coder as SQL: from a column's cell to its level's number."""
+
+import datetime
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from interplay._encoding.coders import UNSEEN, Coder, NominalCoder, NumericCoder
+from interplay._errors import InputError
+from interplay._io.columns import EXACT_INTEGERS, Labels, Notation
+from interplay._io.text import GAP_WORDS, read_numbers
+
+NO_LEVEL = -1  # A value that the fit never met. One that cannot be read is NULL.
+_NUMBER_TYPES = ("integer", "real", "double", "float", "bigint", "smallint", "tinyint")
+_TRUTHS = ("0", "1", "false", "true")
+_DIGITS = "'0123456789'"
+# The databases have no escapes in common, so these stand in the query as they are.
+_SPACES = "' \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}'"
+_MICROSECOND = 1e-6
+
+
+def quoted_name(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int):
+        return str(value)
+    if not isinstance(value, float):
+        return _quoted(str(value), "'")
+    if math.isinf(value):
+        return f"{'-' if value < 0 else ''}9e999"
+    text = repr(float(value))
+    return text if "e" in text else f"{text}e0"  # Without an exponent, DuckDB reads a decimal.
+
+
+def _quoted(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise InputError(f"{text!r:.60} holds a NUL character, which SQL cannot. Remove it and fit again.")
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+def _among(expression: str, values: Iterable[Any]) -> str:
+    return f"{expression} IN ({', '.join(map(literal, values))})"
+
+
+def number_in(cell: str) -> str:
+    """NULL where the cell holds no number. SQLite would cast a word to zero, and DuckDB would fail."""
+    text = f"LOWER(TRIM(CAST({cell} AS TEXT)))"
+    # There are no regular expressions in SQLite, so the sign, the digits and the point are peeled off.
+    exponent = f"RTRIM(LTRIM(LTRIM(LTRIM(LTRIM({text}, '+-'), {_DIGITS}), '.'), {_DIGITS}), {_DIGITS})"
+    has_digit = f"SUBSTR(LTRIM({text}, '+-.'), 1, 1) BETWEEN '0' AND '9'"
+    is_numeral = f"{has_digit} AND {exponent} IN ('', 'e', 'e+', 'e-')"
+    return (
+        f"CASE WHEN {is_numeral} THEN CAST({cell} AS DOUBLE PRECISION) ELSE CASE {text} "
+        "WHEN 'inf' THEN 9e999 WHEN '-inf' THEN -9e999 WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0 END END"
+    )
+
+
+def readings(coder: Coder, cell: str) -> tuple[str, str]:
+    """The cell as text, and as an ordered value. Dates and times are ISO text, which sorts as they do."""
+    is_text = isinstance(coder, NominalCoder) and not coder.from_numbers
+    text = f"TRIM(CAST({cell} AS TEXT){f', {_SPACES}' if is_text else ''})"
+    if coder.notation.kind != "number":
+        pattern = "____-__-__%" if coder.notation.kind == "date" else "__:__:__%"
+        return text, f"CASE WHEN {text} LIKE '{pattern}' THEN REPLACE({text}, 'T', ' ') END"
+    if isinstance(coder, NumericCoder) or coder.from_numbers:
+        return text, number_in(cell)
+    if not _levels_by_value(coder):
+        return text, "NULL"
+    # Codes that were fitted as text, such as 007, may be stored as numbers.
+    return text, f"CASE WHEN {_among(f'LOWER(TYPEOF({cell}))', _NUMBER_TYPES)} THEN {number_in(cell)} END"
+
+
+def level_of(coder: Coder, text: str, value: str) -> str:
+    """`text` and `value` name the columns that hold the cell's `readings`."""
+    missing = coder.levels - 1 if coder.has_missing else NO_LEVEL
+    is_gap = _among(f"LOWER({text})", ["", *sorted(GAP_WORDS)])
+    cases = [(f"{text} IS NULL", missing)]
+    if isinstance(coder, NominalCoder):
+        cases += _nominal_cases(coder, text, value)
+        cases.append((is_gap if coder.from_numbers else f"{text} = ''", missing))
+        otherwise = f" ELSE {NO_LEVEL}"
+    else:
+        cases += _numeric_cases(coder, text, value)
+        cases.append((is_gap, missing))
+        otherwise = ""
+    return f"CASE {' '.join(f'WHEN {test} THEN {code}' for test, code in cases)}{otherwise} END"
+
+
+def _numeric_cases(coder: NumericCoder, text: str, value: str) -> list[tuple[str, int]]:
+    cases = []
+    for code, special in enumerate(coder.special, len(coder.bins)):
+        cases.append((f"{text} = {literal(special)}", code))
+        number = read_numbers([special], Notation(coder.notation.kind))[0][0]
+        number = read_numbers([special], coder.notation)[0][0] if np.isnan(number) else number
+        if not np.isnan(number):
+            cases.append((_equals(value, float(number), coder.notation), code))
+    cases += [(f"{value} < {_ordered(cut, coder.notation)}", code) for code, cut in enumerate(coder.cuts)]
+    return [*cases, (f"{value} IS NOT NULL", len(coder.bins) - 1 if coder.bins else NO_LEVEL)]
+
+
+def _nominal_cases(coder: NominalCoder, text: str, value: str) -> list[tuple[str, int]]:
+    cases = [(f"{text} = {literal(level)}", code) for code, level in enumerate(coder.values)]
+    if coder.pooled:
+        cases.append((_among(text, coder.pooled), len(coder.values)))
+    truths = coder.encode(Labels("", np.array(_TRUTHS, object), np.arange(len(_TRUTHS), dtype=np.int32)))
+    for truth, code in zip(_TRUTHS, truths.tolist(), strict=True):
+        if code != UNSEEN:
+            cases.append((f"LOWER({text}) = '{truth}'", code))
+    by_value = _levels_by_value(coder)
+    return cases + [(_equals(value, number, coder.notation), code) for number, code in by_value.items()]
+
+
+def _levels_by_value(coder: NominalCoder) -> dict[float, int]:
+    """The numbers or dates that stand for just one level."""
+    notation = Notation(coder.notation.kind) if coder.from_numbers else coder.notation
+    codes = defaultdict(set)
+    for place, number in enumerate(read_numbers([*coder.values, *coder.pooled], notation)[0].tolist()):
+        if abs(number) < EXACT_INTEGERS:
+            codes[number].add(min(place, len(coder.values)))
+    return {number: min(own) for number, own in codes.items() if len(own) == 1}
+
+
+def _equals(value: str, number: float, notation: Notation) -> str:
+    if notation.kind == "number":
+        return f"{value} = {literal(number)}"
+    # A moment has several spellings, with and without its trailing zeros.
+    return f"{value} >= {_ordered(number, notation)} AND {value} < {_ordered(number, notation, _MICROSECOND)}"
+
+
+def _ordered(number: float, notation: Notation, later: float = 0) -> str:
+    if notation.kind == "number":
+        return literal(float(number))
+    try:
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=number)
+        moment += datetime.timedelta(seconds=later)
+    except OverflowError:
+        return literal("~" if number > 0 else "")
+    if notation.kind == "time" and moment.date() != datetime.date(1970, 1, 1):
+        raise InputError("The model has durations past a day, which SQL cannot order. Fit them as numbers.")
+    text = moment.isoformat(" ", "microseconds").rstrip("0").removesuffix(".")
+    return literal(text[11:] if notation.kind == "time" else text.removesuffix(" 00:00:00"))

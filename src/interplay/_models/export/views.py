@@ -1,0 +1,113 @@
+"""A fitted model and its terms as plain data."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from interplay._arrays import Floats, Integers
+from interplay._encoding.coders import NominalCoder, NumericCoder
+from interplay._encoding.naming import spell_value
+from interplay._models.additive.offsets import Offset
+from interplay._models.additive.terms import Term
+from interplay._models.features import Features
+
+_UNITS = {"binomial": "log odds", "multinomial": "log probability", "gaussian": "mean"}
+
+
+class Parts(NamedTuple):
+    features: Features
+    family: str
+    intercept: Floats  # (outputs,)
+    terms: Sequence[Term]
+    offset: Offset
+    classes: list[Any]  # none for a regressor
+
+
+class TermView(NamedTuple):
+    """All that the picture of one term needs."""
+
+    names: list[str]
+    levels: list[list[str]]  # along each axis
+    ordered: list[int]  # for each axis, how many of its first levels are bins of numbers
+    cuts: list[str]  # the borders between a main effect's bins; none where each bin is one value
+    values: Floats  # (*levels, outputs)
+    errors: Floats  # the same shape
+    rows: Floats  # (*levels)
+    classes: list[str]  # one for each output, if there are several
+    unit: str
+
+
+def term_view(parts: Parts, term: Term) -> TermView:
+    coders = [parts.features.coders[column] for column in term.columns]
+    ordered = [
+        int(groups[len(coder.bins) - 1]) + 1 if isinstance(coder, NumericCoder) and len(coder.bins) > 2 else 0
+        for coder, groups in zip(coders, term.groups, strict=True)
+    ]
+    cuts = []
+    if len(coders) == 1 and isinstance(coder := coders[0], NumericCoder) and coder.binned:
+        if coder.notation.kind == "number":
+            cuts = list(map(_short, coder.cuts))
+        else:  # A cut between two days falls at some odd hour, so the next bin's first value stands for it.
+            cuts = [name.partition(" to ")[0] for name in coder.bins[1:]]
+    unit = _UNITS.get(parts.family, "log mean")
+    return TermView(
+        [parts.features.names[column] for column in term.columns],
+        term.labels(parts.features),
+        ordered,
+        cuts,
+        term.values,
+        term.errors,
+        term.rows,
+        [str(label) for label in parts.classes] if len(parts.intercept) > 1 else [],
+        f"{unit} of {parts.classes[1]}" if parts.family == "binomial" else unit,
+    )
+
+
+def _short(number: float) -> str:
+    return f"{number:.1f}".removesuffix(".0") if 100 <= abs(number) < 1e12 else f"{number:.4g}"
+
+
+def long_table(parts: Parts) -> pd.DataFrame:
+    """One row for each cell and output, after the intercept's."""
+    outputs = len(parts.intercept)
+    classes = {"class": parts.classes} if outputs > 1 else {}
+    frames = [pd.DataFrame({"term": "(intercept)", **classes, "value": parts.intercept})]
+    for term in parts.terms:
+        *places, output = np.indices(term.values.shape).reshape(term.values.ndim, -1)
+        fields: dict[str, Any] = {"term": term.name(parts.features)}
+        axes = zip(term.columns, term.groups, term.labels(parts.features), places, strict=True)
+        for axis, (column, groups, labels, place) in enumerate(axes, 1):
+            coder = parts.features.coders[column]
+            fields[f"column_{axis}"] = parts.features.names[column]
+            fields[f"level_{axis}"] = np.array(labels, object)[place]
+            if isinstance(coder, NumericCoder) and coder.bins:
+                fields[f"from_{axis}"], fields[f"below_{axis}"] = _bounds(coder, groups)[:, place]
+            if len(term.columns) == 1 and isinstance(coder, NominalCoder) and coder.pooled:
+                members = json.dumps(coder.pooled, ensure_ascii=False)
+                fields["pooled"] = [members if level == len(coder.values) else None for level in place]
+        if classes:
+            fields["class"] = [parts.classes[one] for one in output]
+        rows = term.rows[tuple(places)]
+        errors = np.where(rows > 0, term.errors.ravel(), np.nan)
+        frames.append(
+            pd.DataFrame(fields | {"value": term.values.ravel(), "standard_error": errors, "rows": rows})
+        )
+    order = max((len(term.columns) for term in parts.terms), default=1)
+    keys = [f"{word}_{axis}" for axis in range(1, order + 1) for word in ("column", "level", "from", "below")]
+    return pd.concat(frames, ignore_index=True).reindex(
+        columns=["term", *keys, *classes, "value", "standard_error", "rows", "pooled"]
+    )
+
+
+def _bounds(coder: NumericCoder, groups: Integers) -> NDArray[Any]:
+    """Each group's lower and upper bound, as two rows. An open end, a special value and a gap have none."""
+    cuts = np.array(coder.cuts)[np.flatnonzero(np.diff(groups[: len(coder.bins)]))].tolist()
+    if coder.notation.kind != "number":
+        cuts = [spell_value(cut, coder.notation) for cut in cuts]
+    bounds = np.full((2, groups.max() + 1), None if coder.notation.kind != "number" else np.nan)
+    bounds[0, 1 : len(cuts) + 1] = bounds[1, : len(cuts)] = cuts
+    return bounds
