@@ -1,19 +1,22 @@
 """The only classes that a model file can name."""
 
-import interplay
+from interplay._models.additive.estimators import InteractionClassifier, InteractionRegressor
+from interplay._models.discretizer import Discretizer
+from interplay._models.hint import HintClassifier
+from interplay._models.naive_bayes import NaiveBayesClassifier
+from interplay._models.resolver.estimator import InteractionResolver
+from interplay._models.selector import InteractionSelector
+from interplay._models.tree_augmented import TreeAugmentedClassifier
 
-# A name stays here for ever, and has a saved file in tests/fixtures/models.
-ESTIMATORS = (
-    "Discretizer",
-    "HintClassifier",
-    "InteractionResolver",
-    "InteractionSelector",
-    "NaiveBayesClassifier",
-    "TreeAugmentedClassifier",
+# Each has a saved file in tests/fixtures/models. To drop or rename one takes a migration.
+_CLASSES = (
+    Discretizer,
+    HintClassifier,
+    InteractionClassifier,
+    InteractionRegressor,
+    InteractionResolver,
+    InteractionSelector,
+    NaiveBayesClassifier,
+    TreeAugmentedClassifier,
 )
-
-
-def is_registered(model: object) -> bool:
-    """A subclass is not: it would come back as its parent."""
-    name = type(model).__name__
-    return name in ESTIMATORS and type(model) is getattr(interplay, name)
+ESTIMATORS: dict[str, type] = {kind.__name__: kind for kind in _CLASSES}

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-import interplay
 from interplay._errors import InputError
-from interplay._storage.registry import ESTIMATORS, is_registered
+from interplay._storage.registry import ESTIMATORS
 from interplay._storage.versions import Record, migrated
 
 
@@ -51,7 +50,8 @@ def encode(value: Any, where: str, *, tuples: bool = True) -> Any:
 
 
 def is_model(value: object) -> bool:
-    return type(value) is Pipeline or is_registered(value)
+    """A subclass is none: it would come back as its parent."""
+    return type(value) in (Pipeline, *ESTIMATORS.values())
 
 
 def model_record(model: Any) -> Record:
@@ -101,7 +101,7 @@ def _model(record: Record) -> Any:
         return Pipeline(parameters["steps"], verbose=parameters["verbose"])
     if name not in ESTIMATORS:
         raise UnknownPartError(f"the estimator {name!r:.60}")
-    model = getattr(interplay, name)()
+    model = ESTIMATORS[name]()
     if unknown := parameters.keys() - model.get_params(deep=False).keys():
         raise UnknownPartError(f"the parameter {min(unknown)!r:.60} of {name}")
     model.set_params(**parameters)
