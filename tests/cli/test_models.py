@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import interplay
-from interplay._cli.models import MODELS
+from interplay._cli.models import CLASSIFIERS
 
 BAYES = ("--model", "naive-bayes")
 
@@ -42,7 +42,7 @@ def predict(command, write_table):
 ROOFS = [["roof", "wall", "y"], *[["tile", "brick", "dry"]] * 6, *[["slate", "wood", "wet"]] * 2]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("weighting", [(), ("--frequency", "n")])
 def test_every_model_fits_and_predicts(fit, predict, name, weighting):
     rows = [[a, b, 3, "ab"[a]] for a in (0, 1) for b in "uvw"] * 10
@@ -106,7 +106,7 @@ def test_the_header_is_found_by_the_models_names(fit, predict):
     ],
     ids=["codes", "decimal commas", "day first", "special word"],
 )
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_new_rows_are_read_as_the_fitted_ones_were(fit, predict, name, low, high, new, flags):
     rows = [*([x, "low"] for x in low), *([x, "high"] for x in high)] * 10
     fit([["x", "y"], *rows], "--model", name, *flags, delimiter=";")
@@ -171,6 +171,7 @@ def test_a_transformer_cannot_predict(predict):
         ("fit table.csv --target y --output m.json --ignore roof,wall", "no column to learn from"),
         ("fit table.csv --target y --output m.json --frequency y", "both the target and the frequency"),
         ("fit table.csv --target y --output m.json --bins 0", "--bins cannot be 0"),
+        ("fit study.bed --target y --output m.json", "Only analyze reads a PLINK fileset"),
         ("predict table.csv table.csv", "not a model file"),
         ("evaluate table.csv --target y --folds 1", "--folds cannot be 1"),
         ("evaluate table.csv --target y", "--folds cannot be 10 for 8 rows"),
@@ -188,7 +189,7 @@ def test_evaluate_shares_a_counted_row_among_the_folds(command, write_table):
     path = write_table([["a", "b", "n", "y"], *([a, b, 100, a ^ b] for a in (0, 1) for b in (0, 1))])
     outcome = command("evaluate", path, "--target", "y", "--frequency", "n", "--folds", 3, "--format", "json")
     scores = {record["model"]: record for record in json.loads(outcome.out)}
-    assert set(scores) == {*MODELS, "timid"}
+    assert set(scores) == {*CLASSIFIERS, "timid"}
     assert scores["resolved"]["error_rate"] == scores["tan"]["error_rate"] == 0
     assert scores["naive-bayes"]["kl"] == pytest.approx(math.log(2), abs=0.03)
 

@@ -21,7 +21,12 @@ def imports_and_output(process, *arguments):
 
 @pytest.mark.parametrize(
     ("arguments", "text"),
-    [(["--version"], interplay.__version__), (["--help"], "demo"), (["analyze", "--help"], "--max-levels")],
+    [
+        (["--version"], interplay.__version__),
+        (["--help"], "demo"),
+        (["analyze", "--help"], "--max-levels"),
+        (["fit", "--help"], "naive-bayes"),
+    ],
 )
 def test_help_and_version_start_light(process, arguments, text):
     imports, out = imports_and_output(process, *arguments)

@@ -2,13 +2,14 @@
 
 # ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
 
+import math
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 import interplay
 from interplay._cli import formats, models, spellings, terminal
-from interplay._cli.options import MAIN, Columns, File, Format, Frequency, Reading, Target
+from interplay._cli.options import MAIN, Additive, Format, Frequency, ModelColumns, Reading, TableFile, Target
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 
@@ -16,18 +17,27 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MODELS = Parameter(
-    group=MAIN, metavar="NAMES", show_default=False, help=f"Some of {models.CHOICES}. All if not given."
+    group=MAIN,
+    metavar="NAMES",
+    show_default=False,
+    help=f"Some of {models.CHOICES}. Every classifier if not given.",
 )
 _FOLDS = Parameter(group=MAIN, metavar="N", help="The number of folds.")
-_SCORES = {"kl": "KL (nats)", "error_rate": "error rate", "information_score": "information (bits)"}
+_SCORES = {
+    "kl": "KL (nats)",
+    "error_rate": "error rate",
+    "information_score": "information (bits)",
+    "deviance": "mean deviance",
+    "absolute_error": "mean absolute error",
+}
 _LEGEND = (
-    "Each score is for rows that the model did not learn from, with its standard error. Lower KL and error "
-    "rate are better, and higher information. The timid model ignores every column."
+    "Each score is for rows that the model did not learn from, with its standard error. {better} The timid "
+    "model ignores every column."
 )
 
 
 def evaluate(
-    file: File,
+    file: TableFile,
     /,
     *,
     target: Target,
@@ -35,12 +45,16 @@ def evaluate(
     folds: Annotated[int, _FOLDS] = 10,
     format: Format = "table",
     reading: Reading = Reading(),
-    columns: Columns = Columns(),
+    columns: ModelColumns = ModelColumns(),
     rows: Frequency = Frequency(),
+    additive: Additive = Additive(),
 ) -> None:
     """Compare the models on a table by cross-validation."""
-    options, names = columns.keywords(), spellings.items("--model", model) or list(models.MODELS)
-    models.check_names(names)
+    options = columns.keywords() | additive.keywords()
+    names = list(dict.fromkeys(spellings.items("--model", model) or models.CLASSIFIERS))
+    models.check_choice(names, options)
+    if additive.offset is not None and names[0] in models.CLASSIFIERS:
+        raise InputError("Classifiers are compared without an offset. Drop --offset, or name a regressor.")
     if folds < 2:
         raise InputError(f"--folds cannot be {folds}. Give 2 or more.")
     from interplay._cli.examples import read_examples
@@ -49,10 +63,10 @@ def evaluate(
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = interplay.read_table(file, **reading.keywords())
-        examples = read_examples(source, target, rows.frequency, options)
+        examples = read_examples(source, target, rows.frequency, options, names)
         for note in examples.notes:
             progress.note(note)
-        scores = cross_validate(list(dict.fromkeys(names)), examples, folds)
+        scores = cross_validate(names, examples, folds)
     if format == "csv":
         formats.write_csv(scores)
     elif format == "json":
@@ -64,10 +78,25 @@ def evaluate(
 def _show(scores: "pd.DataFrame", subject: str) -> None:
     figures = {
         heading: [
-            f"{round(value, 3) + 0.0:.3f} +/- {error:.3f}"  # Adding zero turns -0.0 into 0.0.
+            _with_error(value, error, digits=3 if "kl" in scores else _decimals(scores[score].min()))
             for value, error in zip(scores[score], scores[f"{score}_se"], strict=True)
         ]
         for score, heading in _SCORES.items()
+        if score in scores
     }
     table = terminal.table({"model": scores["model"].tolist()}, figures)
-    terminal.show([[terminal.heading("Cross-validation", subject), table], [_LEGEND]])
+    better = (
+        "Lower KL and error rate are better, and higher information."
+        if "kl" in scores
+        else "Lower is better."
+    )
+    terminal.show([[terminal.heading("Cross-validation", subject), table], [_LEGEND.format(better=better)]])
+
+
+def _decimals(size: float) -> int:
+    """Enough for four digits, since a regressor's scores are in the target's own unit."""
+    return min(max(3 - math.floor(math.log10(size)), 0), 12) if 0 < size < math.inf else 3
+
+
+def _with_error(value: float, error: float, digits: int) -> str:
+    return f"{value:z,.{digits}f} +/- {error:,.{digits}f}"

@@ -7,23 +7,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from interplay._analysis.prepare import _read_role, _require_columns
-from interplay._analysis.rows import held_rows
+from interplay._analysis.prepare import _require_columns, read_role
+from interplay._analysis.rows import Role, held_rows
 from interplay._arrays import Floats, Integers
+from interplay._cli import models
+from interplay._cli.amounts import read_amounts
 from interplay._cli.summary import some_names
-from interplay._encoding.coders import Coder, NominalCoder
+from interplay._encoding.coders import Coder, NominalCoder, NumericCoder
 from interplay._encoding.columns import Rows, encode_columns
 from interplay._encoding.encoded import Notice
-from interplay._encoding.reading import settle
+from interplay._encoding.fitting import Fitted
+from interplay._encoding.reading import doubts, settle
 from interplay._encoding.rules import Rules, TableRules, default_rules, find_columns, table_rules
 from interplay._errors import InputError
 from interplay._io import Source, open_table
-from interplay._io.columns import Column, UnsupportedColumnError
+from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.header import fold
 from interplay._io.tables import Table
 
 _WARNINGS_OF_A_KIND = 3
+_FEW_CLASSES = 5  # More numbers than this may well be counts.
 _NAMING_OPTIONS = ("nominal", "numeric", "special", "bins")
+_LIMITS = ("max_levels", "max_order", "max_terms")
+_OFFSETS = ("offset", "exposure")
+_NUMERIC = Rules("numeric")
+_TO_REGRESS = "To predict the number itself, give --model gaussian, poisson or gamma."
 
 
 class TypedTable(Table):
@@ -44,27 +52,35 @@ class TypedTable(Table):
 class Examples:
     table: TypedTable
     target: str
-    labels: NDArray[Any]
+    response: str  # the name of `labels`: the target's own, unless it was cut into classes
+    labels: NDArray[Any]  # floats for a regressor
     frequencies: Floats | None
     options: dict[str, Any]  # for an estimator that is given `table`
+    offsets: dict[str, str]  # "offset" and "exposure", where given: the last columns of `table`
     notes: list[str]
 
     def describe(self) -> str:
         rows = self.table.rows if self.frequencies is None else self.frequencies.sum()
-        columns = len(self.table.names)
-        return (
-            f"{rows:,.15g} rows, {columns:,} column{'s' * (columns != 1)} "
-            f"and {len(set(self.labels.tolist())):,} classes of {self.target!r}"
+        columns = len(self.table.names) - len(self.offsets)
+        what = (
+            "the numbers in"
+            if self.labels.dtype.kind == "f"
+            else f"{len(set(self.labels.tolist())):,} classes of"
         )
+        return f"{rows:,.15g} rows, {columns:,} column{'s' * (columns != 1)} and {what} {self.target!r}"
 
 
-def read_examples(source: Source, target: str, frequency: str | None, options: dict[str, Any]) -> Examples:
-    """`options` are `Columns.keywords`. Those that are None are left to each model."""
+def read_examples(
+    source: Source, target: str, frequency: str | None, options: dict[str, Any], names: Sequence[str]
+) -> Examples:
+    """Read for the models of these `names`. Those of the flags' `options` that are None are left to each."""
+    family = names[0] if names[0] in models.REGRESSORS else None
+    most_levels = models.default_max_levels(names) if options["max_levels"] is None else options["max_levels"]
     naming = {name: options[name] for name in _NAMING_OPTIONS}
     if naming["bins"] is None:
         naming["bins"] = "auto"
     default = default_rules(
-        nominal=naming["nominal"], bins=naming["bins"], max_levels=options["max_levels"], missing="level"
+        nominal=naming["nominal"], bins=naming["bins"], max_levels=most_levels, missing="level"
     )
     table = open_table(source, expect=[target])
     if not table.rows:
@@ -73,17 +89,19 @@ def read_examples(source: Source, target: str, frequency: str | None, options: d
     left_out = find_columns(table, options["ignore"], "ignore")
 
     nominal_at = {position for position, own in rules.named.items() if own.type == "nominal"}
-    label = _read_role(table, target, "target", nominal_at)
-    weigher = None if frequency is None else _read_role(table, frequency, "frequency", set())
-    if weigher and weigher.position == label.position:
-        raise InputError(f"Column {label.name!r} is both the target and the frequency. Change one.")
-    left_out |= {table.positions[role.name] for role in (label, weigher) if role}
+    label = read_role(table, target, "target", nominal_at)
+    weigher = None if frequency is None else read_role(table, frequency, "frequency", set())
+    offsets = {role: read_role(table, options[role], role, set()) for role in _OFFSETS if options.get(role)}
+    left_out |= _positions(table, {"target": label, "frequency": weigher, **offsets})
+    if family:  # Before the target is cut into classes for the trial below, which would refuse less clearly.
+        measured = label.whole(table, _NUMERIC)
+        read_amounts(measured, f"{family} target", ~measured.is_missing())
     rows, classes, notices = held_rows(
         table,
         label,
         weigher,
         "frequency" if weigher else "none",
-        rules.named.get(table.positions[label.name], Rules()),
+        _NUMERIC if family else rules.named.get(table.positions[label.name], Rules()),
         all_nominal=naming["nominal"] is True,
     )
     assert isinstance(rows, Rows)
@@ -103,16 +121,36 @@ def read_examples(source: Source, target: str, frequency: str | None, options: d
         threads=1,
     )
     _require_columns(trial)
-    notices += [*(Notice("file", (), note) for note in table.notes), *classes.notices, *trial.notices]
-    notices += _lookalikes(label.name, classes.coder.labels())
+    notices += [*(Notice("file", (), note) for note in table.notes), *trial.notices]
+    if family:
+        labels = read_amounts(measured, f"{family} target", rows.kept)
+    else:
+        labels = _class_values(classes.coder)[rows.classes]
+        notices = [*_class_notices(label.name, classes), *notices]
+    is_cut = not family and isinstance(classes.coder, NumericCoder) and classes.coder.binned
+    given = [columns[table.positions[name]] for name in trial.names]
+    for role, own in offsets.items():
+        column = table.column(table.positions[own.name])
+        given.append(Numbers(own.name, read_amounts(column, role, rows.kept)))
+        notices += doubts(column)
     return Examples(
-        TypedTable([columns[table.positions[name]] for name in trial.names], len(rows.classes)),
+        TypedTable(given, len(rows.classes)),
         label.name,
-        _class_values(classes.coder)[rows.classes],
+        f"{label.name}_class" if is_cut else label.name,
+        labels,
         None if rows.weights is None else rows.weights.values,
         _options_for(set(trial.names), table, options),
+        {role: own.name for role, own in offsets.items()},
         list(_notes(skipped + trial.skipped, notices)),
     )
+
+
+def _positions(table: Table, roles: Mapping[str, Role | None]) -> set[int]:
+    taken: dict[str, str] = {}
+    for role, own in roles.items():
+        if own and (other := taken.setdefault(own.name, role)) != role:
+            raise InputError(f"Column {own.name!r} is both the {other} and the {role}. Change one.")
+    return {table.positions[name] for name in taken}
 
 
 def _typed_columns(
@@ -144,9 +182,16 @@ def _class_values(coder: Coder) -> NDArray[Any]:
     return np.array(labels, object)
 
 
-def _lookalikes(target: str, labels: Sequence[str]) -> Iterator[Notice]:
+def _class_notices(target: str, classes: Fitted) -> Iterator[Notice]:
+    coder = classes.coder
+    is_number = coder.notation.kind == "number" and (isinstance(coder, NumericCoder) or coder.from_numbers)
+    for notice in classes.notices:
+        yield Notice(notice.kind, (target,), f"{notice.message} {_TO_REGRESS}") if is_number else notice
+    if is_number and not classes.notices and coder.levels > _FEW_CLASSES:
+        message = f"Each of the {coder.levels:,} numbers in {target!r} counts as a class. {_TO_REGRESS}"
+        yield Notice("target", (target,), message)
     first: dict[str, str] = {}
-    for label in labels:
+    for label in coder.labels():
         if (other := first.setdefault(fold(label).rstrip("."), label)) != label:
             message = (
                 f"{other!r:.60} and {label!r:.60} count as two classes. If they are one, spell them alike."
@@ -160,7 +205,20 @@ def _options_for(names: Collection[str], table: Table, options: Mapping[str, Any
     def is_seen(name: str) -> bool:
         return table.names[table.find(name, "an option")] in names
 
-    kept = {"max_levels": options["max_levels"]}
+    def spelled(name: str, option: str) -> str:
+        return table.names[table.find(name, option)]
+
+    kept = {option: options[option] for option in _LIMITS if options.get(option) is not None}
+    for term in options.get("force") or ():
+        if unseen := [name for name in term if spelled(name, "force") not in names]:
+            raise InputError(
+                f"--force names {unseen[0]!r}, which the model does not learn from: it is ignored, set aside "
+                "or has another role. Drop that term."
+            )
+    for option in ("force", "forbid"):
+        terms = [[spelled(name, option) for name in term] for term in options.get(option) or ()]
+        if possible := [tuple(term) for term in terms if all(name in names for name in term)]:
+            kept[option] = possible
     for option in _NAMING_OPTIONS:
         value = options[option]
         if isinstance(value, dict):

@@ -1,47 +1,87 @@
 """The models that ``fit`` and ``evaluate`` offer. The first is the default of ``fit``."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import interplay
+from interplay._cli.progress import unmeasured
 from interplay._errors import InputError
 
 if TYPE_CHECKING:
     from interplay._cli.examples import Examples
 
+CLASSIFIERS = {
+    "additive": "main effects and found terms",
+    "resolved": "naive Bayes with interacting columns joined",
+    "naive-bayes": "naive Bayes",
+    "tan": "tree-augmented naive Bayes",
+    "hint": "function decomposition",
+}
+REGRESSORS = {"gaussian": "for any number", "poisson": "for counts", "gamma": "for positive amounts"}
+DEFAULT = next(iter(CLASSIFIERS))
+CHOICES = "; or the additive regressor, as ".join(
+    ", ".join(f"{name} ({meaning})" for name, meaning in own.items()) for own in (CLASSIFIERS, REGRESSORS)
+)
+_ADDITIVE = ("additive", *REGRESSORS)
+_TERM_OPTIONS = ("max_order", "max_terms", "force", "forbid")
+_TAKEN_BY = dict.fromkeys((*_TERM_OPTIONS, "offset"), _ADDITIVE) | {"exposure": ("poisson", "gamma")}
 
-class _Model(NamedTuple):
-    meaning: str
-    build: Callable[..., Any]  # takes the encoding options that the user gave
+
+def check_choice(names: Sequence[str], options: Mapping[str, Any]) -> None:
+    """Refuse an unknown model, and an option that none of the models would heed."""
+    for name in names:
+        if name not in CLASSIFIERS | REGRESSORS:
+            raise InputError(
+                f"--model cannot be {name!r}. Choose among {', '.join(CLASSIFIERS | REGRESSORS)}."
+            )
+    if len(set(names)) > 1 and set(names) & set(REGRESSORS):
+        raise InputError("A regressor is scored by its own deviance. Give it alone to --model.")
+    for option, takers in _TAKEN_BY.items():
+        if options.get(option) is not None and not set(names) & set(takers):
+            raise InputError(
+                f"--{option.replace('_', '-')} does not apply to {' or '.join(names)}. "
+                f"Drop it, or give --model {' or '.join(takers)}."
+            )
 
 
-def _resolved(**options: Any) -> Any:
+def build(name: str, options: Mapping[str, Any]) -> Any:
+    """`options` are those that the user gave. The others keep each model's own default."""
+    if name in REGRESSORS:
+        return interplay.InteractionRegressor(name, **options)
+    if name == "additive":
+        return interplay.InteractionClassifier(**options)
+    encoding = {option: value for option, value in options.items() if option not in _TERM_OPTIONS}
+    if name == "resolved":
+        return _resolved(encoding)
+    kinds: dict[str, Any] = {
+        "naive-bayes": interplay.NaiveBayesClassifier,
+        "tan": interplay.TreeAugmentedClassifier,
+        "hint": interplay.HintClassifier,
+    }
+    return kinds[name](**encoding)
+
+
+def _resolved(encoding: Mapping[str, Any]) -> Any:
     from sklearn.pipeline import Pipeline
 
-    return Pipeline(
-        [("resolve", interplay.InteractionResolver(**options)), ("vote", interplay.NaiveBayesClassifier())]
-    )
+    pooling = {option: value for option, value in encoding.items() if option == "max_levels"}
+    judge, voter = (interplay.NaiveBayesClassifier(**pooling) for _ in range(2))
+    return Pipeline([("resolve", interplay.InteractionResolver(judge, **encoding)), ("vote", voter)])
 
 
-MODELS = {
-    "resolved": _Model("naive Bayes with interacting columns joined", _resolved),
-    "naive-bayes": _Model("naive Bayes", lambda **options: interplay.NaiveBayesClassifier(**options)),
-    "tan": _Model(
-        "tree-augmented naive Bayes", lambda **options: interplay.TreeAugmentedClassifier(**options)
-    ),
-    "hint": _Model("function decomposition", lambda **options: interplay.HintClassifier(**options)),
-}
-DEFAULT = next(iter(MODELS))
-CHOICES = ", ".join(f"{name} ({model.meaning})" for name, model in MODELS.items())
-
-
-def check_names(names: Sequence[str]) -> None:
-    for name in names:
-        if name not in MODELS:
-            raise InputError(f"--model cannot be {name!r}. Choose among {', '.join(MODELS)}.")
+def default_max_levels(names: Sequence[str]) -> int:
+    """The most levels that a column can have before one of the models pools some."""
+    models = (build(name, {}) for name in names)
+    return min(int((model[0] if hasattr(model, "steps") else model).max_levels) for model in models)
 
 
 def fitted(name: str, examples: "Examples") -> Any:
-    model = MODELS[name].build(**examples.options)
+    import pandas as pd
+
+    model = build(name, examples.options)
     keywords = [f"{step}__sample_weight" for step, _ in getattr(model, "steps", ())] or ["sample_weight"]
-    return model.fit(examples.table, examples.labels, **dict.fromkeys(keywords, examples.frequencies))
+    labels = pd.Series(examples.labels, dtype=examples.labels.dtype, name=examples.response)
+    with unmeasured():
+        return model.fit(
+            examples.table, labels, **dict.fromkeys(keywords, examples.frequencies), **examples.offsets
+        )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from interplay._cli.amounts import read_amounts
 from interplay._encoding.coders import UNSEEN
 from interplay._io import Source, open_table
 from interplay._io.columns import Labels, spell
@@ -21,7 +22,11 @@ def read_new_rows(source: Source, model: Any) -> tuple[Table, list[str]]:
     features: Features = model._features
     # A model that was fitted on an array then finds its columns by name too: x0, x1, ...
     model.feature_names_in_ = np.array(features.names, object)
-    table = open_table(source, [features.names[column] for column in features.usable])
+    named = model._offset._asdict() if hasattr(model, "_offset") else {}
+    offsets = {role: name for role, name in named.items() if name is not None}
+    table = open_table(source, [*(features.names[column] for column in features.usable), *offsets.values()])
+    for role, name in offsets.items():
+        read_amounts(table.column(table.find(name, f"the model's {role}")), role)
     unseen = list(_unseen_values(features, table))
     if len(unseen) > _COLUMNS_SHOWN:
         unseen[_COLUMNS_SHOWN:] = [f"So it is in {len(unseen) - _COLUMNS_SHOWN:,} more of the columns."]

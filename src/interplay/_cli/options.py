@@ -20,6 +20,11 @@ def _refuse_flag(_type: object, file: str) -> None:
         raise ValueError("There is no such option. For a file of that name, put ./ in front.")
 
 
+def _refuse_fileset(_type: object, file: str) -> None:
+    if file.lower().endswith(".bed"):
+        raise ValueError("Only analyze reads a PLINK fileset. Export the SNPs that you need as a table.")
+
+
 File = Annotated[
     str,
     Parameter(
@@ -29,6 +34,16 @@ File = Annotated[
         help="The table: CSV or other text, Excel, Parquet, ARFF, Orange or .bed. '-' is standard input.",
     ),
 ]
+TableFile = Annotated[
+    str,
+    Parameter(
+        group=MAIN,
+        allow_leading_hyphen=True,
+        validator=(_refuse_flag, _refuse_fileset),
+        help="The table: CSV or other text, Excel, Parquet, ARFF or Orange. '-' is standard input.",
+    ),
+]
+ModelFile = Annotated[str, Parameter(group=MAIN, help="A model's file, from 'interplay fit' or from save.")]
 Target = Annotated[str, Parameter(group=MAIN, metavar="COL", help="The column to explain.")]
 Format = Annotated[
     Literal["table", "csv", "json"],
@@ -125,6 +140,36 @@ class Encoding(Columns):
     def keywords(self) -> dict[str, Any]:
         missing = {"missing": self.missing} if self.missing else {}
         return super().keywords() | {"bins": spellings.bins(self.bins)} | missing
+
+
+@Parameter(name="*", group=_COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class ModelColumns(Columns):
+    max_levels: _Count = None  # type: ignore[assignment]
+    """Past this many levels, pool the rarest. If not given, 256 for the additive model and 64 for others."""
+
+
+@Parameter(name="*", group=Group("The additive model", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class Additive:
+    max_order: _Count = None
+    """The most columns in a term, from 1 to 4. 4 if not given."""
+    max_terms: _Count = None
+    """The most terms of two or more columns."""
+    force: _Columns = ()
+    """Add the term over these columns whatever the evidence. Repeat the flag for more."""
+    forbid: _Columns = ()
+    """Let no term hold all of these columns. Repeat the flag for more."""
+    offset: _Column = None
+    """The column of a known part of each row's score, on the link's scale."""
+    exposure: _Column = None
+    """The column that multiplies each row's mean, such as years insured. For poisson and gamma."""
+
+    def keywords(self) -> dict[str, Any]:
+        return vars(self) | {
+            "force": [spellings.items("--force", [term]) for term in self.force] or None,
+            "forbid": [spellings.items("--forbid", [term]) for term in self.forbid] or None,
+        }
 
 
 @Parameter(name="*", group=_ROWS)

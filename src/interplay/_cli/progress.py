@@ -9,7 +9,7 @@ from math import ceil
 from typing import TYPE_CHECKING
 
 from interplay._cli import terminal
-from interplay._progress import Listener, listening
+from interplay._progress import Listener, listener, listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -22,16 +22,23 @@ def showing_progress() -> Iterator[Listener]:
     """Report the library's work inside the block. The bar is erased when the block ends."""
     from interplay._cli.compiling import noting_compilation
 
-    with _display() as listener, noting_compilation(listener):
-        yield listener
+    with _display() as shown, noting_compilation(shown):
+        yield shown
+
+
+@contextmanager
+def unmeasured() -> Iterator[None]:
+    """Keep the stages of a fit off the bar. It stops when it finds no more, so they cannot tell its end."""
+    with listening(_OnlyNotes(listener())):
+        yield
 
 
 @contextmanager
 def _display() -> Iterator[Listener]:
-    listener: Listener
+    shown: Listener
     if not sys.stderr.isatty():
-        with listening(listener := _Notes()):
-            yield listener
+        with listening(shown := _Notes()):
+            yield shown
         return
 
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -43,13 +50,21 @@ def _display() -> Iterator[Listener]:
         TextColumn("{task.fields[remaining]}", style="progress.remaining"),
     )
     display = Progress(*columns, console=terminal.console(sys.stderr), transient=True, redirect_stdout=False)
-    with display, listening(listener := _Bar(display)):
-        yield listener
+    with display, listening(shown := _Bar(display)):
+        yield shown
 
 
 class _Notes(Listener):
     def note(self, message: str) -> None:
         terminal.note(message)
+
+
+class _OnlyNotes(Listener):
+    def __init__(self, outer: Listener) -> None:
+        self._outer = outer
+
+    def note(self, message: str) -> None:
+        self._outer.note(message)
 
 
 class _Bar(Listener):

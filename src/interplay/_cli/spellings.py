@@ -10,12 +10,15 @@ from interplay._errors import InputError
 _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
 _OPTIONS = (
     "alpha|bins|frequency|ignore|involving|max_levels|min_call_rate|min_maf|missing|nominal|numeric|order|"
-    "special|target|threads|top|weight"
+    "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset"
 )
 _PHRASES = {
     "or {column: cut points}.": "or cut points as in age=30,45,60.",
     "pairs lists what": "--pairs lists what",
     "neither involving nor order 3": "neither --involving nor --order 3",
+    "bins='mdl' needs": "--bins mdl needs",
+    "forbid or max_order rules": "--forbid or --max-order rules",
+    "from 0, or None.": "from 0.",
     "`involving`": "--involving",
     "`max_levels`": "--max-levels",
 }
@@ -54,6 +57,20 @@ def pairs(arguments: Sequence[str]) -> list[list[str]]:
                 "--pairs a,b --pairs a,c."
             )
     return found
+
+
+def table_name(argument: str) -> list[str]:
+    """Read ``sales."order.lines"`` as a schema and a table."""
+    try:
+        parts = next(csv.reader([argument], delimiter=".", strict=True))
+    except csv.Error:
+        parts = []
+    if not parts or not all(parts):
+        raise InputError(
+            f"Cannot read --table {argument!r}. Write it as in orders or sales.orders, with double quotes "
+            "around a part that holds a dot."
+        )
+    return parts
 
 
 def items_by_column(flag: str, arguments: Sequence[str], example: str) -> dict[str, list[str]]:

@@ -1,0 +1,64 @@
+"""``interplay export``."""
+
+import re
+import sys
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import interplay
+from interplay._cli import formats, spellings, terminal
+from interplay._cli.options import MAIN, ModelFile
+from interplay._errors import InputError
+
+_TO = Parameter(
+    group=MAIN, metavar="FORM", help="One SELECT, look-up tables as CSV, or a formula for statsmodels."
+)
+_TABLE = Parameter(
+    group=MAIN, metavar="NAME", help="The table that the SQL reads, as in sales.orders. 'data' if not given."
+)
+_KEEP = Parameter(
+    group=MAIN, metavar="COLS", show_default=False, help="Columns that the SQL passes through, such as a key."
+)
+
+
+def export(
+    model: ModelFile,
+    /,
+    *,
+    to: Annotated[Literal["sql", "table", "formula"], _TO],
+    table: Annotated[str | None, _TABLE] = None,
+    keep: Annotated[tuple[str, ...], _KEEP] = (),
+) -> None:
+    """Print an additive model as SQL, as look-up tables or as a formula."""
+    if to != "sql" and (table is not None or keep):
+        raise InputError(f"--table and --keep do not apply to --to {to}. Drop them, or give --to sql.")
+    fitted = interplay.load(model)
+    if not hasattr(fitted, "to_sql"):
+        raise InputError(
+            f"{model!r} holds a {type(fitted).__name__}, and only the additive model can be exported. "
+            "Fit with --model additive, gaussian, poisson or gamma."
+        )
+    if to == "sql":
+        source = ["data"] if table is None else spellings.table_name(table)
+        _write_code(fitted.to_sql(source, keep=spellings.items("--keep", keep)))
+        return
+    if to == "table":
+        formats.write_csv(fitted.to_table())
+    else:
+        _write_code(fitted.to_formula())
+    _note_offsets(fitted, to)
+
+
+def _write_code(text: str) -> None:
+    """Code must name values exactly, so what a terminal would obey cannot be spelled out."""
+    if sys.stdout.isatty() and any(terminal.printable(line) != line for line in re.split(r"\t|\r?\n", text)):
+        raise InputError("A name or a value holds a control character. Send the output to a file with >.")
+    sys.stdout.flush()
+    sys.stdout.buffer.write(f"{text}\n".encode())
+
+
+def _note_offsets(fitted: Any, to: str) -> None:
+    for role, name in fitted._offset._asdict().items():
+        if name is not None:
+            terminal.note(f"The model also has the {role} {name!r}, which is not in the {to}.")

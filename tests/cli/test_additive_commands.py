@@ -1,0 +1,179 @@
+"""The additive model's own flags, the regressor, and export."""
+
+import io
+import itertools
+import json
+import sqlite3
+import sys
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import interplay
+from interplay._cli import progress
+from interplay._progress import Listener, listening
+
+FIT = "fit table.csv --target claims --output m.json"
+POISSON = f"{FIT} --model poisson --exposure years"
+
+
+@pytest.fixture
+def policies():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"area": rng.choice(["=town", "l'\u00eele"], 300), "car": rng.choice(["a", "b"], 300)}
+    )
+    rows["age"], rows["years"] = rng.integers(18, 80, 300), rng.choice([0.5, 1, 2], 300)
+    rows["claims"] = rng.poisson(rows.years * (1 + 3 * ((rows.area == "=town") ^ (rows.car == "a"))))
+    rows.to_csv("table.csv", index=False)
+    return rows
+
+
+@pytest.fixture
+def run(command):
+    def call(line):
+        outcome = command(*line.split())
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    return call
+
+
+def frame(outcome):
+    return pd.read_csv(io.StringIO(outcome.out))
+
+
+def test_the_default_is_the_librarys_classifier(run):
+    rows = pd.DataFrame({"depot": [f"d{n}" for n in range(100)] * 4, "claims": ["yes", "no"] * 200})
+    rows.to_csv("table.csv", index=False)
+    assert "warning" not in run(FIT).err
+    expected = interplay.InteractionClassifier().fit(rows[["depot"]], rows.claims).predict_proba(rows)
+    np.testing.assert_allclose(frame(run("predict m.json table.csv"))[["p_no", "p_yes"]], expected)
+
+
+@pytest.mark.parametrize(
+    ("family", "role"), [("gaussian", "offset"), ("poisson", "exposure"), ("gamma", "exposure")]
+)
+def test_the_regressor_is_the_librarys(run, policies, family, role):
+    policies["claims"] += 0.5
+    gapped = pd.concat([policies.assign(claims=None, years=0)[:1].astype({"claims": float}), policies])
+    gapped.to_csv("table.csv", index=False, sep=";", decimal=",")
+    assert "300 rows, 3 columns and the numbers in" in run(f"{FIT} --model {family} --{role} YEARS").err
+    policies.to_csv("new.csv", index=False)
+    model = interplay.InteractionRegressor(family)
+    model.fit(policies.drop(columns="claims"), policies.claims, **{role: "years"})
+    expected = pd.DataFrame({"prediction": model.predict(policies)})
+    pd.testing.assert_frame_equal(frame(run("predict m.json new.csv")), expected)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_numbers_taken_for_classes_point_to_the_regressor(run, policies, noise):
+    policies.assign(claims=policies.claims + noise * policies.age / 7).to_csv("table.csv", index=False)
+    assert "give --model gaussian, poisson or gamma" in run(f"{FIT} --model naive-bayes").err
+    assert "warning" not in run(f"{FIT} --model gaussian --ignore age").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "joint"),
+    [
+        ("", [("area", "car")]),
+        ("--forbid car,AREA", []),
+        ("--max-order 1", []),
+        ("--max-terms 0", []),
+        ("--max-terms 1 --force age,car --forbid area,years", [("car", "age")]),
+    ],
+)
+def test_terms_can_be_capped_forced_and_forbidden(run, policies, flags, joint):
+    run(f"{POISSON} {flags}")
+    assert interplay.load("m.json").terms_.query("order > 1")["columns"].tolist() == joint
+
+
+def test_evaluate_scores_a_regressor_beside_the_mean(run, policies):
+    line = "evaluate table.csv --target claims --model poisson --exposure years --folds 3"
+    own, timid = json.loads(run(f"{line} --format json").out)
+    counts, mean = policies.claims, policies.years * policies.claims.sum() / policies.years.sum()
+    deviance = 2 * (counts * np.log(counts.clip(lower=1e-9) / mean) - counts + mean).mean()
+    assert (timid["model"], timid["deviance"]) == ("timid", pytest.approx(deviance, rel=0.03))
+    assert own["deviance"] == pytest.approx(1.1, abs=0.2)
+    assert f"{own['deviance']:.3f} +/-" in run(line).out
+
+
+def test_the_bar_counts_folds_and_not_a_fits_rounds(run, known_table, monkeypatch):
+    heard = []
+
+    class Recorder(Listener):
+        def advance(self, *step):
+            heard.append(step)
+
+    @contextmanager
+    def display():
+        with listening(recorder := Recorder()):
+            yield recorder
+
+    monkeypatch.setattr(progress, "_display", display)
+    run(f"evaluate {known_table()} --target y --model additive,tan --folds 2")
+    stages = ["Cross-validating additive (1 of 2)", "Cross-validating tan (2 of 2)"]
+    assert heard[-4:] == list(itertools.product(stages, (0, 1), [2]))
+    run("fit table.csv --target y --output m.json")
+    assert heard[-1] == ("Fitting", 0, 0)
+
+
+def test_export(run, policies):
+    run(POISSON)
+    with closing(sqlite3.connect(":memory:")) as database:
+        policies.to_sql("all.policies", database)
+        found = pd.read_sql(
+            run('export m.json --to sql --table main."all.policies" --keep index').out, database
+        )
+    pd.testing.assert_frame_equal(found, frame(run("predict m.json table.csv")).reset_index())
+    assert set(frame(run("export m.json --to table")).query("term == 'area'").level_1) == {
+        "'=town",
+        "l'\u00eele",
+    }
+    _, formula, note = run("export m.json --to formula")
+    assert formula == "claims ~ C(area) + C(car) + age + C(area):C(car)\n"
+    assert "also has the exposure 'years'" in note
+
+
+def test_sql_that_a_terminal_would_obey_goes_only_to_a_file(command, policies, monkeypatch):
+    model = interplay.InteractionRegressor().fit(policies[["car"]] + "\x1b[2J", policies.claims)
+    interplay.save(model, "m.json")
+    assert command("export", "m.json", "--to", "sql").out == model.to_sql() + "\n"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert command("export", "m.json", "--to", "sql")[:2] == (2, "")
+    interplay.save(model.fit(policies[["car"]], policies.claims), "m.json")
+    assert command("export", "m.json", "--to", "sql").out == model.to_sql() + "\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (f"{FIT} --exposure years", "--exposure does not apply to additive"),
+        (f"{FIT} --model tan --max-terms 0", "--max-terms does not apply to tan"),
+        (f"{FIT} --max-order 5", "--max-order is 5"),
+        (f"{FIT} --max-levels 0", "--max-levels cannot be 0"),
+        (f"{FIT} --force age,claims", "--force names 'claims'"),
+        (f"{FIT} --forbid age,colour", "no column 'colour', given for --forbid"),
+        (f"{FIT} --offset claims", "both the target and the offset"),
+        (f"{FIT} --offset car", "The offset 'car' is 'a' in row 1."),
+        (f"{FIT} --model gamma", "'claims' is 0 in row"),
+        (f"{POISSON} --bins mdl", "--bins mdl needs classes"),
+        ("fit table.csv --target car --output m.json --model gaussian", "target 'car' is 'a' in row 1."),
+        ("evaluate table.csv --target claims --model poisson,tan", "Give it alone"),
+        ("evaluate table.csv --target car --offset years", "without an offset"),
+        ("predict poisson.json new.csv", "The exposure 'years' is missing in row 2."),
+        ("export poisson.json --to formula --keep age", "do not apply"),
+        ("export poisson.json --to sql --table a..b", "Cannot read --table"),
+        ("export bayes.json --to sql", "only the additive model"),
+    ],
+)
+def test_mistakes(command, policies, line, words):
+    X, y = policies[["car", "years"]][:20], policies.claims[:20]
+    interplay.save(interplay.InteractionRegressor("poisson").fit(X, y, exposure="years"), "poisson.json")
+    interplay.save(interplay.NaiveBayesClassifier().fit(X, y > 1), "bayes.json")
+    X[:2].assign(years=[1, None]).to_csv("new.csv", index=False)
+    status, out, err = command(*line.split())
+    assert (status, out) == (2, "")
+    assert words in err
