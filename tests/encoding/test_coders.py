@@ -6,7 +6,7 @@ import pytest
 from interplay._encoding.coders import UNSEEN, coder_from_dict, coder_to_dict
 from interplay._encoding.fitting import fit_column
 from interplay._encoding.rules import Rules
-from interplay._encoding.summary import Weights, summarize
+from interplay._encoding.summary import Weights, joined, summarize
 from interplay._errors import InputError
 from interplay._io.convert import read_vector
 
@@ -69,7 +69,7 @@ def test_summaries_of_batches_add_up(pool):
     def summary(rows):
         return summarize(read_vector("a", values[rows]), Weights(weights[rows], True), classes[rows], 3)
 
-    merged, whole = summary(slice(25, None)).merged(summary(slice(25))), summary(slice(None))
+    merged, whole = joined([summary(slice(25, None)), summary(slice(25))]), summary(slice(None))
     assert merged.values.tolist() == whole.values.tolist() == sorted(pool[:3])
     assert merged.missing == whole.missing == values.tolist().count(None)
     np.testing.assert_allclose(merged.tallies, whole.tallies)

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from interplay._analysis.prepare import prepare
-from interplay._encoding import columns
+from interplay._encoding import block, columns
 from interplay._encoding.integers import rank_integers
 
 
@@ -75,12 +75,12 @@ def test_the_block_path_decides_as_the_general_one(monkeypatch, hold, options):
     ]
     data = hold(np.column_stack([*(random.choice(pool, 900) for pool in pools), np.arange(900)]))
     target = np.where(np.arange(900) % 50, random.integers(0, 2, 900), np.nan)
-    monkeypatch.setattr(columns, "_BLOCK_CELLS", np.inf)
+    monkeypatch.setattr(block, "_BLOCK_CELLS", np.inf)
     expected = everything(prepare(data, target, **options))
 
     singly = []
     encode = columns._encode_column
-    monkeypatch.setattr(columns, "_BLOCK_CELLS", 0)
+    monkeypatch.setattr(block, "_BLOCK_CELLS", 0)
     monkeypatch.setattr(columns, "_encode_column", lambda *given: singly.append(given[-1]) or encode(*given))
     assert everything(prepare(data, target, **options)) == expected
     assert 9 not in singly

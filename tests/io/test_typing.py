@@ -14,7 +14,7 @@ from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._io.columns import Labels
 from interplay._io.convert import read_vector
-from interplay._io.evidence import gather
+from interplay._io.evidence import gather, witnesses
 from interplay._io.text import guess_type
 
 
@@ -99,10 +99,11 @@ def test_the_place_of_an_odd_cell_decides_nothing(odd):
     assert bool(columns[0].reading.doubt) == (odd in ("about 5", "1,5"))
 
 
-def test_the_evidence_of_batches_merges():
-    cells = pa.array(["1,234", "07", "$5.5", "31/01/2024", "01/02/2024", "x"])
+def test_the_witnesses_of_batches_give_the_evidence_of_all():
+    cells = pa.array(["1,234", "07", "$5.5", "31/01/2024", "01/02/2024", "x", "9", "y"])
     for cut in range(1, len(cells)):
-        assert gather(cells[cut:])[0].merged(gather(cells[:cut])[0]) == gather(cells)[0]
+        few = pa.concat_arrays([witnesses(cells[cut:]), witnesses(cells[:cut])])
+        assert gather(few)[0] == gather(cells)[0]
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,14 @@ class NumericCoder:
 Coder: TypeAlias = NominalCoder | NumericCoder
 
 
+def code_type(levels: int) -> type[np.uint8 | np.uint16]:
+    return np.uint8 if levels <= 256 else np.uint16
+
+
+def narrow_codes(coder: Coder, column: Column) -> Codes:
+    return coder.encode(column).astype(code_type(coder.levels), copy=False)
+
+
 def encode_later(coder: Coder, table: Table, position: int) -> Codes:
     """Encode new rows. Their text is not typed afresh, since a few rows may suggest another notation."""
     return coder.encode(table.column(position, keep_spelling=True))

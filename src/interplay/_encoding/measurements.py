@@ -14,7 +14,7 @@ def bin_together(matrix: Floats, rules: Rules) -> tuple[Codes, Integers]:
     A count of 0 marks a column that needs a fit of its own: few values, a heavy tie, or perhaps row numbers.
     """
     rows = matrix.shape[1]
-    bins = rules.bin_count(rows) if rules.bins != "auto" else min(rules.bin_count(rows), rules.max_levels)
+    bins = rules.bin_count(rows)
     codes = np.zeros(matrix.shape, np.uint8)
     if bins > _MOST_BINS or rules.bins == "mdl" or rules.type == "nominal":
         return codes, np.zeros(len(matrix), np.int64)

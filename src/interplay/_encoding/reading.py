@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from interplay._arrays import Flags
+from interplay._encoding.coders import Coder, NumericCoder
 from interplay._encoding.encoded import Notice
 from interplay._encoding.rules import Rules
 from interplay._io.columns import Column, Labels
 from interplay._io.text import GAP_WORDS, as_values, examine, type_labels
 
+EACH_A_LEVEL = "each value is a level"
 _NAMES_SHOWN = 5
 
 
@@ -46,6 +48,19 @@ def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str
     if nominal and isinstance(column, Labels):
         kind = "categories" if column.declared else "text"
     return f"{kind} ({'; '.join(notes)}): {levels}" if notes else f"{kind}: {levels}"
+
+
+def describe_fitted(column: Column, rules: Rules, coder: Coder) -> str:
+    levels = EACH_A_LEVEL
+    if not isinstance(coder, NumericCoder):
+        if coder.pooled:
+            levels = f"the {len(coder.pooled):,} rarest values are pooled"
+    elif coder.binned:
+        way = "MDL bins" if rules.bins == "mdl" else "quantile bins"
+        levels = f"{len(coder.bins)} {'bins at the given cuts' if isinstance(rules.bins, tuple) else way}"
+        if coder.special:
+            levels += f" and {len(coder.special)} special"
+    return describe(column, rules, nominal=not isinstance(coder, NumericCoder), levels=levels)
 
 
 def gap_words(column: Column) -> list[str]:

@@ -30,7 +30,7 @@ class Rules:
     def bin_count(self, rows: float) -> int:
         if isinstance(self.bins, int):
             return self.bins
-        return 8 if rows >= _ROWS_FOR_EIGHT_BINS else 4
+        return min(8 if rows >= _ROWS_FOR_EIGHT_BINS else 4, self.max_levels)
 
     def has_special_word(self) -> bool:
         return bool(self.special) and bool(np.isnan(read_numbers(self.special)[0]).any())

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interplay._arrays import Codes, Flags, Integers
-from interplay._encoding.coders import Coder, NumericCoder
-from interplay._encoding.columns import EncodedColumns, code_type, describe_levels
+from interplay._encoding.coders import Coder, NumericCoder, code_type
+from interplay._encoding.columns import EncodedColumns
 from interplay._encoding.encoded import EncodedRows, Notice
 from interplay._encoding.fitting import SetAside
-from interplay._encoding.reading import describe, doubts, gap_word_notice, gap_words
+from interplay._encoding.reading import describe_fitted, doubts, gap_word_notice, gap_words
 from interplay._encoding.rules import TableRules
 from interplay._encoding.streamed_cells import Batches, settled
 from interplay._encoding.streamed_fitting import Summaries, fit_column
@@ -102,16 +102,13 @@ def encode_streamed(
             continue
         notices += fitted.notices
         coder = fitted.coder
-        is_nominal = not isinstance(coder, NumericCoder)
         if refined is not None:
             fine[len(names)] = spilled(refined.coder, column), refined.parents
         names.append(name)
         coders.append(coder)
         codes.append(spilled(coder, column))
-        readings.append(
-            describe(column.sample, rules, nominal=is_nominal, levels=describe_levels(coder, rules))
-        )
-        words[name] = gap_words(column.sample) if is_nominal else ()
+        readings.append(describe_fitted(column.sample, rules, coder))
+        words[name] = () if isinstance(coder, NumericCoder) else gap_words(column.sample)
     listener().advance("Encoding", len(positions), len(positions))
 
     weights = None

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interplay._encoding import fitting, target
+from interplay._encoding import binning, fitting, identifiers, target
+from interplay._encoding.binning import Refined
 from interplay._encoding.coders import NumericCoder, is_among
-from interplay._encoding.fitting import Fitted, Refined, SetAside
+from interplay._encoding.fitting import Fitted, SetAside
 from interplay._encoding.long_summary import LongSummary
 from interplay._encoding.rules import Rules
-from interplay._encoding.summary import Summary, joined
+from interplay._encoding.summary import Summary, is_whole, joined
 from interplay._errors import InputError
 from interplay._io.text import read_numbers
 
@@ -33,14 +34,14 @@ def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | 
     if summary is None and _is_numeric(summaries, rules):
         binned = _bin(name, summaries, rules)
         if binned.is_serial and rules.type is None:
-            return SetAside(fitting.SERIAL), None
+            return SetAside(identifiers.SERIAL), None
         absent = [value for value in rules.special if not _occurs(value, summaries)]
         fitted = Fitted(binned.coder, fitting.absence_notices(name, absent))
         return fitting.unless_constant(fitted, rules), binned.refined
     if summary is None:
         long = LongSummary(summaries())
-        if fitting.is_mostly_lone(long.lone, long.present):
-            return SetAside(fitting.identifier_reason(long.every(max(1, long.distinct // 100)))), None
+        if identifiers.is_mostly_lone(long.lone, long.present):
+            return SetAside(identifiers.identifier_reason(long.every(max(1, long.distinct // 100)))), None
         if long.distinct > MOST_NOMINAL_VALUES:
             raise InputError(
                 f"Column {name!r} has {long.distinct:,} levels. In a table too large for memory the limit "
@@ -49,7 +50,7 @@ def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | 
         summary = long.whole()
     outcome = fitting.fit_column(name, summary, rules)
     if isinstance(outcome, Fitted) and isinstance(outcome.coder, NumericCoder) and outcome.coder.binned:
-        return outcome, fitting.refine(name, summary, outcome.coder)
+        return outcome, binning.refine(name, summary, outcome.coder)
     return outcome, None
 
 
@@ -94,17 +95,17 @@ def _bin(name: str, summaries: Summaries, rules: Rules) -> _Binned:
     def ordinary() -> Iterator[Summary]:
         nonlocal rows, low, high, whole
         for summary in summaries():
-            numbers, special = fitting.ordinary_numbers(name, summary, rules.special)
+            numbers, special = binning.ordinary_numbers(name, summary, rules.special)
             found.update(special)
             rows += summary.rows
             whole = whole and not summary.is_text and summary.notation.kind == "number"
             if whole and len(summary.values):
-                whole = fitting.is_whole(summary.values)
+                whole = is_whole(summary.values)
                 low, high = min(low, float(summary.values[0])), max(high, float(summary.values[-1]))
             yield numbers
 
     long = LongSummary(ordinary())
-    special = tuple(value for value in fitting.in_numeric_order(rules.special) if value in found)
+    special = tuple(value for value in binning.in_numeric_order(rules.special) if value in found)
     distinct = long.distinct + len(special)
     is_serial = whole and long.all_once and rows - long.missing == distinct
     firsts = long.mdl_firsts(rules.max_levels) if rules.bins == "mdl" else None
@@ -118,7 +119,7 @@ def _bin(name: str, summaries: Summaries, rules: Rules) -> _Binned:
             break
         opened[beside] = True
         summary = replace(long.condensed(opened), mdl_firsts=firsts)
-        coder = fitting.bin_numbers(summary, special, rules, rows)
-        refined = fitting.refine(name, summary, coder)
+        coder = binning.bin_numbers(summary, special, rules, rows)
+        refined = binning.refine(name, summary, coder)
         wanted = list(refined.coder.cuts)
-    return _Binned(coder, refined, distinct, is_serial and fitting.leaves_few_gaps(high - low, distinct))
+    return _Binned(coder, refined, distinct, is_serial and identifiers.leaves_few_gaps(high - low, distinct))

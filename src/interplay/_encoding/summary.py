@@ -76,11 +76,6 @@ class Summary:
             self.notation,
         )
 
-    def merged(self, other: Self) -> Self:
-        """Add the summary of other rows, made with the same options and of the same type."""
-        both = joined([self, other])
-        return replace(self, values=both.values, tallies=both.tallies, missing=both.missing)
-
 
 def joined(summaries: Sequence[Summary]) -> Summary:
     """Add up summaries that were made with the same options and are of the same type."""
@@ -133,3 +128,7 @@ def _observed(values: NDArray[Any], tallies: Floats, notation: Notation) -> Summ
         values, tallies, missing = values[:-1], tallies[:-1], float(tallies[-1, _COUNT])
     summary = Summary(values, tallies, missing, notation)
     return summary if summary.counts.all() else summary.take(summary.counts > 0)
+
+
+def is_whole(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in "iu" or bool((values == np.floor(values)).all())

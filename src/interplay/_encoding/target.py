@@ -4,9 +4,12 @@ from dataclasses import replace
 
 from interplay._encoding.coders import NumericCoder
 from interplay._encoding.encoded import Notice
-from interplay._encoding.fitting import Fitted, fit_nominal, fit_numeric, is_identifier, is_whole
+from interplay._encoding.fitting import Fitted, fit_nominal, fit_numeric
+from interplay._encoding.identifiers import (
+    is_identifier,
+)
 from interplay._encoding.rules import FEW_VALUES, Rules
-from interplay._encoding.summary import Summary
+from interplay._encoding.summary import Summary, is_whole
 from interplay._errors import InputError
 
 MOST_CLASSES = 1000

@@ -49,8 +49,7 @@ def split_rows(
     content: bytes, where: str, layout: Layout, lines_before: int = 0, rows_before: int = 0
 ) -> pa.Table:
     """Where `content` is a part of a file, errors count the lines and rows before it too."""
-    start = sum(len(line.encode()) for line in islice(lines(content), layout.skipped_lines))
-    table = _split_quickly(content, start, layout)
+    table = _split_quickly(content, layout.data_start(content), layout)
     if table is None:
         return _split_strictly(content, where, layout, lines_before)
     for name, cells in zip(layout.header or table.column_names, table.columns, strict=True):

@@ -1,8 +1,7 @@
-"""What a column's cells allow it to be, and the choice among those. The evidence of batches merges."""
+"""What a column's cells allow it to be, and the choice among those."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -33,14 +32,6 @@ class Evidence:
     misfits: Mapping[Notation, str]  # a cell that the notation cannot read
     signs: Mapping[str, str]  # a cell for each of `_SIGNS` that occurs, and for "long" and "year last"
     units: frozenset[str]  # "" stands for a bare number
-
-    def merged(self, other: Self) -> Self:
-        misfits, signs = dict(self.misfits), dict(self.signs)
-        for notation, cell in other.misfits.items():
-            misfits[notation] = min(cell, misfits.get(notation, cell))
-        for sign, cell in other.signs.items():
-            signs[sign] = min(cell, signs.get(sign, cell))
-        return type(self)(misfits, signs, self.units | other.units)
 
 
 def gather(cells: pa.Array) -> tuple[Evidence, dict[Notation, Flags]]:

@@ -31,6 +31,9 @@ class Layout:
     header: list[str] | None
     declarations: list[Declaration] | None = None
 
+    def data_start(self, content: bytes) -> int:
+        return sum(len(line.encode()) for line in islice(lines(content), self.skipped_lines))
+
 
 def lines(content: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")

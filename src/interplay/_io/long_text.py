@@ -7,7 +7,6 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,7 +15,7 @@ from interplay._errors import InputError
 from interplay._io.decoding import not_text, unknown_encoding
 from interplay._io.delimited import split_rows
 from interplay._io.header import filled_names, without_repeats
-from interplay._io.layout import Layout, allowing_long_cells, find_footnotes, find_layout, lines
+from interplay._io.layout import Layout, allowing_long_cells, find_footnotes, find_layout
 from interplay._io.margins import footnote_message, trim_margins
 from interplay._io.streamed import StreamedTable, store
 from interplay._io.weka import is_arff
@@ -98,7 +97,7 @@ def _parts(
     notes: list[str],
 ) -> Iterator[pa.Table]:
     content, is_last = first
-    content = content[sum(len(line.encode()) for line in islice(lines(content), layout.skipped_lines)) :]
+    content = content[layout.data_start(content) :]
     body, lines_before, rows_before = replace(layout, skipped_lines=0), layout.skipped_lines, 0
     while True:
         end, footnote = find_footnotes(content, layout) if is_last else (_rows_end(content, layout), None)

@@ -1,21 +1,15 @@
-"""Open whatever the user gave as data."""
+"""A file with its reading options, and the choice of the reader for its format."""
 
 import gzip
 import os
 import sys
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from interplay._errors import InputError
-from interplay._io.plink import GenotypeTable, as_fileset
-from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, Table
+from interplay._io.tables import Table
 
 MOST_TEXT_BYTES_HELD = 200_000_000
 _USUAL_COMPRESSION = 5
@@ -176,58 +170,6 @@ def read_table(
     if isinstance(sheet, bool) or not isinstance(sheet, str | int | None):
         raise InputError(f"sheet cannot be {sheet!r}. Give a sheet's name, or its position from 0.")
     return Source(os.fspath(path), separator, encoding, header, sheet)
-
-
-def open_table(data: Any, expect: Collection[str] = ()) -> Table:
-    """Open a path, a source, a frame or an array. `expect` has names that help to find a file's header."""
-    if fileset := as_fileset(data):
-        return GenotypeTable(fileset, expect)
-    if isinstance(data, str | os.PathLike):
-        data = read_table(data)
-    if isinstance(data, Source):
-        return data._open(expect)
-    if isinstance(data, pd.DataFrame):
-        return PandasTable(data)
-    if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
-        return ArrowTable(pa.table(data))
-    if isinstance(data, np.ndarray | list | tuple):
-        return _from_array(data)
-    if isinstance(data, Mapping):
-        try:
-            frame = pd.DataFrame(dict(data))
-        except ValueError as error:
-            raise InputError(
-                f"The columns do not form a table: {error}. Give each one value per row."
-            ) from None
-        return PandasTable(frame)
-    if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
-        from interplay._io.partitions import read_partitions
-
-        return read_partitions(data)
-    return _from_other_frame(data)
-
-
-def _from_array(data: Any) -> Table:
-    array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data, getattr(data, "dtype", object))
-    if array.ndim == 1 and array.dtype.names:
-        return PandasTable(pd.DataFrame(array))
-    if array.ndim != 2:
-        raise InputError(f"The data has shape {array.shape}. Give a 2-D array: rows, all of the same length.")
-    return ArrayTable(array)
-
-
-def _from_other_frame(data: Any) -> Table:
-    import narwhals
-
-    frame = narwhals.from_native(data, pass_through=True)
-    if isinstance(frame, narwhals.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, narwhals.DataFrame):
-        raise InputError(
-            f"Cannot read data of type {type(data).__name__}. "
-            "Give a path, a pandas, polars, Arrow or Dask frame, or a 2-D array."
-        )
-    return ArrowTable(frame.to_arrow())
 
 
 def _unzip(content: bytes, where: str) -> bytes:
