@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ import statsmodels.api as sm
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
-from interplay import InputError, actual_vs_expected, suggest_terms
+from interplay import InputError, actual_vs_expected, read_plink, suggest_terms
 
 LAWS = {
     "binomial": sm.families.Binomial(),
@@ -48,14 +50,14 @@ def test_the_deviance_is_that_of_a_refit(family):
     data, law = book(family), LAWS[family]
     null, full = (
         sm.GLM(data.y, design, law, offset=law.link(data["mean"])).fit().deviance
-        for design in (dummies(data.a, data.b), dummies(data.a * 4 + data.b))
+        for design in (dummies(data.a, data.b, data.c), dummies(data.a * 4 + data.b, data.c))
     )
     found = suggest_terms(data, "y", "mean", family)
     best = found.dropna().iloc[0]
     assert list(found) == ["a", "b", "deviance", "df", "p", "q"]
     assert (best.a, best.b, best.df) == ("a", "b", 6)
     assert best.q < 0.05
-    assert best.deviance == pytest.approx(null - full, rel=0.03 if family == "binomial" else 1e-4)
+    assert best.deviance == pytest.approx(null - full, rel=1e-3)
 
 
 def test_several_classes_match_a_refit_and_are_matched_by_name():
@@ -81,6 +83,8 @@ def test_several_classes_match_a_refit_and_are_matched_by_name():
     assert best.q < 0.01
     data[["p_x", "p_y", "p_z"]] = shares
     pd.testing.assert_frame_equal(suggest_terms(data, labels, ["p_z", "p_x", "p_y"]), found)
+    with pytest.raises(InputError, match="'x' and 'z' fit far better when exchanged"):
+        suggest_terms(data[["a", "b"]], labels, shares[:, ::-1])
     assert len(actual_vs_expected(data, labels, shares, pair=("a", "b"), groups=2)) == 36
 
 
@@ -92,6 +96,128 @@ def test_a_lacking_main_effect_is_no_interaction():
     found = suggest_terms(data, 0.5 * a + data.c.to_numpy() + rng.normal(size=len(a)), np.zeros(len(a)))
     assert set(found.a[:2]) == {"a", "c"}
     assert found.b[found.q <= 0.05].isna().all()
+
+
+@pytest.mark.parametrize("family", LAWS)
+def test_a_term_that_is_no_finding_has_the_deviance_of_an_offset_refit(family):
+    data, law = book(family, effect=0), LAWS[family]
+    null, full = (
+        sm.GLM(data.y, design, law, offset=law.link(data["mean"])).fit().deviance
+        for design in (dummies(data.a, data.b), dummies(data.a * 4 + data.b))
+    )
+    term = pair_of(suggest_terms(data, "y", "mean", family), "a", "b")
+    assert term.q > 0.05
+    assert term.deviance == pytest.approx(null - full, rel=0.03 if family == "binomial" else 1e-3)
+
+
+def test_a_lacking_column_gets_back_what_its_correlates_took():
+    rng = np.random.default_rng(4)
+    shared = rng.normal(size=(6000, 1))
+    data = pd.DataFrame(np.digitize(shared + 0.7 * rng.normal(size=(6000, 3)), [-1, 0, 1]), columns=[*"abc"])
+    y = draw("poisson", 0.2 * data.a.to_numpy() - 0.1 * data.b.to_numpy(), rng)
+    tariff, full = (
+        sm.GLM(y, dummies(*map(data.get, names)), LAWS["poisson"]).fit() for names in ("bc", "abc")
+    )
+    found = suggest_terms(data, y, tariff.mu)
+    assert found.a[0] == "a"
+    assert found.b.isna()[0]
+    assert found.deviance[0] == pytest.approx(tariff.deviance - full.deviance, rel=1e-3)
+
+
+@pytest.mark.parametrize("product", [0, 0.05])
+def test_a_curve_fitted_as_a_line_neither_fakes_nor_hides_an_interaction(product):
+    rng = np.random.default_rng(5)
+    columns = 0.95 * rng.normal(size=(20_000, 1)) + 0.3 * rng.normal(size=(20_000, 3))
+    data = pd.DataFrame(columns, columns=[*"abc"]).assign(d=rng.integers(2, size=20_000))
+    y = data.a**2 + product * data.b * data.d + 0.1 * rng.normal(size=len(data))
+    found = suggest_terms(data, y, sm.OLS(y, sm.add_constant(data)).fit().predict())
+    assert found.a[0] == "a"
+    assert found.b.isna()[0]
+    pairs = found[found.q <= 0.05].dropna()
+    assert pairs[["a", "b"]].to_numpy().tolist()[:1] == ([["b", "d"]] if product else [])
+
+
+@pytest.mark.parametrize("kind", ["over-dispersed", "sparse", "weighted", "skewed"])
+def test_p_values_hold_where_the_textbook_test_fails(kind):
+    rng = np.random.default_rng(6)
+    data = pd.DataFrame(rng.integers(15 if kind == "sparse" else 3, size=(2000, 15)))
+    mean = rng.uniform(0.02, 0.2, len(data)) * (1 if kind == "sparse" else 10)
+    y = rng.poisson(mean * (rng.gamma(0.3, 1 / 0.3, len(data)) if kind == "over-dispersed" else 1))
+    y = mean * rng.lognormal(-0.5, 1, len(data)) if kind == "skewed" else y
+    weight = rng.lognormal(size=len(data)) if kind == "weighted" else None
+    found = suggest_terms(data, y, mean, "gamma" if kind == "skewed" else "poisson", weight=weight)
+    assert found.q.min() > 0.05
+    assert (found.p <= 0.05).mean() <= 0.1
+    assert (found.p <= 0.5).mean() >= (0.02 if kind == "sparse" else 0.25)
+
+
+def test_a_table_of_counts_tells_which_class_is_predicted():
+    cells = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "risk": 0.1})
+    counts = pd.concat([cells.assign(y="claim", n=[14, 6, 6, 14]), cells.assign(y="none", n=90)])
+    table = actual_vs_expected(counts, "y", "risk", pair=("a", "b"), frequency="n")
+    assert table.actual.tolist() == [14, 6, 6, 14]
+    assert table.rows.tolist() == [104, 96, 96, 104]
+
+
+def test_the_notes_tell_of_dropped_rows_and_of_a_wrong_level():
+    data = book("poisson", 1000, effect=0)
+    assert suggest_terms(data, "y", "mean").attrs == {"family": "poisson", "rows": 1000, "notes": ""}
+    data["mean"] = 2 * data["mean"][3:]
+    assert suggest_terms(data, "y", "mean").attrs["notes"].splitlines() == [
+        "Rows dropped for lack of a prediction or a value of 'y': 3.",
+        f"The mean of 'y' is {data.y[3:].mean():.4g}, but {data['mean'].mean():.4g} is predicted. Check that "
+        "the predictions are means, with any exposure included.",
+    ]
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    """The fileset, its people, and their calls. s3 and s7 interact, and half of the SNPs are rare."""
+    bed_reader = pytest.importorskip("bed_reader")
+    rng = np.random.default_rng(7)
+    calls = rng.binomial(2, np.repeat([0.4, 0.03], 30), (1500, 60))
+    risk = rng.normal(-1, 1, len(calls))
+    ill = draw("binomial", risk + 1.2 * (calls[:, 3] - 0.8) * (calls[:, 7] - 0.8), rng)
+    calls[rng.random(calls.shape) < 0.02] = -127
+    people = pd.DataFrame({"FID": "f", "IID": [f"{at:04}" for at in range(len(calls))], "risk": expit(risk)})
+    names = {"fid": people.FID, "iid": people.IID, "pheno": ill + 1, "sid": [f"s{at}" for at in range(60)]}
+    bed_reader.to_bed(tmp_path / "study.bed", calls.astype(np.int8), names)
+    return tmp_path / "study.bed", people.assign(ill=ill), calls
+
+
+def test_the_scan_of_a_fileset_finds_the_pair_on_top_of_covariates(cohort):
+    bed, people, calls = cohort
+    found = suggest_terms(bed, "phenotype", people.risk.to_numpy())
+    assert found[found.q <= 0.05].dropna()[["a", "b"]].to_numpy().tolist() == [["s3", "s7"]]
+    called = (calls[:, [3, 7]] >= 0).all(axis=1)
+    (a, b), people, law = calls[called][:, [3, 7]].T, people[called], LAWS["binomial"]
+    null, full = (
+        sm.GLM(people.ill, design, law, offset=law.link(people.risk)).fit().deviance
+        for design in (dummies(a, b), dummies(3 * a + b))
+    )
+    assert pair_of(found, "s3", "s7").deviance == pytest.approx(null - full, rel=0.03)
+
+
+def test_predictions_are_matched_to_people_by_their_ids(cohort):
+    bed, people, _ = cohort
+    some, path = people[100:].sample(frac=1, random_state=0), bed.with_name("risk.txt")
+    some[["FID", "IID", "risk"]].to_csv(path, sep=" ", index=False)
+    cells = partial(actual_vs_expected, target="phenotype", pair=("s3", "s7"))
+    in_order = cells(bed, prediction=people.risk.where(people.index >= 100).to_numpy())
+    for matched in (
+        cells(bed, prediction=some.set_index("IID").risk),
+        cells(bed, prediction=some.set_index(["FID", "IID"]).risk),
+        cells(read_plink(bed, phenotype=path), prediction="risk"),
+    ):
+        pd.testing.assert_frame_equal(matched, in_order)
+    for prediction, message in [
+        (people.risk[::-1], "shuffled index"),
+        (people.set_index("FID").risk, "'f' occurs more than once"),
+        (people.risk.add_prefix("x"), "No ID in the prediction's index"),
+        ("risk", "Put the predictions in the phenotype file"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            cells(bed, prediction=prediction)
 
 
 def test_frequencies_are_rows_and_the_scale_of_weights_is_nothing():

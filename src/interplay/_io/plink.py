@@ -114,12 +114,19 @@ class GenotypeTable(Table):
             _read_listing(bed.with_suffix(".fam"), _FAM),
             _read_listing(bed.with_suffix(".bim"), _BIM),
         )
+        self.ids = people[["FID", "IID"]]
         self._bed = _open_bed(bed, size, len(people), len(self.snps))
+        self._fam, self._in_fam = repr(str(bed.with_suffix(".fam"))), []
         if fileset.phenotype is not None:
             self._phenotypes, notes = match_phenotypes(fileset.phenotype, people)
+            listed = {fold(name) for name in self._phenotypes}
+            if PHENOTYPE in expect and PHENOTYPE not in listed and listed <= set(map(fold, expect)):
+                self._phenotypes = self._phenotypes.reset_index(drop=True)  # It holds only predictions.
+                self._phenotypes[PHENOTYPE] = people[PHENOTYPE]
+                self._in_fam = [PHENOTYPE]
         else:  # A target that is given as an array replaces the .fam's, however that is coded.
             self._phenotypes, notes = people[[PHENOTYPE] if expect else []], []
-        self._where = repr(fileset.phenotype or str(bed.with_suffix(".fam")))
+        self._where = repr(fileset.phenotype) if fileset.phenotype else self._fam
         traits = list(self._phenotypes.columns)
         names, renamed = _unique_names(self.snps, traits)
         super().__init__([*names, *traits], len(people))
@@ -138,7 +145,8 @@ class GenotypeTable(Table):
             return Labels(name, np.array(spellings, object), copies.clip(-1).astype(np.int32)).respelled(
                 spellings
             )
-        column, notes = type_phenotype(name, self._phenotypes[name].tolist(), self._where)
+        where = self._fam if name in self._in_fam else self._where
+        column, notes = type_phenotype(name, self._phenotypes[name].tolist(), where)
         self.notes[:0] = [note for note in notes if note not in self.notes]
         return column
 
@@ -150,9 +158,14 @@ class GenotypeTable(Table):
         return [f"{two}/{two}", f"{one}/{two}", f"{one}/{one}"]
 
     def find(self, name: object, role: str) -> int:
-        if role != "target" or str(name) in self.positions:
+        if role not in ("target", "prediction") or str(name) in self.positions:
             return super().find(name, role)
         traits = self.names[len(self.snps) :]
+        if role == "prediction" and fold(str(name)) not in map(fold, traits):
+            raise InputError(
+                f"There is no column {str(name)!r} in {self._where}, given for prediction. Put the "
+                "predictions in the phenotype file, under a header such as: FID IID risk."
+            )
         alike = [trait for trait in traits if fold(str(name)) in (fold(trait), PHENOTYPE)]
         if len(alike) != 1:
             choices = " or ".join(map(repr, traits[:8] or [PHENOTYPE]))

@@ -11,7 +11,7 @@ from interplay._models.additive.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._stats.tails import log_chi_square_tail
 from interplay._suggest.outcomes import Outcomes
-from interplay._suggest.refit import add_by, hessians, newton_step, refit
+from interplay._suggest.refit import Effect, add_by, hessians, newton_step, refit
 from interplay._suggest.strata import strata
 
 _STRATA_PER_CLASS, _MOST_STRATA = 8, 64
@@ -57,15 +57,26 @@ class Judge:
             return np.zeros_like(predicted)
         return self.family.link(predicted.clip(1e-12, 1 - 1e-12))
 
-    def with_main_effects(self, columns: Sequence[Codes]) -> "Judge":
+    def _by_row(self) -> tuple[Floats, Floats, Floats]:
+        """The means, weights and scores of a refit that merges no rows."""
+        weights = self.weights * self._exposures[:, 0]
+        return self._amounts / self._exposures, weights, self._offsets(self.outcomes.predicted)
+
+    def with_main_effects(self, mains: Sequence[Effect]) -> "Judge":
         """The judge of the model once it has gained these main effects."""
         name, _, predicted, _ = self.outcomes
-        means, weights = self._amounts / self._exposures, self.weights * self._exposures[:, 0]
-        mains = [codes.astype(np.int64) for codes in columns]
-        fitted = self.family.mean(refit(self.family, means, weights, self._offsets(predicted), mains).scores)
+        fitted = self.family.mean(refit(self.family, *self._by_row(), mains).scores)
         if not self.has_classes:
             fitted = predicted + fitted if name == "gaussian" else predicted * fitted
         return Judge(self.outcomes._replace(predicted=fitted), self.weights, sampling=self.sampling)
+
+    def deviance_beside(self, mains: Sequence[Codes], term: Sequence[Codes], rows: Flags | slice) -> float:
+        """What the cells of `term` remove when `mains`, which may be any columns, are refitted with them."""
+        means, weights, scores = (values[rows] for values in self._by_row())
+        effects = [Effect(codes[rows].astype(np.int64)) for codes in mains]
+        null = refit(self.family, means, weights, scores, effects)
+        cells = _joined([codes[rows] for codes in term])
+        return null.deviance - refit(self.family, means, weights, null.scores, effects, cells).deviance
 
     def __call__(self, mains: Sequence[Codes], term: Sequence[Codes], rows: Flags | slice) -> Verdict:
         """Judge the cells of `term` on top of `mains`, which are nested in its columns, or of a constant."""
@@ -76,7 +87,8 @@ class Judge:
         sums = np.stack([np.bincount(groups, line[rows]) for line in self._values.T], axis=1)
         member = np.empty(len(sums), np.int64)
         member[groups] = np.arange(len(groups))
-        levels = [codes[rows][member].astype(np.int64) for codes in mains] or [np.zeros(len(sums), np.int64)]
+        levels = [Effect(codes[rows][member].astype(np.int64)) for codes in mains]
+        levels = levels or [Effect(np.zeros(len(sums), np.int64))]
         cells = _joined([codes[rows][member] for codes in term])
 
         exposure, amounts, predicted, *moments = np.split(sums, self._splits, axis=1)
@@ -97,7 +109,7 @@ class Judge:
         moments: Sequence[Floats],
         scores: Floats,
         parameters: int,
-        levels: Sequence[Integers],
+        levels: Sequence[Effect],
         cells: Integers,
     ) -> float:
         """Each cell's variance is the larger of the family's and that of its own residuals.

@@ -17,6 +17,7 @@ from interplay._models.additive.families import FAMILIES
 
 MOST_CLASSES = 20
 _LEAST_PROBABILITY = 1e-9
+_CLEARLY_BETTER = 2.0  # in log-likelihood
 _ROUNDING = 0.02  # Probabilities that were saved with two decimals do not add up to one.
 
 
@@ -40,9 +41,9 @@ def vectors_of(prediction: Any) -> list[Any]:
         return list(names)
     if isinstance(prediction, pd.DataFrame):
         return [column for _, column in prediction.items()]
-    if isinstance(prediction, list | tuple) and prediction and hasattr(prediction[0], "shape"):
-        if len(prediction) <= MOST_CLASSES and prediction[0].shape:
-            return list(prediction)
+    few = isinstance(prediction, list | tuple) and 0 < len(prediction) <= MOST_CLASSES
+    if few and getattr(prediction[0], "shape", ()):
+        return list(prediction)
     try:
         dimensions = np.ndim(prediction)
     except ValueError:
@@ -52,13 +53,17 @@ def vectors_of(prediction: Any) -> list[Any]:
     return [prediction] if dimensions == 1 else list(np.asarray(prediction).T)
 
 
-def numbers(column: Column, role: str) -> Floats:
-    """Missing cells are NaN."""
-    column = settle(column, Rules("numeric"))
+def as_numbers(column: Column) -> Floats:
+    """Cells that are missing or no numbers are NaN."""
     if isinstance(column, Labels):
-        values = np.append(read_numbers(column.levels, column.reading.notation)[0], np.nan)[column.index]
-    else:
-        values = column.values.astype(np.float64)
+        return np.append(read_numbers(column.levels, column.reading.notation)[0], np.nan)[column.index]
+    return column.values.astype(np.float64)
+
+
+def numbers(column: Column, role: str) -> Floats:
+    """Missing cells are NaN, and others that are no finite numbers are refused."""
+    column = settle(column, Rules("numeric"))
+    values = as_numbers(column)
     if (bad := ~np.isfinite(values) & ~column.is_missing()).any():
         row = int(bad.argmax())
         found = column.levels[column.index[row]] if isinstance(column, Labels) else spell(values[row])
@@ -69,19 +74,18 @@ def numbers(column: Column, role: str) -> Floats:
 
 
 def read_outcomes(
-    family: Any, target: Column, names: Sequence[str], predicted: Floats, kept: Flags
+    family: Any, target: Column, names: Sequence[str], predicted: Floats, weights: Floats
 ) -> Outcomes:
-    """`predicted` has a column for each of `names`. The result has only the `kept` rows."""
+    """`predicted` has a column for each of `names`."""
     if family is not None and (not isinstance(family, str) or family not in FAMILIES):
         raise InputError(f"family is {family!r}. Give one of {', '.join(FAMILIES)}.")
-    predicted = predicted[kept]
-    family = family or _guessed_family(target.take(kept), predicted)
+    family = family or _guessed_family(target, predicted)
     if family in ("binomial", "multinomial"):
         _require(predicted, (predicted >= 0) & (predicted <= 1), "prediction", names, family, "from 0 to 1")
-        return _of_classes(family, target.take(kept), names, predicted)
+        return _of_classes(family, target, names, predicted, weights)
     if len(names) > 1:
         raise InputError(f"There are {len(names)} predictions for each row. The {family} family takes one.")
-    actual = numbers(target, "target")[kept, None]
+    actual = numbers(target, "target")[:, None]
     if family != "gaussian":
         _require(predicted, predicted > 0, "prediction", names, family, "above zero, as means and not logs")
         allowed, wanted = (
@@ -117,26 +121,30 @@ def _guessed_family(target: Column, predicted: Floats) -> str:
     return "poisson" if values[0] >= 0 and not (values % 1).any() and predicted.min() > 0 else "gaussian"
 
 
-def _of_classes(family: str, target: Column, names: Sequence[str], predicted: Floats) -> Outcomes:
+def _of_classes(
+    family: str, target: Column, names: Sequence[str], predicted: Floats, weights: Floats
+) -> Outcomes:
     values, index = np.unique(
         target.index if isinstance(target, Labels) else target.values, return_inverse=True
     )
     labels = list(target.levels[values]) if isinstance(target, Labels) else list(map(spell, values))
     if not 2 <= len(labels) <= MOST_CLASSES:
         raise InputError(
-            f"The target {target.name!r} has {len(labels):,} distinct values, but the {family} family takes 2 "
-            f"to {MOST_CLASSES} classes. Choose another target or family."
+            f"The target {target.name!r} has {len(labels):,} distinct values, but the {family} family takes "
+            f"2 to {MOST_CLASSES} classes. Choose another target or family."
         )
     actual = np.eye(len(labels))[index]
     if len(labels) == 2 and len(names) == 1:
         predicted = predicted.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        fits = (xlogy(actual, predicted) + xlogy(1 - actual, 1 - predicted)).sum(axis=0)
-        event = int(labels == ["0", "1"] or fits[1] >= fits[0])
+        event = int(labels != ["case", "control"])
+        fits = weights @ (xlogy(actual, predicted) + xlogy(1 - actual, 1 - predicted))
+        if fits[1 - event] > fits[event] + _CLEARLY_BETTER:
+            event = 1 - event
         return Outcomes("binomial", actual[:, [event]], predicted, [labels[event]])
     if len(names) != len(labels):
         raise InputError(
             f"The target {target.name!r} has {len(labels)} classes, but each row has {len(names)} predicted. "
-            f"Give a probability for each of {', '.join(map(repr, labels))}, or for counts the family poisson."
+            f"Give a probability for each of {', '.join(map(repr, labels))}, or choose another family."
         )
     totals = predicted.sum(axis=1, keepdims=True)
     if (off := abs(totals - 1) > _ROUNDING + 0.005 * len(labels)).any():
@@ -144,7 +152,20 @@ def _of_classes(family: str, target: Column, names: Sequence[str], predicted: Fl
             f"A row's predictions add up to {totals[off][0]:g}. Give probabilities that sum to 1."
         )
     predicted = predicted[:, _by_class(names, labels)].clip(_LEAST_PROBABILITY)
+    _require_order((actual * weights[:, None]).T @ np.log(predicted), labels, weights.sum())
     return Outcomes("multinomial", actual, predicted / predicted.sum(axis=1, keepdims=True), labels)
+
+
+def _require_order(fits: Floats, labels: Sequence[str], rows: float) -> None:
+    """`fits` holds the log-likelihood of each class's rows by each column of predictions."""
+    own = fits.diagonal()
+    gains = fits + fits.T - own - own[:, None]
+    if gains.max() > _CLEARLY_BETTER + 0.05 * rows:
+        one, other = (labels[at] for at in np.unravel_index(gains.argmax(), gains.shape))
+        raise InputError(
+            f"The predictions for {one!r} and {other!r} fit far better when exchanged. Give them in the "
+            f"order {', '.join(map(repr, labels))}, or with names that end in their classes."
+        )
 
 
 def _by_class(names: Sequence[str], labels: Sequence[str]) -> list[int]:

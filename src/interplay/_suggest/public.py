@@ -10,7 +10,7 @@ from interplay._counting.workers import available_threads
 from interplay._findings.request import Request
 from interplay._suggest.cells import cell_table
 from interplay._suggest.ranking import ranked_terms
-from interplay._suggest.study import read_study
+from interplay._suggest.study import Study, read_study
 
 FamilyName: TypeAlias = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma"]
 
@@ -46,7 +46,8 @@ def suggest_terms(
     prediction : str or 1-D array, or one for each class
         The model's mean for each row, exposure included. For several classes, a list of names, a frame or a
         2-D array: matched by names that end in the classes, or else taken in the classes' sorted order.
-        Rows without a target or a prediction are dropped.
+        Values go with rows by position. For a fileset, a series or frame indexed by IID, or by FID and IID,
+        is matched to its people. Rows without a target or a prediction are dropped.
     family : "binomial", "multinomial", "gaussian", "poisson" or "gamma"
         By default the first two for classes, "poisson" for counts, and otherwise "gaussian".
     ignore, nominal, numeric, special, bins, max_levels, missing, frequency, weight, involving, threads
@@ -60,7 +61,8 @@ def suggest_terms(
     -------
     DataFrame
         ``a``, ``b`` (missing for a main effect), the ``deviance`` that the term would remove, its ``df``,
-        ``p`` and ``q``, lowest ``p`` first. A pair is judged on top of its columns' main effects.
+        ``p`` and ``q``, lowest ``p`` first. A pair is judged on top of its columns' main effects and of
+        those that the model lacks. ``attrs`` holds the ``family``, the ``rows`` used and the ``notes``.
 
     Raises
     ------
@@ -92,7 +94,7 @@ def suggest_terms(
         frequency=frequency,
         weight=weight,
     )
-    return ranked_terms(study, request)
+    return _described(ranked_terms(study, request).terms[: request.top], study)
 
 
 def actual_vs_expected(
@@ -159,7 +161,15 @@ def actual_vs_expected(
         frequency=frequency,
         weight=weight,
     )
-    return cell_table(study, a, b, groups)
+    return _described(cell_table(study, a, b, groups), study)
+
+
+def _described(frame: pd.DataFrame, study: Study) -> pd.DataFrame:
+    skipped = [f"Set aside {name}: {reason}" for name, reason in study.sample.encoded.skipped]
+    notes = [*(notice.message for notice in study.notices), *skipped]
+    # One text, since pandas copies `attrs` deeply at each step, and a fileset can set aside many SNPs.
+    frame.attrs = {"family": study.outcomes.family, "rows": study.sample.rows, "notes": "\n".join(notes)}
+    return frame
 
 
 def terms_request(*, involving: Any = None, pairs: Any = None, top: Any = None, alpha: Any = 0.05) -> Request:

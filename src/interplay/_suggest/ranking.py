@@ -1,9 +1,7 @@
 """Choose the terms to judge, and rank them."""
 
-import math
-from collections.abc import Sequence
-from functools import cache
 from itertools import combinations
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,86 +9,65 @@ import pandas as pd
 from interplay._findings.request import Request
 from interplay._progress import listener
 from interplay._stats.tails import p_values, q_values
-from interplay._suggest.judge import Judge, Verdict
 from interplay._suggest.screen import Screen
 from interplay._suggest.study import Study
+from interplay._suggest.trials import Trials
+
+Term: TypeAlias = tuple[int, ...]
 
 SHORTLIST = 500
-_MOST_ADDED = 12
-_RETESTED_BELOW = math.log(0.1)
+_MOST_REFITTED, _REFITTED_BELOW = 5, 0.05
 
 
-def ranked_terms(study: Study, request: Request) -> pd.DataFrame:
+class Ranking(NamedTuple):
+    terms: pd.DataFrame  # all that were judged, whatever `top` is
+    columns: int  # how many main effects were searched
+    pairs: int  # and how many pairs
+
+
+def ranked_terms(study: Study, request: Request) -> Ranking:
     sample = study.sample
     width, shortlist = len(sample.names), max(SHORTLIST, request.top or 0)
-    judge, fine = Judge(study.outcomes, study.weights, sampling=sample.weighted), cache(study.fine)
-    listed = None
-    if request.pairs is not None:
-        listed = sorted({tuple(sorted(map(sample.position, pair))) for pair in request.pairs})
-    asked = {column for pair in listed or () for column in pair}
+    listed = sorted({tuple(sorted(map(sample.position, pair))) for pair in request.pairs or ()})
+    asked = {column for pair in listed for column in pair}
+    scanned = len(listed) or sample.plan(2, request.involving).tuples
     columns = (
         range(width) if width <= shortlist else Screen(study, study.outcomes).columns(shortlist).tolist()
     )
-
-    def of_column(column: int) -> Verdict:
-        rows = study.complete([column])
-        if column not in sample.encoded.binned:
-            return judge([], [study.codes[column]], rows)
-        # Coarse bins see a smooth effect best. Fine ones see what a model with such bins still lacks.
-        best = min((judge([], [codes], rows) for codes in (study.codes[column], fine(column))), key=_log_p)
-        return best._replace(log_p=min(best.log_p + math.log(2), 0))
-
-    singles = {column: of_column(column) for column in sorted({*columns, *asked})}
-    # A third column's main effect can look like an interaction of two columns that it is correlated with.
-    strongest = sorted(singles, key=lambda column: singles[column].log_p)[:_MOST_ADDED]
-    lacking = [column for column in strongest if singles[column].log_p <= math.log(0.05 / width)]
-    mended = judge.with_main_effects([fine(column) for column in lacking]) if lacking else judge
-
-    def of_pair(pair: Sequence[int]) -> Verdict:
-        term = [fine(at) for at in pair], [study.codes[at] for at in pair], study.complete(pair)
-        verdict = judge(*term)
-        if verdict.log_p < _RETESTED_BELOW and set(lacking) - set(pair):
-            return verdict._replace(log_p=max(verdict.log_p, mended(*term).log_p))
-        return verdict
-
-    scanned = sample.plan(2, request.involving).tuples if listed is None else len(listed)
-    if listed is not None:
+    trials = Trials(study, sorted({*columns, *asked}))
+    if listed:
         pairs = listed
     elif scanned > shortlist:
-        found = Screen(study, mended.outcomes).pairs(request.involving, shortlist)
+        found = Screen(study, trials.mended.outcomes).pairs(request.involving, shortlist)
         pairs = [tuple(pair) for pair in np.sort(found, axis=1).tolist()]
-    elif request.involving is None:
-        pairs = list(combinations(range(width), 2))
     else:
-        involved = set(map(sample.position, request.involving))
-        pairs = sorted({(min(a, b), max(a, b)) for a in involved for b in range(width) if a != b})
-    terms: dict[tuple[int, ...], Verdict] = {
-        (at,): singles[at] for at in singles if not listed or at in asked
-    }
+        pairs = _all_pairs(study, request)
+
+    verdicts = {(at,): verdict for at, verdict in trials.singles.items() if not listed or at in asked}
     for done, pair in enumerate(pairs, 1):
-        terms[pair] = of_pair(pair)
+        verdicts[pair] = trials.of_pair(pair)
         listener().advance("Refitting", done, len(pairs))
-    frame = _frame(study, terms, scanned + (len(asked) if listed else width))
-    return frame if request.top is None else frame.head(request.top)
-
-
-def _log_p(verdict: Verdict) -> float:
-    return verdict.log_p
-
-
-def _frame(study: Study, terms: dict[tuple[int, ...], Verdict], tests: int) -> pd.DataFrame:
-    names = study.sample.names
-    order = sorted(
-        terms, key=lambda term: (terms[term].log_p, -terms[term].deviance, list(names[list(term)]))
+    order: list[Term] = sorted(
+        verdicts, key=lambda term: (verdicts[term].log_p, -verdicts[term].deviance, *sample.names[list(term)])
     )
-    p = p_values(np.array([terms[term].log_p for term in order]))
-    return pd.DataFrame(
-        {
-            "a": [names[term[0]] for term in order],
-            "b": [names[term[1]] if len(term) == 2 else None for term in order],
-            "deviance": [terms[term].deviance for term in order],
-            "df": [terms[term].df for term in order],
-            "p": p,
-            "q": q_values(p, tests),
-        }
-    )
+    p = p_values(np.array([verdicts[term].log_p for term in order]))
+    searched = len(asked) or width
+    q = q_values(p, searched + scanned)
+    for term in order[: min(int((q <= _REFITTED_BELOW).sum()), _MOST_REFITTED)]:
+        if (deviance := trials.refitted_deviance(term)) is not None:
+            verdicts[term] = verdicts[term]._replace(deviance=deviance)
+    terms = {
+        "a": [sample.names[term[0]] for term in order],
+        "b": [sample.names[term[1]] if len(term) == 2 else None for term in order],
+        "deviance": [verdicts[term].deviance for term in order],
+        "df": [verdicts[term].df for term in order],
+    }
+    return Ranking(pd.DataFrame(terms | {"p": p, "q": q}), searched, scanned)
+
+
+def _all_pairs(study: Study, request: Request) -> list[Term]:
+    width = len(study.sample.names)
+    if request.involving is None:
+        return list(combinations(range(width), 2))
+    involved = set(map(study.sample.position, request.involving))
+    return sorted({(min(a, b), max(a, b)) for a in involved for b in range(width) if a != b})

@@ -17,6 +17,16 @@ _LONGEST_STEP = 5.0  # on a log or logit scale
 _NULL_EIGENVALUE = 1e-9
 
 
+class Effect(NamedTuple):
+    """A coefficient for each level: a shift of its rows, or with `along` their slope."""
+
+    levels: Integers
+    along: Floats | None = None
+
+    def times(self, values: Floats) -> Floats:
+        return values if self.along is None else values * self.along.reshape(-1, *[1] * (values.ndim - 1))
+
+
 class Step(NamedTuple):
     change: Floats  # of each row's scores
     gain: float  # the fall of the deviance, were it quadratic: the score statistic
@@ -40,22 +50,23 @@ def hessians(local: Local, weights: Floats) -> Floats:
 def newton_step(
     gradient: Floats,
     hessian: Floats,
-    mains: Sequence[Integers],
+    mains: Sequence[Effect],
     cells: Integers | None = None,
     free: Flags | None = None,
 ) -> Step:
-    """`mains` and `cells` give each row's level. `free` (cells, outputs) picks the cells' effects."""
+    """`cells` gives each row's cell. `free` (cells, outputs) picks the cells' effects."""
     outputs = gradient.shape[1]
-    sizes = [int(levels.max()) + 1 for levels in mains]
+    sizes = [int(main.levels.max()) + 1 for main in mains]
     spans = [
         slice(end - size * outputs, end) for size, end in zip(sizes, np.cumsum(sizes) * outputs, strict=True)
     ]
 
-    def crossed(left: Integers, right: Integers, height: int, width: int) -> Floats:
-        sums = add_by(left * width + right, hessian, height * width).reshape(height, width, outputs, outputs)
+    def crossed(left: Effect, right: Effect, height: int, width: int) -> Floats:
+        sums = add_by(left.levels * width + right.levels, left.times(right.times(hessian)), height * width)
+        sums = sums.reshape(height, width, outputs, outputs)
         return sums.transpose(0, 2, 1, 3).reshape(height * outputs, width * outputs)
 
-    slope = np.concatenate([add_by(levels, gradient).ravel() for levels in mains])
+    slope = np.concatenate([add_by(main.levels, main.times(gradient)).ravel() for main in mains])
     matrix = np.empty((len(slope), len(slope)))
     for i, j in combinations_with_replacement(range(len(mains)), 2):
         matrix[spans[i], spans[j]] = block = crossed(mains[i], mains[j], sizes[i], sizes[j])
@@ -66,7 +77,7 @@ def newton_step(
         own = own if free is None else own * free[:, :, None] * free[:, None, :]
         inverses, rank = _inverses(own, own.diagonal(axis1=1, axis2=2))
         links = np.hstack(
-            [crossed(cells, main, len(own), size) for main, size in zip(mains, sizes, strict=True)]
+            [crossed(Effect(cells), main, len(own), size) for main, size in zip(mains, sizes, strict=True)]
         )
         shifts = (inverses @ links.reshape(len(own), outputs, -1)).reshape(links.shape)
         alone = (inverses @ add_by(cells, gradient)[:, :, None]).ravel()
@@ -75,8 +86,8 @@ def newton_step(
     effects = inverse @ slope
     if cells is not None:
         change += (alone - shifts @ effects).reshape(-1, outputs)[cells]
-    for levels, span in zip(mains, spans, strict=True):
-        change += effects[span].reshape(-1, outputs)[levels]
+    for main, span in zip(mains, spans, strict=True):
+        change += main.times(effects[span].reshape(-1, outputs)[main.levels])
     return Step(change, float((change * gradient).sum()), rank + main_rank)
 
 
@@ -100,7 +111,7 @@ def refit(
     means: Floats,
     weights: Floats,
     scores: Floats,
-    mains: Sequence[Integers],
+    mains: Sequence[Effect],
     cells: Integers | None = None,
 ) -> Fit:
     """Fit effects on top of `scores`. The rank is that at the start, before any level drifts to infinity."""

@@ -1,6 +1,6 @@
 """A table's encoded columns beside the outcomes of a model, row for row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,11 +10,16 @@ import pandas as pd
 from interplay._analysis.prepare import missing_rule, prepare, read_role
 from interplay._arrays import Codes, Flags, Floats
 from interplay._encoding.encoded import Notice
+from interplay._encoding.reading import doubts
 from interplay._encoding.rules import Rules
 from interplay._errors import InputError
 from interplay._findings.sample import Sample
 from interplay._io import open_table
-from interplay._suggest.outcomes import Outcomes, names_in, numbers, read_outcomes, vectors_of
+from interplay._stats.information import ratio
+from interplay._suggest.outcomes import Outcomes, as_numbers, names_in, numbers, read_outcomes, vectors_of
+from interplay._suggest.people import lined_up
+
+_SURELY_OFF = 4  # standard errors
 
 
 class Study(NamedTuple):
@@ -24,6 +29,7 @@ class Study(NamedTuple):
     outcomes: Outcomes
     weights: Floats  # frequencies, or sampling weights that average one
     notices: Sequence[Notice]
+    values: Callable[[int], Floats]  # of a binned column, NaN where a cell is no number
 
     def fine(self, column: int) -> Codes:
         found = self.sample.encoded.fine(column)
@@ -44,23 +50,28 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
         )
     encoding["missing"] = missing_rule(data, encoding.get("missing"))
     table = open_table(data, expect=[*names_in(target), *names_in(prediction)])
-    label = read_role(table, target, "target", set())
-    roles = [read_role(table, one, "prediction", set()) for one in vectors_of(prediction)]
+    label = read_role(table, lined_up(table, target, "target"), "target", set())
+    vectors = vectors_of(lined_up(table, prediction, "prediction"))
+    roles = [read_role(table, one, "prediction", set()) for one in vectors]
     if label.position is not None and label.position in [role.position for role in roles]:
         raise InputError(f"Column {label.name!r} is both the target and the prediction. Change one.")
     actual = label.whole(table, Rules())
-    predicted = np.column_stack([numbers(role.whole(table, Rules()), "prediction") for role in roles])
+    forecasts = [role.whole(table, Rules()) for role in roles]
+    predicted = np.column_stack([numbers(column, "prediction") for column in forecasts])
     known = ~actual.is_missing() & ~np.isnan(predicted).any(axis=1)
-    kept = known.copy()
+    amounts = np.ones(table.rows)
     for option in ("frequency", "weight"):
         if encoding.get(option) is not None:
+            encoding[option] = lined_up(table, encoding[option], option)
             weigher = read_role(table, encoding[option], option, set())
-            kept &= ~(numbers(weigher.whole(table, Rules()), option) == 0)  # `prepare` refuses bad weights.
+            if weigher.position is not None and weigher.position == label.position:
+                raise InputError(f"Column {label.name!r} is both the target and the {option}. Change one.")
+            amounts = numbers(weigher.whole(table, Rules()), option)
+    kept = known & (amounts != 0)  # `prepare` refuses bad weights.
     if kept.sum() < 2:
         raise InputError(
             f"Fewer than two rows have both a prediction and a value of {label.name!r}. Give more."
         )
-    outcomes = read_outcomes(family, actual, [role.name for role in roles], predicted, kept)
 
     # The encoding never looks at the target. All that it needs of one is which rows count.
     stand_in = pd.Series(np.where(kept, kept.cumsum() % 2, np.nan), name=f"rows with {label.name}")
@@ -75,9 +86,36 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
     weights = np.concatenate([np.ones(len(b.classes)) if b.weights is None else b.weights for b in batches])
     if encoded.weighting == "weight":
         weights /= weights.mean()
+    names = [role.name for role in roles]
+    outcomes = read_outcomes(family, actual.take(kept), names, predicted[kept], weights)
     notices = [notice for notice in encoded.notices if notice.columns != (encoded.target,)]
+    notices += [notice for column in (actual, *forecasts) for notice in doubts(column)]
     if lacking := int((~known).sum()):
         message = f"Rows dropped for lack of a prediction or a value of {label.name!r}: {lacking:,}."
         notices.append(Notice("dropped", (label.name,), message))
+    notices += _level_notices(label.name, outcomes, weights, sampling=encoded.weighting == "weight")
     sample = Sample(encoded, drop_missing=encoding["missing"] == "drop", threads=threads)
-    return Study(sample, codes, label.name, outcomes, weights, notices)
+
+    def values(column: int) -> Floats:
+        return as_numbers(table.column(table.positions[encoded.names[column]]))[kept]
+
+    return Study(sample, codes, label.name, outcomes, weights, notices, values)
+
+
+def _level_notices(target: str, outcomes: Outcomes, weights: Floats, *, sampling: bool) -> list[Notice]:
+    """No term shows that all predictions are too high or too low, since each is judged beside a constant."""
+    misses = outcomes.actual - outcomes.predicted
+    errors = np.sqrt((weights**2 if sampling else weights) @ misses**2)
+    deviates = ratio(abs(weights @ misses), errors)
+    if deviates.max() <= _SURELY_OFF:
+        return []
+    at = int(deviates.argmax())
+    actual, predicted = (
+        weights @ one[:, at] / weights.sum() for one in (outcomes.actual, outcomes.predicted)
+    )
+    what = f"The share of {outcomes.classes[at]!r} in" if outcomes.classes else "The mean of"
+    message = (
+        f"{what} {target!r} is {actual:.4g}, but {predicted:.4g} is predicted. Check that the predictions "
+        "are means, with any exposure included."
+    )
+    return [Notice("level", (target,), message)]

@@ -1,0 +1,127 @@
+"""``interplay suggest``."""
+
+# ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+import interplay
+from interplay._cli import formats, spellings, terminal
+from interplay._cli.analyze import _refuse_given
+from interplay._cli.options import MAIN, Encoding, File, Format, Genetics, Reading, Target, Weighting
+from interplay._cli.progress import showing_progress
+from interplay._errors import InputError
+
+_PREDICTION = Parameter(
+    group=MAIN,
+    metavar="COLS",
+    help="The column of your model's means, exposure included, or one of probabilities for each class.",
+)
+_FAMILY = Parameter(group=MAIN, metavar="NAME", help="Your model's family. Guessed if not given.")
+_Family = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma"]
+_Count = Annotated[int | None, Parameter(metavar="N")]
+
+
+@Parameter(name="*", group=Group("Search", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    involving: Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)] = ()
+    """Judge only the pairs that hold one of these columns."""
+    pairs: Annotated[tuple[str, ...], Parameter(metavar="COL,COL", show_default=False)] = ()
+    """Judge just this pair. Repeat the flag for more."""
+    top: _Count = None
+    """Print the first N terms."""
+    alpha: Annotated[float, Parameter(metavar="RATE")] = 0.05
+    """The false discovery rate: a finding needs a q-value no larger than this."""
+    threads: _Count = None
+    """Threads to count on. One per core if not given."""
+
+
+@Parameter(name="*", group=Group("Actual against expected", sort_key=0.5))
+@dataclass(frozen=True, kw_only=True)
+class Cells:
+    pair: Annotated[str | None, Parameter(metavar="COL,COL")] = None
+    """Show this pair's cells in place of the ranking."""
+    groups: _Count = None
+    """Merge the cells into at most N groups that miss alike."""
+
+    def names(self) -> list[str]:
+        if self.pair is None:
+            if self.groups is not None:
+                raise InputError("--groups merges the cells of one pair. Name it, as in --pair a,b.")
+            return []
+        names = spellings.items("--pair", [self.pair])
+        if len(names) != 2:
+            raise InputError(f"Cannot read --pair {self.pair!r}. Give two columns, as in --pair a,b.")
+        return names
+
+
+def suggest(
+    file: File,
+    /,
+    *,
+    target: Target,
+    prediction: Annotated[tuple[str, ...], _PREDICTION],
+    family: Annotated[_Family | None, _FAMILY] = None,
+    format: Format = "table",
+    cells: Cells = Cells(),
+    reading: Reading = Reading(),
+    encoding: Encoding = Encoding(),
+    weighting: Weighting = Weighting(),
+    search: Search = Search(),
+    genetics: Genetics = Genetics(),
+) -> None:
+    """Find the terms that your own model lacks, from its predictions."""
+    from interplay._analysis.requests import positive_or_none
+    from interplay._cli import suggestions
+    from interplay._suggest.cells import cell_table
+    from interplay._suggest.public import terms_request, thread_count
+    from interplay._suggest.ranking import ranked_terms
+    from interplay._suggest.study import read_study
+
+    if not (predictions := spellings.items("--prediction", prediction)):
+        raise InputError("--prediction is empty. Name the column that holds your model's predictions.")
+    if pair := cells.names():
+        _refuse_given(search, Search(threads=search.threads), "is for the ranking, which --pair replaces")
+    groups = positive_or_none("--groups", cells.groups)
+    request = terms_request(
+        involving=spellings.items("--involving", search.involving) if search.involving else None,
+        pairs=spellings.pairs(search.pairs) or None,
+        top=search.top,
+        alpha=search.alpha,
+    )
+    keywords = encoding.keywords() | weighting.keywords()
+    with showing_progress() as progress:
+        progress.advance("Reading", 0, 0)
+        source = _source(file, reading, genetics)
+        study = read_study(source, target, predictions, family, thread_count(search.threads), **keywords)
+        if pair:
+            key, frame = "cells", cell_table(study, pair[0], pair[1], groups)
+            blocks = suggestions.cell_blocks(study, frame, pair)
+        else:
+            ranking = ranked_terms(study, request)
+            key, frame = "terms", ranking.terms[: request.top]
+            blocks = suggestions.term_blocks(study, ranking, request)
+    for line in suggestions.notes(study, guessed=family is None):
+        terminal.note(line)
+    if format == "csv":
+        formats.write_csv(frame)
+    elif format == "json":
+        formats.write_json(suggestions.as_json(study, key, frame))
+    else:
+        terminal.show(blocks)
+
+
+def _source(file: str, reading: Reading, genetics: Genetics) -> object:
+    if not file.lower().endswith(".bed"):
+        _refuse_given(genetics, Genetics(), f"is for a PLINK fileset, and {file!r} is no .bed file")
+        return interplay.read_table(file, **reading.keywords())
+    _refuse_given(reading, Reading(), f"does not apply to the PLINK fileset {file!r}")
+    if genetics.phenotype is None:
+        raise InputError(
+            "A PLINK fileset holds no predictions. Give them with --phenotype FILE, under a header such as: "
+            "FID IID risk."
+        )
+    return interplay.read_plink(file, **genetics.keywords())
