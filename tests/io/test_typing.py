@@ -12,14 +12,14 @@ from interplay._analysis.prepare import prepare
 from interplay._encoding.coders import coder_from_dict, coder_to_dict, encode_later
 from interplay._errors import InputError
 from interplay._io import open_table
-from interplay._io.columns import Labels
+from interplay._io.columns import Dialect, Labels
 from interplay._io.convert import read_vector
 from interplay._io.evidence import gather, witnesses
 from interplay._io.text import guess_type
 
 
 def typed(cells, separator=","):
-    return guess_type("a", pa.array(cells, pa.large_string()), separator=separator)
+    return guess_type("a", pa.array(cells, pa.large_string()), Dialect(separator))
 
 
 def seconds(*moment):

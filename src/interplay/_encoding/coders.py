@@ -57,7 +57,8 @@ class NominalCoder:
             self._match_as_booleans(spellings, known, codes)
             if isinstance(column, Labels):
                 if self.from_numbers:
-                    self._match_as_numbers(*read_numbers(spellings, self.notation), known, codes)
+                    notation = column.dialect.overruled(self.notation)
+                    self._match_as_numbers(*read_numbers(spellings, notation), known, codes)
             elif column.reading.notation.kind == self.notation.kind:
                 numbers = distinct if self.notation.kind != "number" else read_numbers(spellings)[0]
                 self._match_as_numbers(numbers, np.zeros(len(numbers), bool), known, codes)
@@ -118,14 +119,14 @@ class NumericCoder:
                     f"Column {column.name!r} was fitted as {self.notation.kind}s, but now holds {kind}s. "
                     f"Convert it to {self.notation.kind}s."
                 )
-            return self._encode_values(column.values, column.values)
-        numbers, is_word = read_numbers(column.levels, self.notation)
+            return self._encode_values(column.values, column.values, self.notation)
+        notation = column.dialect.overruled(self.notation)
+        numbers, is_word = read_numbers(column.levels, notation)
         if self.notation == PLAIN and set(column.levels[:3]) <= {"False", "True"}:
             numbers, is_word = (column.levels == "True").astype(float), np.zeros(len(numbers), bool)
-        codes = self._encode_values(numbers, column.levels)
-        unreadable = np.append(is_word & ~is_among(column.levels, self.special, self.notation), False)[
-            column.index
-        ]
+        codes = self._encode_values(numbers, column.levels, notation)
+        is_stray = is_word & ~is_among(column.levels, self.special, notation)
+        unreadable = np.append(is_stray, False)[column.index]
         if unreadable.any():
             raise InputError(
                 f"Column {column.name!r} was fitted as numeric, but now holds "
@@ -134,12 +135,12 @@ class NumericCoder:
             )
         return np.append(codes, np.uint16(_missing_code(self)))[column.index]
 
-    def _encode_values(self, numbers: NDArray[Any], as_given: NDArray[Any]) -> Codes:
+    def _encode_values(self, numbers: NDArray[Any], as_given: NDArray[Any], notation: Notation) -> Codes:
         floats = numbers.astype(np.float64, copy=False)
         codes = _find_bins(floats, self.cuts) if self.bins else np.full(len(floats), UNSEEN, np.uint16)
         codes[np.isnan(floats)] = _missing_code(self)
         for code, value in enumerate(self.special, len(self.bins)):
-            codes[is_among(as_given, [value], self.notation)] = code
+            codes[is_among(as_given, [value], notation)] = code
         return codes
 
 

@@ -178,7 +178,7 @@ def _encode_column(column: Column, rules: Rules, rows: Rows) -> _Outcome:
     summary = summarize(column, rows.weights, classes, rows.class_count)
     fitted = fit_column(column.name, summary, rules)
     if isinstance(fitted, SetAside):
-        return _Outcome(fitted, doubts(column))
+        return _Outcome(fitted, doubts(column, set_aside=True))
     coder = fitted.coder
     is_nominal = not isinstance(coder, NumericCoder)
     reading = describe_fitted(column, rules, coder)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from interplay._arrays import Flags
 from interplay._encoding.coders import Coder, NumericCoder
 from interplay._encoding.encoded import Notice
+from interplay._encoding.lookalikes import lookalike_doubt
 from interplay._encoding.rules import Rules
 from interplay._io.columns import Column, Labels
 from interplay._io.text import GAP_WORDS, as_values, examine, type_labels
@@ -70,8 +71,11 @@ def gap_words(column: Column) -> list[str]:
     return [level for level in column.levels.tolist() if len(level) < 8 and level.lower() in GAP_WORDS]
 
 
-def doubts(column: Column) -> list[Notice]:
+def doubts(column: Column, *, set_aside: bool = False) -> list[Notice]:
+    """Warn of a doubtful reading, or else, where the column is used, of levels that look alike."""
     doubt = column.reading.doubt
+    if not doubt and not set_aside and isinstance(column, Labels) and not column.declared:
+        doubt = lookalike_doubt(column.levels)
     return [Notice("reading", (column.name,), f"{column.name!r} {doubt}")] if doubt else []
 
 

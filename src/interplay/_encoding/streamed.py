@@ -96,7 +96,7 @@ def encode_streamed(
             continue
         by_class = rules.bins == "mdl" and rules.type != "nominal"
         fitted, refined = fit_column(name, rows.summaries(column, by_class=by_class), rules)
-        notices += doubts(column.sample)
+        notices += doubts(column.sample, set_aside=isinstance(fitted, SetAside))
         if isinstance(fitted, SetAside):
             skipped.append((name, fitted.reason))
             continue

@@ -12,7 +12,7 @@ from interplay._arrays import Flags
 from interplay._encoding.reading import settle
 from interplay._encoding.rules import Rules
 from interplay._io import streamed
-from interplay._io.columns import Column, Labels, Numbers
+from interplay._io.columns import Column, Dialect, Labels, Numbers
 from interplay._io.evidence import witnesses
 from interplay._io.numerals import flags
 from interplay._io.spill import Spill, SpilledList
@@ -64,9 +64,9 @@ def settled(
         narrow = SpilledList(Spill(), (own.astype(np.min_scalar_type(len(spellings))) for own in places))
         return Batches(sample, lambda: map(sample.take, narrow))
 
-    if stored.separator is not None and not keep_spelling:
+    if stored.dialect is not None and not keep_spelling:
         columns: SpilledList[Column] = SpilledList(Spill())
-        if (gaps := _read_plainly(stored, counting(), columns)) is not None:
+        if (gaps := _read_plainly(stored.name, stored.dialect, counting(), columns)) is not None:
             sample = typed(pa.concat_arrays([spellings, gaps]))
             return Batches(sample, lambda: (replace(own, reading=sample.reading) for own in columns))
 
@@ -94,12 +94,12 @@ def settled(
 
 
 def _read_plainly(
-    stored: StoredColumn, batches: Iterator[pa.Array], columns: SpilledList[Column]
+    name: str, dialect: Dialect, batches: Iterator[pa.Array], columns: SpilledList[Column]
 ) -> pa.Array | None:
     """Fill `columns` by casts, and give the spellings of gaps. None if some batch needs a closer look."""
     gaps, notations = pa.array([], pa.large_string()), set()
     for cells in batches:
-        if (plain := read_plain(stored.name, cells, stored.separator)) is None:
+        if (plain := read_plain(name, cells, dialect)) is None:
             return None
         if not plain.is_missing().all():
             notations.add(plain.reading.notation)

@@ -36,6 +36,26 @@ PLAIN = Notation()
 
 
 @dataclass(frozen=True)
+class Dialect:
+    """What is known of how a file writes its cells. A frame has none of it."""
+
+    separator: str | None = None  # only a hint at the rest
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def overruled(self, notation: Notation) -> Notation:
+        """Put what the user stated in place of what was guessed or fitted."""
+        if notation.kind == "number" and self.decimal is not None:
+            return replace(notation, decimal=self.decimal)
+        if notation.kind == "date" and self.day_first is not None:
+            return replace(notation, day_first=self.day_first)
+        return notation
+
+
+NO_DIALECT = Dialect()
+
+
+@dataclass(frozen=True)
 class Reading:
     """How a column was read, and why."""
 
@@ -72,7 +92,7 @@ class Labels:
     reading: Reading = Reading()
     # "text" is a frame's string type, which may hold dates; "guessed" has been through `guess_type`.
     origin: Literal["categories", "text", "guessed"] = "categories"
-    separator: str | None = None  # of the file that it came from
+    dialect: Dialect = NO_DIALECT  # of the file that it came from
     declared: bool = False  # whether its type lists the levels
 
     def __len__(self) -> int:

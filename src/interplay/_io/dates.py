@@ -34,6 +34,7 @@ _NAMED = [
         r"(?P<d>\d\d)(?P<m>[a-z]{3})(?P<y>\d{4})",
     )
 ]
+_THREE_PAIRS = r"^\d\d[-/.]\d\d[-/.](?:0[1-9]|[12]\d|3[01])(?:\D|$)"
 _DAYS = re.compile(r"(-?\d{1,6}) days?")
 
 
@@ -66,6 +67,14 @@ class Moments:
 
     def _with_clock(self, days: Floats) -> Floats:
         return np.asarray(days[self._index] * _DAY + self._seconds + self._fraction)
+
+
+def may_start_with_year(cells: pa.Array) -> bool:
+    """Tell if dates such as 24-01-31 end as a day would: in 1 to 31, and more varied than they start."""
+    if not flags(pc.match_substring_regex(cells, _THREE_PAIRS)).all():
+        return False
+    first, last = (len(pc.utf8_slice_codeunits(cells, at, at + 2).unique()) for at in (0, 6))
+    return last > max(first, 2)
 
 
 def _number(digits: pa.Array, lead: str = "0") -> Floats:

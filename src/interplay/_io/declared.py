@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._errors import InputError
+from interplay._io.columns import Dialect
 from interplay._io.convert import one_array
 from interplay._io.tables import TextTable
 from interplay._io.text import read_numbers
@@ -18,7 +19,7 @@ class Declaration(NamedTuple):
 
 
 def declared_table(
-    text: pa.Table, declarations: Sequence[Declaration], where: str, separator: str | None = ","
+    text: pa.Table, declarations: Sequence[Declaration], where: str, dialect: Dialect
 ) -> TextTable:
     columns = []
     for name, cells, declaration in zip(text.column_names, text.columns, declarations, strict=True):
@@ -27,7 +28,7 @@ def declared_table(
             continue
         coded = one_array(cells).dictionary_encode()
         columns.append(coded if declaration.type == "nominal" else _numbers(name, coded, where))
-    table = TextTable(pa.table(columns, text.column_names), separator)
+    table = TextTable(pa.table(columns, text.column_names), dialect)
     table.unused = {at: declared.unused for at, declared in enumerate(declarations) if declared.unused}
     return table
 

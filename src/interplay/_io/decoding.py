@@ -1,6 +1,7 @@
 """Turn a file's bytes into UTF-8."""
 
 import codecs
+import math
 
 import charset_normalizer
 
@@ -9,8 +10,15 @@ from interplay._errors import InputError
 
 def to_utf8(content: bytes, where: str, encoding: str | None) -> bytes:
     if encoding is None:
+        # These settings take the first encoding that fits every byte. Left to judge how much the text looks
+        # like prose, the library reads a UTF-8 column of €5 as Windows-1252.
         match = charset_normalizer.from_bytes(
-            content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+            content,
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
+            threshold=math.inf,
+            steps=1,
+            chunk_size=1,
+            preemptive_behaviour=False,
         ).best()
         if match is None:
             raise not_text(where)
@@ -25,7 +33,12 @@ def to_utf8(content: bytes, where: str, encoding: str | None) -> bytes:
             raise InputError(f"{where} is not {encoding} text ({error}). Give another encoding.") from None
     if b"\0" in content:
         raise not_text(where)
-    return content.removeprefix(codecs.BOM_UTF8)
+    return without_marks(content)
+
+
+def without_marks(content: bytes) -> bytes:
+    """Drop byte-order marks. Files that were joined have one before each header."""
+    return content.replace(codecs.BOM_UTF8, b"")
 
 
 def not_text(where: str) -> InputError:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.csv
 
 from interplay._errors import InputError
 from interplay._io import orange
+from interplay._io.columns import Dialect
 from interplay._io.declared import declared_table
 from interplay._io.header import name_columns, without_blank_rows
 from interplay._io.layout import Layout, allowing_long_cells, find_footnotes, find_layout, lines, rows
@@ -24,22 +26,26 @@ _WIDE = 1000  # columns; many small blocks of such a file are slow to join
 
 
 def read_delimited(
-    content: bytes, where: str, *, separator: str | None, header: bool, expect: Collection[str], suffix: str
+    content: bytes, where: str, *, dialect: Dialect, header: bool, expect: Collection[str], suffix: str
 ) -> Table:
     """Read UTF-8 text. `where` names it in errors, and `expect` has names that its header holds."""
     with allowing_long_cells():
-        layout = find_layout(content, where, separator=separator, header=header, expect=expect, suffix=suffix)
+        layout = find_layout(
+            content, where, separator=dialect.separator, header=header, expect=expect, suffix=suffix
+        )
         end, footnote = find_footnotes(content, layout)
         text = split_rows(content[:end], where, layout)
     table: Table
     if layout.declarations is None:
         text, notes = trim_margins(name_columns(text, layout.header), where)
-        table = TextTable(text, layout.separator)
-        table.notes += notes
+        table = TextTable(text, replace(dialect, separator=layout.separator))
+        table.notes += [*layout.notes, *notes]
     else:
         text = orange.blank_missing(text)
         names = [name.strip() or f"column {at}" for at, name in enumerate(layout.header or (), 1)]
-        table = declared_table(text.rename_columns(names), layout.declarations, where)
+        table = declared_table(
+            text.rename_columns(names), layout.declarations, where, replace(dialect, separator=",")
+        )
     if footnote:
         table.notes.append(footnote_message(footnote, where))
     return table

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._arrays import Flags
-from interplay._io.columns import EXACT_INTEGERS, Notation, Reading
+from interplay._io.columns import EXACT_INTEGERS, Dialect, Notation, Reading
 from interplay._io.dates import Moments
 from interplay._io.numerals import flags, take_apart
 
@@ -73,26 +73,29 @@ def _least(cells: pa.Array, among: Flags) -> str:
     return str(pc.min(cells.filter(among)).as_py())
 
 
-def decide(evidence: Evidence, separator: str | None) -> Reading | None:
+def decide(evidence: Evidence, dialect: Dialect) -> Reading | None:
     """Choose how to read a column as ordered values. None if no one notation reads every cell."""
-    possible = [notation for notation in _NOTATIONS if notation not in evidence.misfits]
+    possible = [way for way in _NOTATIONS if way not in evidence.misfits and dialect.overruled(way) == way]
     if not possible or len(evidence.units - {""}) > 1:
         return None
     if possible[0].kind == "number":
-        return _as_numbers(evidence, possible, separator)
+        return _as_numbers(evidence, possible, dialect.separator)
     example = evidence.signs.get("year last")
     if possible[0] == TIME or example is None:
         return Reading(possible[0])
     if len(possible) == 1:
         return Reading(possible[0], ("day first" if possible[0].day_first else "month first",))
     # Dots and semicolons come from countries that write the day first; slashes alone, most often from the US.
-    day_first = "/" not in example or separator == ";"
+    day_first = "/" not in example or dialect.separator == ";"
     order = "day first" if day_first else "month first"
+    remedy = "write them as year-month-day"
+    if dialect.separator is not None:
+        remedy = f"read the file with day_first={not day_first} (--{'month' if day_first else 'day'}-first)"
     return Reading(
         DAY_FIRST if day_first else MONTH_FIRST,
         (f"{order}, by a guess",),
         f"has dates such as {example!r:.60}, whose day and month are ambiguous. They were read {order}. "
-        "If that is wrong, write them as year-month-day.",
+        f"If that is wrong, {remedy}.",
     )
 
 
@@ -114,10 +117,13 @@ def _as_numbers(evidence: Evidence, possible: list[Notation], separator: str | N
             is_decimal = separator != ";" or "unmarked" not in signs
         notation = COMMA if is_decimal == (mark == ",") else POINT
         if separator == ";" or (mark == "," and separator != ","):
+            other = "," if notation == POINT else "."
+            remedy = "convert them to numbers"
+            if separator is not None:
+                remedy = f"read the file with decimal={other!r} (--decimal)"
             doubt = (
                 f"has numbers such as {example!r:.60}, which are ambiguous. The {mark!r} was read as a "
-                f"{'decimal mark' if is_decimal else 'thousands separator'}. If that is wrong, save them "
-                "with a decimal point and no thousands separator."
+                f"{'decimal mark' if is_decimal else 'thousands separator'}. If that is wrong, {remedy}."
             )
     unit = max(evidence.units, default="")
     if unit == "%" and "" in evidence.units and not doubt:

@@ -1,7 +1,8 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -9,28 +10,34 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from interplay._errors import InputError
-from interplay._io.columns import spell
-from interplay._io.header import HEAD_ROWS, Row, find_header, fold, name_columns, without_blank_rows
+from interplay._io.columns import Dialect, spell
+from interplay._io.header import HEAD_ROWS, Row, find_header, fold, name_columns
 from interplay._io.margins import count_footnotes, footnote_message, trim_margins
 from interplay._io.tables import Table, TextTable, default_names
 
 
 def read_workbook(
-    content: bytes, where: str, *, sheet: str | int | None, header: bool, expect: Collection[str]
+    content: bytes,
+    where: str,
+    *,
+    sheet: str | int | None,
+    dialect: Dialect,
+    header: bool,
+    expect: Collection[str],
 ) -> Table:
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             names = _candidates(book, sheet, where)
             chosen = _choose(book, names, expect if header else ())
     except CalamineError as error:
-        raise InputError(
-            f"{where} is not a workbook that can be read ({error}). "
-            "Save it again without a password, or unpack it if it is a zip archive."
-        ) from None
+        remedy = "Save it again without a password, or unpack it if it is a zip archive"
+        if "Cell limit" in str(error):
+            remedy = "Delete the cells that lie far from the table, or save the table as CSV"
+        raise InputError(f"{where} is not a workbook that can be read ({error}). {remedy}.") from None
     if chosen is None:
         what = where if sheet is None else f"Sheet {names[0]!r} of {where}"
         raise InputError(f"{what} is empty. Give one with rows of data.")
-    table = _read_sheet(chosen, where, header, expect)
+    table = _read_sheet(chosen, where, dialect, header, expect)
     if len(names) > 1:
         table.notes.append(
             f"{where} has {len(names)} sheets, and {chosen.name!r} was read. To read another, name it as the "
@@ -56,47 +63,58 @@ def _choose(book: CalamineWorkbook, names: list[str], expect: Collection[str]) -
     first = None
     for name in names:
         sheet = book.get_sheet_by_name(name)
-        if head := _rows(sheet.to_python(nrows=HEAD_ROWS)):
+        if head := _spelled(islice(_filled_rows(sheet), HEAD_ROWS)):
             if not expect or find_header(head, expect)[1]:
                 return sheet
             first = first or sheet
     return first
 
 
-def _rows(grid: list[list[Any]]) -> list[Row]:
-    rows = (Row(line, line, list(map(spell, cells))) for line, cells in enumerate(grid, 1))
-    return [row for row in rows if any(map(str.strip, row.cells))]
+def _filled_rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
+    """Give each row with its number from 1. One stray cell may lie a million empty rows below the table."""
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        if cells.count("") < len(cells) and any(spell(cell).strip() for cell in cells):
+            yield line, cells
 
 
-def _read_sheet(sheet: CalamineSheet, where: str, header: bool, expect: Collection[str]) -> Table:
-    grid = sheet.to_python()
-    head = _rows(grid[:HEAD_ROWS])
-    names = head[find_header(head, expect)[0]] if header else None
-    start, end = names.line if names else 0, len(grid)
-    tail_start = max(start, end - HEAD_ROWS)
-    tail = _rows(grid[tail_start:])
-    notes = []
+def _spelled(rows: Iterable[tuple[int, list[Any]]]) -> list[Row]:
+    return [Row(line, line, list(map(spell, cells))) for line, cells in rows]
+
+
+def _read_sheet(
+    sheet: CalamineSheet, where: str, dialect: Dialect, header: bool, expect: Collection[str]
+) -> Table:
+    rows = list(_filled_rows(sheet))
+    names = None
+    if header:
+        head = _spelled(rows[:HEAD_ROWS])
+        place = find_header(head, expect)[0]
+        names, rows = head[place].cells, rows[place + 1 :]
+    tail, notes = _spelled(rows[-HEAD_ROWS:]), []
     if count := count_footnotes(tail, sheet.width):
-        end = tail_start + tail[-count].line - 1
+        del rows[-count:]
         notes.append(footnote_message(tail[-count], where))
-    _fill_merged(grid, sheet, start)
-    cells = [[row[at] for row in islice(grid, start, end)] for at in range(sheet.width)]
-    text = without_blank_rows(pa.table(list(map(_as_text, cells)), default_names(sheet.width)))
-    text, trimmed = trim_margins(name_columns(text, names.cells if names else None), where)
-    # A sheet's own numbers are spelled with a decimal point, as those of a file separated by commas are.
-    table = TextTable(text, ",")
+    _fill_merged(dict(rows), sheet)
+    columns = [_as_text([cells[at] for _, cells in rows], dialect.decimal) for at in range(sheet.width)]
+    text, trimmed = trim_margins(name_columns(pa.table(columns, default_names(sheet.width)), names), where)
+    # Unless a decimal mark is stated, a sheet's own numbers have a point, as in a file separated by commas.
+    table = TextTable(text, replace(dialect, separator=","))
     table.notes += trimmed + notes
     return table
 
 
-def _fill_merged(grid: list[list[Any]], sheet: CalamineSheet, start: int) -> None:
+def _fill_merged(rows: dict[int, list[Any]], sheet: CalamineSheet) -> None:
     """Give each row of the data the value that a cell merged across rows shows beside it."""
-    top, left = sheet.start or (0, 0)
+    _, left = sheet.start or (0, 0)
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-        if start <= first - top < len(grid) and 0 <= column - left < sheet.width:
-            for row in grid[first - top + 1 : last - top + 1]:
-                row[column - left] = grid[first - top][column - left]
+        if first + 1 in rows and 0 <= column - left < sheet.width:
+            for line in filter(rows.__contains__, range(first + 2, last + 2)):
+                rows[line][column - left] = rows[first + 1][column - left]
 
 
-def _as_text(cells: list[Any]) -> pa.Array:
+def _as_text(cells: list[Any], decimal: str | None) -> pa.Array:
+    if cells.count("") == len(cells):
+        return pa.nulls(len(cells), pa.string())
+    if decimal == ",":  # The sheet's own 1.234 must not be taken for a thousand and more.
+        cells = [spell(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in cells]
     return pa.array([spell(cell).strip() or None for cell in cells], pa.string())

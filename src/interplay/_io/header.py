@@ -24,7 +24,10 @@ class Row(NamedTuple):
 
 def fold(name: str) -> str:
     """Reduce a name to what a reader sees in it, whatever its letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    if not name.isascii():
+        seen = (letter for letter in name if unicodedata.category(letter) != "Cf")
+        name = unicodedata.normalize("NFKC", "".join(seen))
+    return " ".join(name.casefold().split())
 
 
 def usual_width(head: Sequence[Row]) -> int:

@@ -30,6 +30,7 @@ class Layout:
     skipped_lines: int  # above the data
     header: list[str] | None
     declarations: list[Declaration] | None = None
+    notes: tuple[str, ...] = ()
 
     def data_start(self, content: bytes) -> int:
         return sum(len(line.encode()) for line in islice(lines(content), self.skipped_lines))
@@ -99,6 +100,11 @@ def find_layout(
         return Layout(mark, len(first.cells), first.line, first.line - 1, None)
     if mark == "\t" and (found := orange.read_header(head, named_tab=suffix == ".tab")):
         return Layout(mark, len(first.cells), first.line, found.last_line, found.names, found.declarations)
+    if mark in "\t " and _has_row_names(first.cells, head[1:]):
+        note = f"The header of {where} is one name short, so each row's first cell was taken for its name."
+        return Layout(
+            mark, len(first.cells) + 1, first.line, first.last_line, ["", *first.cells], notes=(note,)
+        )
     names = _fit_to_rows(first.cells, head[1:])
     return Layout(mark, len(names), first.line, first.last_line, names)
 
@@ -135,6 +141,13 @@ def _head(content: bytes, separator: str, skipped: int, where: str) -> tuple[lis
     except csv.Error as error:
         return head, error.args[-1]
     return head, None
+
+
+def _has_row_names(names: list[str], body: list[Row]) -> bool:
+    """R writes no name above its row names. Among commas, a cell too many is more often a decimal comma."""
+    if len(body) < 2 or any(len(row.cells) != len(names) + 1 for row in body):
+        return False
+    return len({row.cells[0] for row in body}) == len(body) and any(row.cells[-1].strip() for row in body)
 
 
 def _fit_to_rows(names: list[str], body: list[Row]) -> list[str]:

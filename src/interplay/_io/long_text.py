@@ -12,17 +12,19 @@ from pathlib import Path
 import pyarrow as pa
 
 from interplay._errors import InputError
-from interplay._io.decoding import not_text, unknown_encoding
+from interplay._io.columns import Dialect
+from interplay._io.decoding import not_text, unknown_encoding, without_marks
 from interplay._io.delimited import split_rows
 from interplay._io.header import filled_names, without_repeats
 from interplay._io.layout import Layout, allowing_long_cells, find_footnotes, find_layout
+from interplay._io.limits import overlong_cell
 from interplay._io.margins import footnote_message, trim_margins
 from interplay._io.streamed import StreamedTable, store
 from interplay._io.weka import is_arff
 from interplay._progress import listener
 
 BLOCK_CHARACTERS = 1 << 24
-_LONGEST_ROW = 1 << 26  # bytes; past this, a quote was left open
+_LONGEST_ROW = 1 << 26  # bytes; past this, a quote was left open or the lines have no ends
 
 
 def read_long_text(
@@ -30,7 +32,7 @@ def read_long_text(
     where: str,
     *,
     zipped: bool,
-    separator: str | None,
+    dialect: Dialect,
     encoding: str | None,
     header: bool,
     expect: Collection[str],
@@ -44,18 +46,20 @@ def read_long_text(
         if is_arff(first[0]):
             return None
         layout = find_layout(
-            first[0], where, separator=separator, header=header, expect=expect, suffix=suffix
+            first[0], where, separator=dialect.separator, header=header, expect=expect, suffix=suffix
         )
         if layout.declarations is not None:
             return None
-        stored, rows = store(_parts(first, blocks, where, layout, notes), layout.separator)
+        stored, rows = store(
+            _parts(first, blocks, where, layout, notes), replace(dialect, separator=layout.separator)
+        )
     if layout.header is not None:
         names = filled_names(layout.header, [column.filled > 0 for column in stored])
         for at, name in names.items():
             stored[at].name = name
         stored = [stored[at] for at in names]
     table = StreamedTable(stored, rows)
-    table.notes += notes
+    table.notes += [*layout.notes, *notes]
     return table
 
 
@@ -68,14 +72,14 @@ def _blocks(path: Path, where: str, zipped: bool, encoding: str | None) -> Itera
             is_wide = binary.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             name = encoding or ("utf-16" if is_wide else "utf-8")
             with io.TextIOWrapper(binary, name, newline="") as text:
-                block, is_last = text.read(BLOCK_CHARACTERS).removeprefix("\ufeff"), False
+                block, is_last = text.read(BLOCK_CHARACTERS), False
                 while not is_last:
                     following = text.read(BLOCK_CHARACTERS)
                     if is_last := len(following) < BLOCK_CHARACTERS:
                         block += following
                     if "\0" in block:
                         raise not_text(where)
-                    yield block.encode(), is_last
+                    yield without_marks(block.encode()), is_last
                     block = following
                     listener().advance("Reading", raw.tell(), size)
     except LookupError:
@@ -111,6 +115,8 @@ def _parts(
             return
         rows_before += len(part)
         lines_before += whole.count(b"\n") or whole.count(b"\r")
+        if len(content) > _LONGEST_ROW:
+            raise overlong_cell(f"Line {lines_before + 1} of {where}")
         block, is_last = next(blocks)
         content += block
 

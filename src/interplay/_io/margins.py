@@ -1,4 +1,4 @@
-"""Rows at the edges of a table that are no cases: units, totals and notes. The user hears of each."""
+"""Rows at the edges of a table that are no cases: rules, units, totals and notes. The user hears of each."""
 
 import re
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from interplay._io.text import read_numbers
 
 _AMOUNT = re.compile(r"\W{0,3}\d[\d\W]*")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
+_RULE = re.compile(r"(:?-+:?)?")
 _ROWS_COMPARED = 5
 
 
@@ -34,8 +35,11 @@ def footnote_message(first: Row, where: str) -> str:
 def trim_margins(
     table: pa.Table, where: str, *, top: bool = True, bottom: bool = True
 ) -> tuple[pa.Table, list[str]]:
-    """Drop a first row of units and a last row of totals, either of which would turn numbers into text."""
+    """Drop a first row of dashes or units and a last row of totals, which would turn numbers into text."""
     notes = []
+    if top and table.num_rows > 1 and _starts_with_rule(table):
+        table = table.slice(1)
+        notes.append(f"The first row of {where} holds only dashes, and was left out.")
     if top and table.num_rows > 2 and (unit := _unit(table)):
         table = table.slice(1)
         notes.append(f"The first row of {where} holds units, such as {unit!r:.40}, and was left out.")
@@ -43,6 +47,12 @@ def trim_margins(
         table = table.slice(0, table.num_rows - 1)
         notes.append(f"The last row of {where} is labelled {label!r}, and was left out.")
     return table, notes
+
+
+def _starts_with_rule(table: pa.Table) -> bool:
+    """Markdown and database clients underline the header."""
+    first = [(cells[0].as_py() or "").strip() for cells in table.itercolumns()]
+    return any("--" in cell for cell in first) and all(map(_RULE.fullmatch, first))
 
 
 def _unit(table: pa.Table) -> str | None:

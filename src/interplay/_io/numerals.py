@@ -74,6 +74,8 @@ def to_ascii(cells: pa.Array) -> pa.Array:
 def _plain(letter: str) -> str:
     if letter.isdecimal():
         return str(unicodedata.decimal(letter))
+    if unicodedata.category(letter) == "Cf":  # such as the marks of direction in right-to-left sheets
+        return ""
     if letter.isspace():
         return " "
     if unicodedata.east_asian_width(letter) == "F":

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._errors import InputError
-from interplay._io.columns import EXACT_INTEGERS, Column, Labels, UnsupportedColumnError
+from interplay._io.columns import EXACT_INTEGERS, Column, Dialect, Labels, UnsupportedColumnError
 from interplay._io.convert import from_arrow, one_array
 from interplay._io.spill import Spill, SpilledList
 from interplay._io.tables import Table
@@ -20,11 +20,11 @@ _NARROW = [(np.iinfo(kind), pa.from_numpy_dtype(kind)) for kind in (np.int8, np.
 
 
 class StoredColumn:
-    """The cells of one column. `separator` is that of the text file which they come from, if they do."""
+    """The cells of one column. Those of a text file have its `dialect`, and all others their own types."""
 
-    def __init__(self, name: str, spill: Spill, separator: str | None = None) -> None:
+    def __init__(self, name: str, spill: Spill, dialect: Dialect | None = None) -> None:
         self.name = name
-        self.separator = separator
+        self.dialect = dialect
         self.filled = 0
         self._pieces: SpilledList[tuple[pa.DataType, pa.Buffer, int]] = SpilledList(spill)
         self._types: set[pa.DataType] = set()
@@ -99,8 +99,8 @@ class StoredColumn:
 
     def typed(self, cells: pa.Array, *, keep_spelling: bool = False) -> Column:
         """Type some of the cells as if they were the whole column."""
-        if self.separator is not None:
-            return (read_labels if keep_spelling else guess_type)(self.name, cells, separator=self.separator)
+        if self.dialect is not None:
+            return (read_labels if keep_spelling else guess_type)(self.name, cells, self.dialect)
         column = from_arrow(self.name, cells)
         if self._categories and isinstance(column, Labels):
             return replace(column, origin="categories", declared=True)
@@ -119,12 +119,12 @@ class StreamedTable(Table):
         return stored.typed(one_array(cells), keep_spelling=keep_spelling)
 
 
-def store(parts: Iterable[pa.Table], separator: str | None = None) -> tuple[list[StoredColumn], int]:
+def store(parts: Iterable[pa.Table], dialect: Dialect | None = None) -> tuple[list[StoredColumn], int]:
     """Store tables that have the same columns in the same order. Also count their rows."""
     spill, rows = Spill(), 0
     stored: list[StoredColumn] = []
     for part in parts:
-        stored = stored or [StoredColumn(name, spill, separator) for name in part.column_names]
+        stored = stored or [StoredColumn(name, spill, dialect) for name in part.column_names]
         if part.num_rows:
             for column, cells in zip(stored, part.columns, strict=True):
                 column.append(cells)

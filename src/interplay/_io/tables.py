@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from interplay._arrays import Integers
 from interplay._errors import InputError
-from interplay._io.columns import Column
+from interplay._io.columns import NO_DIALECT, Column, Dialect
 from interplay._io.convert import from_arrow, from_numpy, from_pandas, one_array
 from interplay._io.header import fold
 from interplay._io.limits import check_width
@@ -133,19 +133,19 @@ class ArrowTable(Table):
 
 
 class TextTable(Table):
-    """A file's cells: text, except where its format declares a type. `separator` hints at the locale."""
+    """A file's cells: text, except where its format declares a type."""
 
-    def __init__(self, table: pa.Table, separator: str | None = None) -> None:
+    def __init__(self, table: pa.Table, dialect: Dialect = NO_DIALECT) -> None:
         super().__init__(table.column_names, table.num_rows)
         self._table = table
-        self._separator = separator
+        self._dialect = dialect
 
     def column(self, position: int, *, keep_spelling: bool = False) -> Column:
         name, cells = self.names[position], self._table.column(position)
         if not pa.types.is_string(cells.type):
             return from_arrow(name, cells)
         text = one_array(cells.cast(pa.large_string()))
-        return (read_labels if keep_spelling else guess_type)(name, text, separator=self._separator)
+        return (read_labels if keep_spelling else guess_type)(name, text, self._dialect)
 
 
 def _is_integer(dtype: object) -> bool:

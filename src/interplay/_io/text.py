@@ -11,14 +11,24 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from interplay._arrays import Flags, Floats
-from interplay._io.columns import EXACT_INTEGERS, PLAIN, Column, Labels, Notation, Numbers, Reading
-from interplay._io.dates import Moments, to_seconds
-from interplay._io.evidence import COMMA, DAY_FIRST, POINT, code_among, decide, gather
+from interplay._io.columns import (
+    EXACT_INTEGERS,
+    NO_DIALECT,
+    PLAIN,
+    Column,
+    Dialect,
+    Labels,
+    Notation,
+    Numbers,
+    Reading,
+)
+from interplay._io.dates import Moments, may_start_with_year, to_seconds
+from interplay._io.evidence import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Evidence, code_among, decide, gather
 from interplay._io.numerals import flags, take_apart
 
 # Among numbers and dates these mean a missing cell, in any letter case. Among words they are words.
 GAP_WORDS = frozenset(
-    [
+    {
         "na",
         "n/a",
         "n.a.",
@@ -34,8 +44,9 @@ GAP_WORDS = frozenset(
         "--",
         "\u2013",
         "\u2014",
-    ]
-) | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    }
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
 _GAPS = pa.array(["", *GAP_WORDS], pa.large_string())
 _PROBED_CELLS, _SAMPLED_LEVELS = 32, 200
 _NUMBERS_PER_STRAY = 5  # With this many distinct numbers to each word, the words look like mistakes.
@@ -43,39 +54,31 @@ _DIGIT = re.compile(r"\d")
 _MAYBE_GROUPED = re.compile(r"[-+]?(\d{1,3}(\.\d{3})?)?")
 
 
-def guess_type(name: str, text: pa.Array, *, separator: str | None = None) -> Column:
-    """Read cells of no declared type: as numbers, dates or times if all are, and none is spelled like a code.
-
-    The file's `separator` is evidence for cells such as ``1,234``.
-    """
-    if (plain := read_plain(name, text, separator)) is not None:
+def guess_type(name: str, text: pa.Array, dialect: Dialect = NO_DIALECT) -> Column:
+    """Read cells of no declared type: as numbers, dates or times if all are, and none looks like a code."""
+    if (plain := read_plain(name, text, dialect)) is not None:
         return plain
-    return type_labels(read_labels(name, text, separator=separator))
+    return type_labels(read_labels(name, text, dialect))
 
 
-def read_labels(name: str, text: pa.Array, *, separator: str | None = None) -> Labels:
+def read_labels(name: str, text: pa.Array, dialect: Dialect = NO_DIALECT) -> Labels:
     """Read cells as text. Spaces around a cell do not count, and an empty cell is missing."""
     coded = text.dictionary_encode()
     trimmed = pc.utf8_trim_whitespace(coded.dictionary)
     levels = trimmed.filter(pc.not_equal(trimmed, "")).unique().sort()
     places = pc.index_in(trimmed, value_set=levels).take(coded.indices).fill_null(-1)
-    return Labels(name, levels.to_numpy(zero_copy_only=False), places.to_numpy(), separator=separator)
+    return Labels(name, levels.to_numpy(zero_copy_only=False), places.to_numpy(), dialect=dialect)
 
 
 def type_labels(column: Labels) -> Column:
     """Type text from a format that declares nothing, by the levels that occur."""
     column = replace(column.without_unused(), origin="guessed")
-    words = (
-        [level for level in column.levels if level.lower() not in GAP_WORDS] if _is_short(column) else None
-    )
+    few = column.levels if len(column.levels) <= len(GAP_WORDS) else ()
+    words = [level for level in few if level.lower() not in GAP_WORDS]
     if words and {word.lower() for word in words} <= {"true", "false"}:
         return column.respelled([level.title() if level in words else level for level in column.levels])
     reading, is_ordered = (Reading(), True) if not len(column.levels) else examine(column)
     return as_values(column, reading) if is_ordered else replace(column, reading=reading)
-
-
-def _is_short(column: Labels) -> bool:
-    return len(column.levels) <= len(GAP_WORDS)
 
 
 def as_values(column: Labels, reading: Reading) -> Numbers:
@@ -101,25 +104,45 @@ def examine(column: Labels, special: Collection[str] = ()) -> tuple[Reading, boo
     cells = tidy(pa.array(column.levels, pa.large_string())).drop_null()
     cells = cells.filter(pc.invert(pc.is_in(cells, value_set=pa.array(list(special), cells.type))))
     evidence, fits = gather(cells)
-    if (reading := decide(evidence, column.separator)) is not None:
+    if (reading := decide(evidence, column.dialect)) is not None:
         if reading.notation.kind == "number" and (code := code_among(evidence)):
             return Reading(reading.notation, (f"{code!r:.60} is spelled like a code",)), False
+        if (
+            reading.notation.kind == "date"
+            and column.dialect.day_first is None
+            and may_start_with_year(cells)
+        ):
+            doubt = (
+                f"has dates such as {pc.min(cells).as_py()!r:.60}, which were read with the year last. "
+                "If it comes first, write it with four digits."
+            )
+            reading = replace(reading, doubt=doubt)
         return reading, True
+    return _why_text(evidence, fits, column.dialect), False
 
-    best = max(fits, key=lambda notation: fits[notation].sum())
-    fitting = int(fits[best].sum())
-    if fitting == len(cells):
+
+def _why_text(evidence: Evidence, fits: dict[Notation, Flags], dialect: Dialect) -> Reading:
+    likeliest = max(fits, key=lambda notation: fits[notation].sum())
+    best = dialect.overruled(likeliest)
+    fitting, count = int(fits[best].sum()), len(fits[best])
+    if fitting < count and fits[likeliest].all():
+        stated = f"decimal={best.decimal!r}" if best.kind == "number" else f"day_first={best.day_first}"
+        why = f"{evidence.misfits[best]!r:.60} is not a {best.kind} with {stated}"
+        return Reading(best, (why,), f"was read as text, since {why}. Correct such cells, or that option.")
+    if fitting == count:
         why = f"it mixes the units {' and '.join(sorted(evidence.units - {''})[:2])}"
-        return Reading(best, (why,), f"was read as text, since {why}. Convert it to one unit."), False
+        return Reading(best, (why,), f"was read as text, since {why}. Convert it to one unit.")
     if not fitting:
-        return Reading(), False
+        return Reading()
     why = f"{evidence.misfits[best]!r:.60} is not a {best.kind}"
     if best in (POINT, COMMA) and (fits[POINT] | fits[COMMA]).all():
         why = "it mixes decimal points and decimal commas"
-    elif fitting < _NUMBERS_PER_STRAY * (len(cells) - fitting) or code_among(evidence):
-        return Reading(best, (why,)), False
+    elif best in (DAY_FIRST, MONTH_FIRST) and (fits[DAY_FIRST] | fits[MONTH_FIRST]).all():
+        why = "some have the day first and some the month"
+    elif fitting < _NUMBERS_PER_STRAY * (count - fitting) or code_among(evidence):
+        return Reading(best, (why,))
     remedy = "Correct such cells, or list them as special."
-    return Reading(best, (why,), f"holds {best.kind}s, but was read as text, since {why}. {remedy}"), False
+    return Reading(best, (why,), f"holds {best.kind}s, but was read as text, since {why}. {remedy}")
 
 
 def read_numbers(
@@ -139,32 +162,32 @@ def read_numbers(
     return values, np.isnan(values) & flags(cells.is_valid())
 
 
-def read_plain(name: str, text: pa.Array, separator: str | None) -> Numbers | None:
+def read_plain(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
     """Read by one cast what programs write. It agrees with `type_labels`, which takes all else."""
     # A failed cast of a whole column is slow, so a few cells get the first say. They can only say no.
     head = text[:_PROBED_CELLS]
     is_clean = _cast(head, pa.float64()) is not None
     if not is_clean and _cast(tidy(head), pa.float64()) is None:
-        return _read_iso_dates(name, text)
+        return _read_iso_dates(name, text, Reading(dialect.overruled(DAY_FIRST)))
     cells, numbers = text, _cast(text, pa.float64()) if is_clean else None
     if numbers is None:
         cells = tidy(text)
         if (numbers := _cast(cells, pa.float64())) is None:
             return None
     values = np.asarray(numbers.to_numpy(zero_copy_only=False))
-    if _may_have_codes(cells, values) or (separator == ";" and _may_be_grouped(cells)):
+    if _may_have_codes(cells, values) or _may_be_grouped(cells, dialect):
         return None
-    gaps = np.isnan(values)
+    gaps, reading = np.isnan(values), Reading(dialect.overruled(PLAIN))
     if np.count_nonzero(gaps) == text.null_count:
-        return Numbers(name, values)
+        return Numbers(name, values, reading)
     words = pc.utf8_trim_whitespace(text.filter(gaps).drop_null().unique()).to_pylist()
-    return Numbers(name, values, _noting_gaps(Reading(), words))
+    return Numbers(name, values, _noting_gaps(reading, words))
 
 
-def _read_iso_dates(name: str, text: pa.Array) -> Numbers | None:
+def _read_iso_dates(name: str, text: pa.Array, reading: Reading) -> Numbers | None:
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         if _cast(text[:_PROBED_CELLS], kind) is not None and (stamps := _cast(text, kind)) is not None:
-            return Numbers(name, to_seconds(stamps), Reading(DAY_FIRST))
+            return Numbers(name, to_seconds(stamps), reading)
     return None
 
 
@@ -192,7 +215,12 @@ def _may_have_codes(cells: pa.Array, values: NDArray[Any]) -> bool:
     return _any_match(cells, r"^[-+]?0\d")
 
 
-def _may_be_grouped(cells: pa.Array) -> bool:
+def _may_be_grouped(cells: pa.Array, dialect: Dialect) -> bool:
+    """Tell if a point in these cells may be no decimal mark."""
+    if dialect.decimal == ",":
+        return _any_match(cells, r"\.")
+    if dialect.decimal == "." or dialect.separator != ";":
+        return False
     head = cells[:_PROBED_CELLS].to_pylist()
     if any("." in cell and not _MAYBE_GROUPED.fullmatch(cell) for cell in filter(None, head)):
         return False

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._errors import InputError
+from interplay._io.columns import Dialect
 from interplay._io.declared import Declaration, declared_table
 from interplay._io.layout import allowing_long_cells, lines
 from interplay._io.limits import check_cell_lengths, check_width
@@ -97,7 +98,7 @@ def read_arff(content: bytes, where: str) -> Table:
         check_cell_lengths(attribute.name, cells, where)
         columns.append(_dates(attribute, cells, where) if attribute.date_pattern else cells)
     text = pa.table(columns, [attribute.name for attribute in attributes])
-    return declared_table(text, [attribute.declaration for attribute in attributes], where)
+    return declared_table(text, [attribute.declaration for attribute in attributes], where, Dialect(","))
 
 
 def _read_attributes(statements: Iterator[tuple[int, str]], where: str) -> list[_Attribute]:
