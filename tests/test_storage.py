@@ -30,7 +30,7 @@ def rewrite(path, change):
     document = json.loads(path.read_text())
     del document["sha256"]
     change(document, document["model"]["$model"])
-    digest = hashlib.sha256(json.dumps(document, separators=(",", ":")).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(document, separators=(",", ":"), sort_keys=True).encode()).hexdigest()
     path.write_text(json.dumps(document | {"sha256": digest}))
 
 
@@ -65,6 +65,8 @@ def test_a_model_comes_back_whole(name, path):
     assert {own for own in vars(model) if own.endswith("_")} <= set(dir(loaded))
     save(loaded, path)
     assert path.read_text() == text
+    path.write_text(json.dumps(json.loads(text, object_pairs_hook=lambda pairs: dict(reversed(pairs)))))
+    assert make.answers(load(path), make.new_rows()) == make.answers(model, make.new_rows())
 
 
 @pytest.mark.parametrize(

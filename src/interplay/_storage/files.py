@@ -130,13 +130,13 @@ def _read_document(path: Path, where: str) -> dict[str, Any]:
     return document
 
 
-def _text(document: dict[str, Any]) -> str:
-    return json.dumps(document, separators=(",", ":"))
+def _text(document: dict[str, Any], *, sort_keys: bool = False) -> str:
+    return json.dumps(document, separators=(",", ":"), sort_keys=sort_keys)
 
 
 def _checksum(document: dict[str, Any]) -> str:
-    """It covers the values, so indenting the file or changing its line ends does no harm."""
-    return hashlib.sha256(_text(document).encode()).hexdigest()
+    """It covers the values, so indenting the file or reordering its keys does no harm."""
+    return hashlib.sha256(_text(document, sort_keys=True).encode()).hexdigest()
 
 
 def _damaged(where: str, cause: str) -> InputError:
