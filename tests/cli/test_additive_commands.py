@@ -100,6 +100,11 @@ def test_evaluate_scores_a_regressor_beside_the_mean(run, policies):
     assert f"{own['deviance']:.3f} +/-" in run(line).out
 
 
+def test_evaluate_refuses_a_lone_claim(command, policies):
+    policies.assign(claims=[1] + [0] * 299).to_csv("table.csv", index=False)
+    assert "in one fold" in command("evaluate", "table.csv", "--target", "claims", "--model", "poisson").err
+
+
 def test_the_bar_counts_folds_and_not_a_fits_rounds(run, known_table, monkeypatch):
     heard = []
 
@@ -157,7 +162,8 @@ def test_sql_that_a_terminal_would_obey_goes_only_to_a_file(command, policies, m
         (f"{FIT} --force age,claims", "--force names 'claims'"),
         (f"{FIT} --forbid age,colour", "no column 'colour', given for --forbid"),
         (f"{FIT} --offset claims", "both the target and the offset"),
-        (f"{FIT} --offset car", "The offset 'car' is 'a' in row 1."),
+        (f"{FIT} --offset years", "offset of only two"),
+        (f"{FIT} --model gaussian --offset car", "The offset 'car' is 'a' in row 1."),
         (f"{FIT} --model gamma", "'claims' is 0 in row"),
         (f"{POISSON} --bins mdl", "--bins mdl needs classes"),
         ("fit table.csv --target car --output m.json --model gaussian", "target 'car' is 'a' in row 1."),

@@ -127,6 +127,11 @@ def read_examples(
     else:
         labels = _class_values(classes.coder)[rows.classes]
         notices = [*_class_notices(label.name, classes), *notices]
+        if offsets and classes.coder.levels > 2:
+            raise InputError(
+                f"The target {label.name!r} has {classes.coder.levels:,} classes, and one column can be the "
+                "offset of only two. Drop --offset, or name a regressor with --model."
+            )
     is_cut = not family and isinstance(classes.coder, NumericCoder) and classes.coder.binned
     given = [columns[table.positions[name]] for name in trial.names]
     for role, own in offsets.items():

@@ -74,6 +74,11 @@ def _regressor_scores(family: str, examples: Examples, folds: int) -> pd.DataFra
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in rivals}
     for done, (train, test) in enumerate(splits):
         listener().advance(f"Cross-validating {family}", done, len(splits))
+        if family == "poisson" and not target[train].any():
+            raise InputError(
+                f"Every count of {examples.target!r} above zero is in one fold, so the others have nothing "
+                "to learn from. Give more rows."
+            )
         learning, scoring = examples.table.take(rows[train]), examples.table.take(rows[test])
         for name, options in rivals.items():
             with unmeasured():

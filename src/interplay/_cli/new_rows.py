@@ -1,15 +1,18 @@
 """How a file's rows meet a saved model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from interplay._cli.amounts import read_amounts
 from interplay._encoding.coders import UNSEEN
+from interplay._encoding.reading import doubts
 from interplay._io import Source, open_table
 from interplay._io.columns import Labels, spell
 from interplay._io.tables import Table
+from interplay._io.text import read_numbers
 from interplay._models.features import Features
 
 _COLUMNS_SHOWN = 3
@@ -25,12 +28,36 @@ def read_new_rows(source: Source, model: Any) -> tuple[Table, list[str]]:
     named = model._offset._asdict() if hasattr(model, "_offset") else {}
     offsets = {role: name for role, name in named.items() if name is not None}
     table = open_table(source, [*(features.names[column] for column in features.usable), *offsets.values()])
+    warnings = list(table.notes)
     for role, name in offsets.items():
-        read_amounts(table.column(table.find(name, f"the model's {role}")), role)
+        column = table.column(table.find(name, f"the model's {role}"))
+        read_amounts(column, role)
+        warnings += [notice.message for notice in doubts(column)]
+    warnings += _ambiguous_dates(features, table)
     unseen = list(_unseen_values(features, table))
     if len(unseen) > _COLUMNS_SHOWN:
         unseen[_COLUMNS_SHOWN:] = [f"So it is in {len(unseen) - _COLUMNS_SHOWN:,} more of the columns."]
-    return table, table.notes + unseen
+    return table, warnings + unseen
+
+
+def _ambiguous_dates(features: Features, table: Table) -> Iterator[str]:
+    """The fit's order of day and month may be no more than the default, if its dates began with the year."""
+    for name, coder in zip(features.names, features.coders, strict=True):
+        if coder is None or coder.notation.kind != "date":
+            continue
+        column = table.column(table.find(name, "the fitted model"), keep_spelling=True)
+        if not isinstance(column, Labels) or column.dialect.day_first is not None:
+            continue
+        day_first = coder.notation.day_first
+        own = read_numbers(column.levels, coder.notation)[0]
+        other = read_numbers(column.levels, replace(coder.notation, day_first=not day_first))[0]
+        differing = [cell for cell in column.levels[np.abs(own - other) > 0] if "/" in cell]
+        if differing and np.array_equal(np.isnan(own), np.isnan(other)):
+            used, unused = ("day", "month") if day_first else ("month", "day")
+            yield (
+                f"Column {name!r} has dates such as {differing[0]!r:.60}, which were read {used} first. "
+                f"If that is wrong, give --{unused}-first."
+            )
 
 
 def _unseen_values(features: Features, table: Table) -> Iterator[str]:

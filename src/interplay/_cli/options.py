@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from interplay._cli import spellings
+from interplay._errors import InputError
 
 MAIN = Group("Main", sort_key=0)
 REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Write an HTML report here.")
@@ -68,14 +69,24 @@ class Reading:
     """The text's encoding, such as cp1250. Found from the file if not given."""
     sheet: Annotated[str | None, Parameter(metavar="NAME")] = None
     """A workbook's sheet. The first that has the columns needed if not given."""
+    decimal: Annotated[str | None, Parameter(metavar="CHAR")] = None
+    """The decimal mark, a point or a comma. Found for each column if not given."""
+    day_first: _Switch = False
+    """01/02/2024 is in February."""
+    month_first: _Switch = False
+    """01/02/2024 is in January."""
 
     def keywords(self) -> dict[str, Any]:
+        if self.day_first and self.month_first:
+            raise InputError("--day-first and --month-first contradict each other. Give one of them.")
         separator = "\t" if self.separator == "tab" else self.separator
         return {
             "separator": separator,
             "encoding": self.encoding,
             "header": not self.no_header,
             "sheet": self.sheet,
+            "decimal": self.decimal,
+            "day_first": self.day_first if self.day_first or self.month_first else None,
         }
 
 

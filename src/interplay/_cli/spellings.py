@@ -10,7 +10,7 @@ from interplay._errors import InputError
 _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
 _OPTIONS = (
     "alpha|bins|frequency|ignore|involving|max_levels|min_call_rate|min_maf|missing|nominal|numeric|order|"
-    "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset"
+    "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset|decimal"
 )
 _PHRASES = {
     "or {column: cut points}.": "or cut points as in age=30,45,60.",
