@@ -1,6 +1,6 @@
 """Does `suggest_terms` find the term that a fitted GLM lacks, and stay quiet when it lacks none?
 
-python -m benchmarks.suggestions [--only SUBSTRING] [--share OF_THE_RUNS]
+python -m benchmarks.suggestions [--only SUBSTRING ...] [--share OF_THE_RUNS]
 
 Each run is seeded by its scenario's name and its number, so a short run is the start of a long one.
 The models are fitted by statsmodels, on cells where the factors allow it.
@@ -170,12 +170,12 @@ def summary_of_complete(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="run the scenarios whose names hold this")
+    parser.add_argument("--only", nargs="+", default=[""], help="run the scenarios whose names hold one")
     parser.add_argument("--share", type=float, default=1.0, help="multiply the numbers of runs by this")
     options = parser.parse_args()
     for scenarios, summary in ((LACKING, summary_of_lacking), (COMPLETE, summary_of_complete)):
         for name, (run, runs) in scenarios.items():
-            if options.only in name:
+            if any(part in name for part in options.only):
                 seed, start = zlib.crc32(name.encode()), time.process_time()
                 seeds = range(max(round(runs * options.share), 1))
                 results = [run(np.random.default_rng([seed, at])) for at in seeds]

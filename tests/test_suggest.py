@@ -151,6 +151,12 @@ def test_p_values_hold_where_the_textbook_test_fails(kind):
     assert (found.p <= 0.5).mean() >= (0.02 if kind == "sparse" else 0.25)
 
 
+def test_rounding_errors_are_no_finding():
+    data = book("gaussian", 500)
+    found = suggest_terms(data[["a", "b"]], 0.1 * data.a * data.b, data.a * data.b / 10)
+    assert (found.p == 1).all()
+
+
 def test_a_table_of_counts_tells_which_class_is_predicted():
     cells = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "risk": 0.1})
     counts = pd.concat([cells.assign(y="claim", n=[14, 6, 6, 14]), cells.assign(y="none", n=90)])
@@ -185,7 +191,13 @@ def cohort(tmp_path):
     return tmp_path / "study.bed", people.assign(ill=ill), calls
 
 
-def test_the_scan_of_a_fileset_finds_the_pair_on_top_of_covariates(cohort):
+@pytest.fixture
+def short_list(monkeypatch):
+    """Leave the scan less room, for columns too, and spare hundreds of refits."""
+    monkeypatch.setattr("interplay._suggest.ranking.SHORTLIST", 20)
+
+
+def test_the_scan_of_a_fileset_finds_the_pair_on_top_of_covariates(cohort, short_list):
     bed, people, calls = cohort
     found = suggest_terms(bed, "phenotype", people.risk.to_numpy())
     assert found[found.q <= 0.05].dropna()[["a", "b"]].to_numpy().tolist() == [["s3", "s7"]]
@@ -235,11 +247,11 @@ def test_rows_without_a_prediction_are_dropped_and_labels_may_be_words():
     pd.testing.assert_frame_equal(suggest_terms(gappy, "y", "mean"), suggest_terms(data[100:], "y", "mean"))
 
 
-def test_the_scan_of_a_wide_table_finds_the_pair():
+def test_the_scan_of_a_wide_table_finds_the_pair(short_list):
     data = book("binomial", 3000, effect=2)
     noise = pd.DataFrame(np.random.default_rng(3).integers(3, size=(len(data), 40))).add_prefix("n")
     found = suggest_terms(noise.join(data), "y", "mean").dropna()
-    assert len(found) == 500
+    assert len(found) == 20
     assert found[found.q <= 0.05][["a", "b"]].to_numpy().tolist() == [["a", "b"]]
 
 

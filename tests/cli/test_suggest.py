@@ -62,6 +62,17 @@ def test_a_pair_shows_its_cells_and_their_groups(command, book):
     assert [cell["thin"] for cell in cells] == [True, False, False, False, False]
 
 
+def test_percentages_are_probabilities(command, write_table):
+    write_table([HEADER, *([a, b, "x", y, "25%"] for a, b, _ in MISSES for y in ("yes", "no", "no", "no"))])
+    cells = json.loads(command(*LINE, "--pair", "driver,car", "--format", "json").out)["cells"]
+    assert [(cell["actual"], cell["expected"]) for cell in cells] == [(1, 1)] * 4
+
+
+def test_a_stray_word_among_counts_is_named(command, book):
+    book(extra=[["old", "fast", "x", "about 3", 10]])
+    assert "'claims' holds 'about 3' in row 81" in command(*LINE).err
+
+
 def test_each_class_has_a_column_of_probabilities(command, write_table):
     rows = [[a, b, "xyz"[(a + b) % 3], 0.33, 0.33, 0.33] for a in range(3) for b in range(3)] * 10
     write_table([["a", "b", "y", "p_x", "p_y", "p_z"], *rows])

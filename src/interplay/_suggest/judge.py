@@ -46,6 +46,7 @@ class Judge:
             self._strata = strata(np.arcsin(np.sqrt(predicted)), weights, count)
         once = weights[:, None]
         twice = once**2 if sampling else once
+        self._rounding = 1e-24 * float((twice * actual**2).sum()) if name == "gaussian" else 0.0
         parts = [once * exposures, once * amounts, once * predicted]
         parts += [twice * exposures, twice * exposures**2, twice * amounts * exposures, twice * amounts**2]
         parts.append(np.ones_like(once) if sampling else once)
@@ -84,7 +85,7 @@ class Judge:
         if not len(strata_):
             return Verdict(0.0, 0, 0.0)
         groups = _joined([strata_, *(codes[rows] for codes in mains or term)])
-        sums = np.stack([np.bincount(groups, line[rows]) for line in self._values.T], axis=1)
+        sums = add_by(groups, self._values[rows])
         member = np.empty(len(sums), np.int64)
         member[groups] = np.arange(len(groups))
         levels = [Effect(codes[rows][member].astype(np.int64)) for codes in mains]
@@ -124,7 +125,7 @@ class Judge:
         information = add_by(cells, local.curvature * weights[:, None])
         dispersion = 1.0
         if not self.has_classes:
-            if rows.sum() <= parameters or seen.sum() <= 1e-12 * squares.sum():
+            if rows.sum() <= parameters or seen.sum() <= 1e-12 * squares.sum() + self._rounding:
                 return 0.0
             dispersion = seen.sum() / due.sum() * rows.sum() / (rows.sum() - parameters)
         events = ratio(information**2, due * (dispersion if self.family.name == "poisson" else 1))

@@ -42,7 +42,7 @@ def vectors_of(prediction: Any) -> list[Any]:
     if isinstance(prediction, pd.DataFrame):
         return [column for _, column in prediction.items()]
     few = isinstance(prediction, list | tuple) and 0 < len(prediction) <= MOST_CLASSES
-    if few and getattr(prediction[0], "shape", ()):
+    if few and getattr(prediction[0], "ndim", 0) > 0:
         return list(prediction)
     try:
         dimensions = np.ndim(prediction)
@@ -71,6 +71,12 @@ def numbers(column: Column, role: str) -> Floats:
             f"The {role} {column.name!r} holds {found!r:.60} in row {row + 1:,}. Give finite numbers."
         )
     return values
+
+
+def predictions(column: Column, target: Column) -> Floats:
+    """A spreadsheet writes 0.153 as 15.3%. That is 15.3 only beside a target in percent."""
+    is_share = column.reading.notation.unit == "%" and target.reading.notation.unit != "%"
+    return numbers(column, "prediction") / (100 if is_share else 1)
 
 
 def read_outcomes(
@@ -114,7 +120,9 @@ def _guessed_family(target: Column, predicted: Floats) -> str:
     if predicted.shape[1] > 1:
         return "multinomial"
     if isinstance(target, Labels):
-        return "binomial"
+        # Numbers with a stray word among them are no classes: reading them as numbers names that cell.
+        is_numeric = len(np.unique(target.index)) > 2 and np.isfinite(as_numbers(target)).mean() > 0.5
+        return "gaussian" if is_numeric else "binomial"
     values = np.unique(target.values)
     if len(values) == 2 and predicted.min() >= 0 and predicted.max() <= 1:
         return "binomial"
@@ -161,7 +169,7 @@ def _require_order(fits: Floats, labels: Sequence[str], rows: float) -> None:
     own = fits.diagonal()
     gains = fits + fits.T - own - own[:, None]
     if gains.max() > _CLEARLY_BETTER + 0.05 * rows:
-        one, other = (labels[at] for at in np.unravel_index(gains.argmax(), gains.shape))
+        one, other = (labels[at] for at in divmod(int(gains.argmax()), len(labels)))
         raise InputError(
             f"The predictions for {one!r} and {other!r} fit far better when exchanged. Give them in the "
             f"order {', '.join(map(repr, labels))}, or with names that end in their classes."

@@ -28,12 +28,16 @@ def lined_up(table: Table, given: Any, role: str) -> Any:
     for keys, place in ((listed, f"the {role}'s index"), (people, "the .fam")):
         if keys.has_duplicates:
             raise InputError(
-                f"The ID {' '.join(keys[keys.duplicated()][0])!r} occurs more than once in {place}. Give "
+                f"The ID {_first(keys[keys.duplicated()])!r} occurs more than once in {place}. Give "
                 "each person one value, indexed by FID and IID."
             )
     if index.nlevels > 2 or (rows := listed.get_indexer(people)).max() < 0:
         raise InputError(
-            f"No ID in the {role}'s index is in the .fam: one starts with {' '.join(listed[0])!r}, the other "
-            f"with {' '.join(people[0])!r}. Index it by IID, or by FID and IID, read as text."
+            f"No ID in the {role}'s index is in the .fam: one starts with {_first(listed)!r}, the other "
+            f"with {_first(people)!r}. Index it by IID, or by FID and IID, read as text."
         )
     return given.reset_index(drop=True).reindex(rows)
+
+
+def _first(ids: pd.MultiIndex) -> str:
+    return " ".join(map(str, ids[0]))

@@ -9,6 +9,7 @@ import pandas as pd
 from interplay._findings.request import Request
 from interplay._progress import listener
 from interplay._stats.tails import p_values, q_values
+from interplay._suggest.judge import Verdict
 from interplay._suggest.screen import Screen
 from interplay._suggest.study import Study
 from interplay._suggest.trials import Trials
@@ -43,7 +44,7 @@ def ranked_terms(study: Study, request: Request) -> Ranking:
     else:
         pairs = _all_pairs(study, request)
 
-    verdicts = {(at,): verdict for at, verdict in trials.singles.items() if not listed or at in asked}
+    verdicts: dict[Term, Verdict] = {(at,): trials.singles[at] for at in asked or trials.singles}
     for done, pair in enumerate(pairs, 1):
         verdicts[pair] = trials.of_pair(pair)
         listener().advance("Refitting", done, len(pairs))

@@ -36,7 +36,7 @@ class Step(NamedTuple):
 def add_by(index: Integers, values: Floats, size: int = 0) -> Floats:
     """Add up the rows of `values` by their index."""
     sums = [np.bincount(index, line, size) for line in values.reshape(len(values), -1).T]
-    return np.stack(sums, axis=1).reshape(-1, *values.shape[1:])
+    return np.stack(sums, axis=1).astype(np.float64, copy=False).reshape(-1, *values.shape[1:])
 
 
 def hessians(local: Local, weights: Floats) -> Floats:

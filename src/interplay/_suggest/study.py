@@ -16,7 +16,15 @@ from interplay._errors import InputError
 from interplay._findings.sample import Sample
 from interplay._io import open_table
 from interplay._stats.information import ratio
-from interplay._suggest.outcomes import Outcomes, as_numbers, names_in, numbers, read_outcomes, vectors_of
+from interplay._suggest.outcomes import (
+    Outcomes,
+    as_numbers,
+    names_in,
+    numbers,
+    predictions,
+    read_outcomes,
+    vectors_of,
+)
 from interplay._suggest.people import lined_up
 
 _SURELY_OFF = 4  # standard errors
@@ -57,7 +65,7 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
         raise InputError(f"Column {label.name!r} is both the target and the prediction. Change one.")
     actual = label.whole(table, Rules())
     forecasts = [role.whole(table, Rules()) for role in roles]
-    predicted = np.column_stack([numbers(column, "prediction") for column in forecasts])
+    predicted = np.column_stack([predictions(column, actual) for column in forecasts])
     known = ~actual.is_missing() & ~np.isnan(predicted).any(axis=1)
     amounts = np.ones(table.rows)
     for option in ("frequency", "weight"):
@@ -97,7 +105,7 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
     sample = Sample(encoded, drop_missing=encoding["missing"] == "drop", threads=threads)
 
     def values(column: int) -> Floats:
-        return as_numbers(table.column(table.positions[encoded.names[column]]))[kept]
+        return as_numbers(table.column(table.positions[encoded.names[column]])).compress(kept)
 
     return Study(sample, codes, label.name, outcomes, weights, notices, values)
 
