@@ -22,6 +22,8 @@ ESTIMATORS = [
     interplay.Discretizer(),
     interplay.Discretizer("joint"),
     interplay.InteractionSelector(),
+    interplay.InteractionResolver(),
+    interplay.InteractionResolver(encode="onehot"),
 ]
 TRANSFORMERS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "transform")]
 LEARNERS = [estimator for estimator in ESTIMATORS if is_classifier(estimator) or estimator in TRANSFORMERS]

@@ -52,13 +52,15 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         The output: categories, for our estimators, or a column of 0 and 1 for each level.
     strategy : "interaction-gain", "quality-gain", "all-significant", "fssj" or "bsej"
         The first two try pairs in that order. The third joins every pair whose own quality gain exceeds its
-        standard error. The last two are Pazzani's forward and backward searches, which also drop columns.
+        standard error; where such pairs share a column, the larger join must do so too. The last two are
+        Pazzani's forward and backward searches, which also drop columns.
     accept : "better" or "significant"
         Keep a change that gains anything, or only one that gains more than its standard error.
     patience : int, default 10
-        The first two strategies stop after this many failures in a row.
+        The first two strategies give up a kind of pair after this many of its failures in a row.
     context : bool, default True
-        Whether a synergy's reduction keeps apart the combinations that its significant partners need.
+        Whether a reduction keeps apart the combinations that its columns' significant synergies need.
+        It has no effect on the tree, or with ``resolve="redundancy"``.
     m : float, default 3.0
         The m-estimate of the minimal-error reduction.
     random_state : int, default 0
@@ -159,8 +161,9 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
     def transform(self, X: Any) -> pd.DataFrame:
         """A frame of the joins and the other columns, binned, without those that `analyze` sets aside.
 
-        Categories have names, or numbers if the fit had no column names. An unseen level is NaN, or all
-        zeros. An unseen combination takes the level most like its two parts' separate votes.
+        Categories have names. If the fit had no column names, they are numbered on from column to column.
+        An unseen level is NaN, or all zeros. An unseen combination takes the level most like its two parts'
+        separate votes.
         """
         inputs = list(self._encode(X) + np.uint16(1))  # UNSEEN wraps to 0.
         index = X.index if isinstance(X, pd.DataFrame) else None
@@ -169,12 +172,12 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         if self.encode == "onehot":
             flags = np.hstack([codes[:, None] == np.arange(1, len(levels) + 1) for codes, levels in outputs])
             return pd.DataFrame(flags.astype(np.float64), index, names)
-        columns = [
-            pd.Categorical.from_codes(
-                codes.astype(np.int32) - 1, pd.Index(levels if named else range(len(levels)))
-            )
-            for codes, levels in outputs
-        ]
+        columns, start = [], 0
+        for codes, levels in outputs:
+            # NumPy reads categories as numbers only if the columns' sets of them differ.
+            categories = pd.Index(levels if named else np.arange(start, start + len(levels), dtype=float))
+            columns.append(pd.Categorical.from_codes(codes.astype(np.int32) - 1, categories))
+            start += len(levels)
         return pd.DataFrame(dict(zip(names, columns, strict=True)), index)
 
     def _checked_settings(self) -> Settings:

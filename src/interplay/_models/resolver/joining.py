@@ -92,6 +92,7 @@ def _leaves(cells: Integers, table: Floats, ordered: tuple[bool, bool]) -> Integ
         # Where the shares are all alike, as in XOR, only the levels' numbers tell them apart.
         features += [cells[:, side].astype(np.float64), *(() if ordered[side] else shares.T)]
     points, counts = np.column_stack(features), table[tuple(cells.T)]
-    cell, label = np.nonzero(counts)
+    # Each is listed twice, or scikit-learn warns that so many classes look like a regression's target.
+    cell, label = np.tile(np.nonzero(counts), 2)
     tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=_TREE_LEAVES, random_state=0)
     return np.asarray(tree.fit(points[cell], label, sample_weight=counts[cell, label]).apply(points))

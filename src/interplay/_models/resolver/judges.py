@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from interplay._arrays import Codes, Floats
+from interplay._arrays import Codes, Floats, Integers
+from interplay._encoding.fitting import _commonest
 from interplay._models.base import TableEstimator
 from interplay._models.naive_bayes import evidence
 from interplay._models.resolver.folds import FOLDS, Folds
@@ -64,11 +65,11 @@ class CountJudge:
     def _pooled(self, counts: Floats) -> Floats:
         """The classifier will pool the rarest levels, so a large join must earn its place that way."""
         rows = counts.sum(axis=1)
-        if np.count_nonzero(rows) > self._max_levels:
-            rare = np.argsort(-rows, kind="stable")[self._max_levels - 1 : np.count_nonzero(rows)]
-            counts = counts.copy()
-            counts[rare] = counts[rare].sum(axis=0)
-        return counts
+        seen = np.flatnonzero(rows)
+        rare = seen[~_commonest(rows[seen], np.zeros(len(seen), np.bool_), self._max_levels)]
+        pooled = counts.copy()
+        pooled[rare] = counts[rare].sum(axis=0)
+        return pooled
 
 
 class RefittingJudge:
@@ -104,7 +105,7 @@ class RefittingJudge:
         shares = np.bincount(folds.labels, weights) / weights.sum()
         if not attributes or np.count_nonzero(shares) < 2:
             return answers + shares
-        X = self._design(np.array([attribute.codes[fold] for attribute in attributes]))
+        X = self._design(np.array([attribute.codes[fold] for attribute in attributes]), rows)
         take = X.iloc if isinstance(X, pd.DataFrame) else X
         model, options = clone(self._estimator), {}
         if has_fit_parameter(model, "sample_weight"):
@@ -120,13 +121,14 @@ class RefittingJudge:
             )
         return answers
 
-    def _design(self, codes: Codes) -> Any:
+    def _design(self, codes: Codes, learning: Integers) -> Any:
         if isinstance(self._estimator, TableEstimator):
             return pd.DataFrame({f"x{i}": pd.Categorical(own) for i, own in enumerate(codes)})
         widths = codes.max(axis=1).astype(np.int64)
         attribute, row = np.nonzero(codes)
         places = (np.cumsum(widths) - widths - 1)[attribute] + codes[attribute, row]
         X = csr_matrix((np.ones(len(row)), (row, places)), shape=(codes.shape[1], widths.sum()))
+        X = X[:, np.flatnonzero(X[learning].getnnz(axis=0))]  # A level of held rows alone is unseen.
         return X if get_tags(self._estimator).input_tags.sparse else X.toarray()
 
 

@@ -112,7 +112,7 @@ class Search:
     def try_pair(self, pair: Pair) -> Trial | None:
         """Join what the two columns are now part of. None if they are joined already, or cannot be."""
         left, right = (self.descendant(column) or self.columns[column] for column in (pair.a, pair.b))
-        made = None if left is right else self._joined(left, right, pair.kind)
+        made = None if left is right else self._joined(left, right)
         return made and self.try_change("join", (left, right), made, pair)
 
     def try_change(
@@ -143,10 +143,11 @@ class Search:
         error = math.sqrt(((savings - mean) ** 2 * weights).sum()) / rows
         return round(mean, _DIGITS) + 0.0, round(float(error), _DIGITS)
 
-    def _join(self, left: Attribute, right: Attribute, kind: str) -> Attribute | None:
+    def _join(self, left: Attribute, right: Attribute) -> Attribute | None:
+        """A redundant pair needs its context too, or its reduction erases a synergy yet to be resolved."""
         settings, inside = self.settings, left.columns | right.columns
         context = []
-        if kind == "synergy" and settings.context and settings.reduction in ("min-error", "min-complexity"):
+        if settings.context and settings.reduction in ("min-error", "min-complexity"):
             context = [b if a in inside else a for a, b in self._partners if (a in inside) != (b in inside)]
         return joined(self._folds, left, right, settings.reduction, settings.m, context)
 

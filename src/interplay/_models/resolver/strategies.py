@@ -6,9 +6,8 @@ from interplay._models.resolver.search import Pair, Search, Trial
 
 
 def by_interaction_gain(search: Search) -> None:
-    """Fig. 8.2, for one kind after the other."""
-    for kind in search.settings.kinds:
-        _in_turn(search, [pair for pair in search.pairs if pair.kind == kind])
+    """Fig. 8.2. The two kinds share one order, so a weak join cannot use up a strong pair's column."""
+    _in_turn(search, search.pairs)
 
 
 def by_quality_gain(search: Search) -> None:
@@ -16,10 +15,10 @@ def by_quality_gain(search: Search) -> None:
 
 
 def all_significant(search: Search) -> None:
-    """Each pair is tested against the plain columns alone, so no join's outcome decides another's."""
-    for pair, _, significant in _tested_alone(search):
-        if significant and (trial := search.try_pair(pair)):
-            search.settle(trial, accept=True)
+    """Each pair is tested among the plain columns. A join of more than two is new, and is tested again."""
+    for trial in _joins(search, [pair for pair, _, significant in _tested_alone(search) if significant]):
+        as_tested = all(len(part.columns) == 1 for part in trial.parts)
+        search.settle(trial, accept=as_tested or trial.significant)
 
 
 def forward(search: Search) -> None:
@@ -59,13 +58,13 @@ STRATEGIES = {
 
 
 def _in_turn(search: Search, pairs: Iterable[Pair]) -> None:
-    failures = 0
-    for trial in _joins(search, pairs):
+    """Each kind has its own count of failures."""
+    failures = dict.fromkeys(search.settings.kinds, 0)
+    for trial in _joins(search, (pair for pair in pairs if failures[pair.kind] < search.settings.patience)):
         accept = search.passes(trial)
         search.settle(trial, accept=accept)
-        failures = 0 if accept else failures + 1
-        if failures >= search.settings.patience:
-            return
+        if trial.pair:
+            failures[trial.pair.kind] = 0 if accept else failures[trial.pair.kind] + 1
 
 
 def _joins(search: Search, pairs: Iterable[Pair]) -> Iterator[Trial]:
