@@ -35,7 +35,7 @@ class Join:
         lookup = np.zeros(height * width, np.uint16)
         lookup[self.cells[:, 0] * width + self.cells[:, 1]] = self.groups
         cell = left.astype(np.int64) * width + right
-        codes = lookup[cell]
+        codes: Codes = lookup[cell]
         if not codes.all():
             unseen = np.unique(cell[codes == 0])
             lookup[unseen] = self._backed_off(unseen // width, unseen % width)

@@ -104,7 +104,7 @@ class RefittingJudge:
         answers = np.zeros((len(held), folds.class_count))
         shares = np.bincount(folds.labels, weights) / weights.sum()
         if not attributes or np.count_nonzero(shares) < 2:
-            return answers + shares
+            return np.tile(shares, (len(held), 1))
         X = self._design(np.array([attribute.codes[fold] for attribute in attributes]), rows)
         take = X.iloc if isinstance(X, pd.DataFrame) else X
         model, options = clone(self._estimator), {}

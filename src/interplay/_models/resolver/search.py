@@ -113,7 +113,7 @@ class Search:
         """Join what the two columns are now part of. None if they are joined already, or cannot be."""
         left, right = (self.descendant(column) or self.columns[column] for column in (pair.a, pair.b))
         made = None if left is right else self._joined(left, right)
-        return made and self.try_change("join", (left, right), made, pair)
+        return self.try_change("join", (left, right), made, pair) if made else None
 
     def try_change(
         self, action: str, parts: tuple[Attribute, ...], made: Attribute | None, pair: Pair | None = None
