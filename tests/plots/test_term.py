@@ -3,12 +3,12 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from interplay import InputError, InteractionClassifier, InteractionRegressor
 from interplay._plots.term import draw_term
-from interplay._report.svg import inline_figure
 
 PRICE = "$a_{$ <b>"
 LONG = "the answer to a question that goes on for a good deal longer than any axis"
@@ -90,7 +90,11 @@ def test_given_axes_are_drawn_on(regressor):
 
 
 def test_a_page_can_hold_the_drawing(regressor):
-    svg = inline_figure(draw_term, regressor._term_view(JOINT[0])).svg
+    sheet, drawing = draw_term(regressor._term_view(JOINT[0])), io.StringIO()
+    with rc_context({"svg.fonttype": "none"}):
+        sheet.figure.savefig(drawing, format="svg")
+    svg = drawing.getvalue()
+    assert sheet.title.startswith(PRICE)
     assert svg.count("</svg>") == 1
     assert "&lt;/svg&gt;" in svg
     assert "<image" not in svg
