@@ -22,6 +22,22 @@ AWKWARD_NAMES = [
 ]
 
 
+def some_counts(a, b):
+    index = pd.MultiIndex.from_product([["p", "q"], ["u", "v"]], names=[a, b])
+    return pd.DataFrame([[200, 50], [150, 100], [100, 150], [200, 50]], index, ["no", "yes"])
+
+
+def triples(*rows):
+    """Each row has three names, the non-additivity and its q."""
+    frame = pd.DataFrame(rows, columns=["a", "b", "c", "nonadditive", "nonadditive_q"])
+    return frame.assign(rows=1000, adjusted_gain=frame["nonadditive"], nonadditive_p=frame["nonadditive_q"])
+
+
+def from_counts(cells, names=("a", "b", "y")):
+    """Make a frame in which each tuple of values occurs the given number of times."""
+    return pd.DataFrame([values for values, count in cells.items() for _ in range(count)], columns=names)
+
+
 def from_gains(gains, information, *, target="y", table=None, tested=None, **others):
     """`information` maps each name to bits, and `gains` maps pairs of names to bits; the rest gain zero.
 
@@ -34,6 +50,7 @@ def from_gains(gains, information, *, target="y", table=None, tested=None, **oth
     pairs["joint_information"] = [gain + information[a] + information[b] for a, b, gain in rows]
     gain = pairs["gain"].astype(float)
     pairs = pairs.assign(
+        rows=1000,
         adjusted_gain=gain,
         gain_low=gain - 0.001,
         gain_high=gain + 0.001,
@@ -49,6 +66,7 @@ def from_gains(gains, information, *, target="y", table=None, tested=None, **oth
     alone = np.array(list(information.values()), dtype=float)
     columns = {"name": names, "type": "nominal", "levels": 2, "information": alone}
     columns |= {"adjusted_information": alone, "q": np.where(alone > 0.001, 0.002, 1.0)}
+    columns |= {"read_as": "text: each value is a level"}
     fields = {
         "target": target,
         "classes": ("no", "yes"),
@@ -61,7 +79,7 @@ def from_gains(gains, information, *, target="y", table=None, tested=None, **oth
         "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),
         "pairs": pairs,
         "square": lambda: (names, pairs),
-        "table": table,
+        "table": table or some_counts,
     }
     return Findings(**{**fields, **others})
 

@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from plots.handmade import AWKWARD_NAMES, from_frame, from_gains, random_findings
+from plots.handmade import AWKWARD_NAMES, from_counts, from_frame, from_gains, random_findings, triples
 
 from interplay._errors import InputError
 from interplay._plots import plot_dendrogram, plot_graph, plot_matrix, plot_pair
+from interplay._plots.dendrogram import draw_dendrogram
 from interplay._plots.graph import draw_graph
+from interplay._plots.matrix import draw_matrix
 from interplay._plots.sheet import missing_glyphs_allowed
 from interplay._plots.text import shortened
 
@@ -38,10 +40,12 @@ def dollars():
 
 
 @pytest.mark.parametrize("plot", PLOTS)
-@pytest.mark.parametrize("kind", ["png", "pdf"])
+@pytest.mark.parametrize("kind", ["png", "pdf", "svg"])
 def test_dollar_signs_stay_text(plot, kind, dollars):
     figure = PLOTS[plot](dollars)
-    figure.savefig(io.BytesIO(), format=kind)  # Read as mathematics, these names would not parse.
+    saved = io.BytesIO()
+    figure.savefig(saved, format=kind)  # Read as mathematics, these names would not parse.
+    assert kind.encode() in saved.getvalue()[:200].lower()
     assert {"$a_{$", "$\\b$"} <= set(texts(figure))
 
 
@@ -79,13 +83,41 @@ def test_redundant_columns_lie_side_by_side(plot):
 
 
 def test_matrix_cells_hold_the_supported_gains_of_their_labels():
-    findings = random_findings("abcde", tested={"ab": {"kind": "none"}, "ac": {"adjusted_gain": 0.5}})
+    tested = {"ab": {"kind": "none", "nonadditive_q": 0.01}, "ac": {"adjusted_gain": 0.5}}
+    findings = random_findings("abcde", tested=tested)
     (ax,) = plot_matrix(findings).axes
     order = [label.get_text() for label in ax.get_yticklabels()]
-    cells = ax.collections[0].get_array()
+    (shapes,) = (collection for collection in ax.collections if collection.get_array() is not None)
+    centres = [tuple(path.vertices[:4].mean(axis=0).round()) for path in shapes.get_paths()]
+    cells = dict(zip(centres, shapes.get_array(), strict=True))
     for pair in findings.pairs.itertuples():
         expected = 0 if pair.kind == "none" else pair.adjusted_gain
-        assert cells[order.index(pair.a), order.index(pair.b)] == pytest.approx(expected)
+        assert cells.get((order.index(pair.a), order.index(pair.b)), 0) == pytest.approx(expected)
+    dotted = {order[int(x)] + order[int(y)] for x, y in ax.lines[-1].get_xydata()}
+    assert dotted == {"ab", "ba"}
+
+
+@pytest.mark.parametrize("draw", [draw_dendrogram, draw_matrix])
+def test_a_limit_keeps_the_strongest_columns_and_says_so(draw):
+    gains = {("a", "f"): -0.3, ("c", "e"): -0.2, ("b", "d"): -0.01}
+    sheet = draw(from_gains(gains, dict.fromkeys("abcdefg", 0.4)), most=4)
+    assert [label.get_text() for label in sheet.ax.get_yticklabels()] == list("afce")
+    assert "the 4 columns with the strongest findings, of 7" in sheet.caption
+
+
+def test_a_supported_triple_is_a_junction_joined_to_its_columns():
+    found = triples(("a", "b", "c", 0.2, 0.001), ("b", "c", "d", 0.3, 0.2))
+    findings = from_gains({("a", "e"): 0.1}, dict.fromkeys("abcde", 0.1), triples=found)
+    sheet = draw_graph(findings)
+    drawn = {}
+    for line in sheet.ax.lines:
+        points = {tuple(point) for point in line.get_xydata() if not np.isnan(point).any()}
+        drawn.setdefault("".join(sheet.marks[line.get_gid()].columns), []).append(points)
+    assert set(drawn) == {"a", "b", "c", "e", "ae", "abc"}
+    spokes, junction = drawn["abc"]
+    assert spokes == junction.union(*(drawn[name][0] for name in "abc"))
+    assert len(spokes) == 4
+    assert all(len(mark.columns) < 3 for mark in draw_graph(findings, cutoff=0).marks.values())
 
 
 @pytest.mark.parametrize(
@@ -121,27 +153,45 @@ def test_a_figure_says_when_nothing_is_supported(plot):
         assert any(text.startswith("Nothing found") for text in texts(figure)) == bool(tested)
 
 
-def test_pair_cells_give_the_rate_of_the_rarer_class():
-    rows = (
-        [("p", "u", "bad")] * 1
-        + [("p", "u", "good")] * 3
-        + [("q", "u", "good")] * 5
-        + [("q", "v", "bad")] * 2
-    )
-    figure = plot_pair(from_frame(pd.DataFrame(rows, columns=["a", "b", "y"]), "y"), "a", "b")
-    cells = {}
-    for text in figure.axes[0].texts:
-        cells.setdefault(tuple(np.round(text.get_position())), []).append(text.get_text())
-    assert cells == {(0, 0): ["25%", "of 4"], (0, 1): ["0%", "of 5"], (1, 1): ["100%", "of 2"]}
-    assert "share of bad" in figure.get_suptitle()
+def percentages(figure):
+    """The rates in the cells, line by line across both grids."""
+    cells = [text for text in figure.axes[0].texts if text.get_text().endswith("%")]
+    cells.sort(key=lambda text: (round(text.get_position()[1] / 27), text.get_position()[0]))
+    return [text.get_text() for text in cells]
 
 
-def test_a_pair_with_many_classes_and_levels_says_what_it_leaves_out():
-    findings = noise("ab", [f"level {i}" for i in range(25)], [f"class {i}" for i in range(19)])
+def test_a_pair_shows_the_rarer_class_beside_main_effects_and_the_diagram():
+    # Each level has 25% bad, so main effects give 25% everywhere.
+    bad = {"pu": 10, "pv": 40, "qu": 40, "qv": 10}
+    cells = {
+        (*at, label): n for at, count in bad.items() for label, n in (("bad", count), ("ok", 100 - count))
+    }
+    findings = from_frame(from_counts(cells), "y")
     figure = plot_pair(findings, "a", "b")
-    assert len(figure.axes[0].get_yticklabels()) == 20
-    assert "20 commonest levels" in figure.get_supxlabel()
-    assert "other classes" in texts(figure)
+    assert percentages(figure) == ["10%", "40%", "25%", "25%", "40%", "10%", "25%", "25%"]
+    assert texts(figure).count("of 100") == 4
+    assert "share of bad" in figure.get_suptitle()
+    assert f"{findings.pairs['gain'][0]:+.4f}" in texts(figure)
+    assert percentages(plot_pair(findings, "a", "b", target_class="ok"))[:3] == ["90%", "60%", "75%"]
+    with pytest.raises(InputError, match=r"'good' is not a class.*'bad', 'ok'"):
+        plot_pair(findings, "a", "b", target_class="good")
+
+
+def test_thin_cells_are_outlined_and_empty_ones_left_blank():
+    cells = {("p", "u", "no"): 30, ("p", "v", "yes"): 20, ("q", "v", "no"): 19}
+    shaded, dashed, *_ = plot_pair(from_frame(from_counts(cells), "y"), "a", "b").axes[0].collections
+    assert (len(shaded.get_paths()), len(dashed.get_paths())) == (2, 1)
+
+
+def test_a_pair_with_many_classes_and_levels_fits_and_says_what_it_leaves_out():
+    findings = noise("ab", [f"level {i}" for i in range(70)], [f"class {i}" for i in range(19)])
+    figure = plot_pair(findings, "a", "b")
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert sum(text.startswith("level") for text in texts(figure)) == 3 * 64
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert not any(one.padded(-1).overlaps(other.padded(-1)) for one, other in combinations(boxes, 2))
+    assert "64 commonest levels" in " ".join(figure.get_supxlabel().split())
 
 
 def test_shortened_names_stay_apart():

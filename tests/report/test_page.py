@@ -3,14 +3,18 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import pytest
-from plots.handmade import AWKWARD_NAMES, from_gains, random_findings
+from plots.handmade import AWKWARD_NAMES, from_counts, from_gains, random_findings, triples
 
+from interplay import __version__, analyze
+from interplay._findings.crosstabs import Crosstab
 from interplay._report import notebook_view, render
 
 
@@ -47,11 +51,20 @@ def html(findings):
     return render(findings)
 
 
+def data_of(html):
+    return json.loads(re.search(r'<script type="application/json" id="data">(.*?)</script>', html)[1])
+
+
 def test_the_users_text_stays_text(html):
     page = Page(html)
-    assert not {"script", "b", "i", "u", "different"} & {tag for tag, _ in page.elements}
-    others = ["</title><i>$y$</i>", "<u>id</u>", "every value is <different>", "<u>a</u> was pooled"]
-    assert {*AWKWARD_NAMES, *others} <= set(page.texts)
+    tags = [tag for tag, _ in page.elements]
+    assert not {"u", "different"} & set(tags)
+    assert tags.count("script") == 3
+    assert not {"bold", "$y$", "alert(1)"} & set(page.texts)
+    names = {name.replace("\n", " ").replace("\x01", " ") for name in AWKWARD_NAMES}
+    others = {"</title><i>$y$</i>", "<u>id</u>", "every value is <different>", "<u>a</u> was pooled"}
+    assert names | others <= set(page.texts)
+    assert set(data_of(html)["names"]) == names
 
 
 def test_the_page_refers_to_nothing_outside_itself(html):
@@ -65,62 +78,155 @@ def test_the_page_refers_to_nothing_outside_itself(html):
 
 def test_figures_use_the_pages_colours_and_name_their_columns(html, findings):
     page = Page(html)
-    assert [tag for tag, _ in page.elements].count("svg") == 2
-    assert set(re.findall(r"var\((--[\w-]+)\)", html)) <= set(re.findall(r"(--[\w-]+):", html))
+    assert [tag for tag, _ in page.elements].count("svg") == 4  # three figures and the diagram
+    assert set(re.findall(r"var\((--[\w-]+)\)", html)) <= set(re.findall(r"(--[\w-]+)[:\"]", html))
     assert any("stroke: var(--synergy)" in style for style in page.values("style"))
-    marked = [json.loads(columns) for columns in page.values("data-columns")]
+    names = data_of(html)["names"]
+    marked = [[names[at] for at in json.loads(columns)] for columns in page.values("data-columns")]
     strongest = findings.pairs.loc[findings.pairs["gain"].idxmax()]
     assert [strongest["a"], strongest["b"]] in marked
-    assert all([name] in marked for name in AWKWARD_NAMES)
+    assert all([name] in marked for name in names)
 
 
 def words(html):
-    return " ".join(" ".join(Page(html).texts).split())
+    return " ".join("".join(Page(html).texts).split())
 
 
-def sections(findings):
-    """The text of each section, by the first word of its heading."""
-    texts = [words(part) for part in re.findall(r"<section.*?</section>", render(findings), re.DOTALL)]
-    return {re.match(r"[\w-]+", text)[0]: text for text in texts}
+def opening(findings):
+    """The text of the opening, and of each of its cards and notes by kind."""
+    html = re.search(r'<section id="findings".*?</section>', render(findings), re.DOTALL)[0]
+    parts = re.findall(r'<(article|p) class="[^"]*" id="(\w+)">(.*?)</\1>', html, re.DOTALL)
+    return {"all": words(html)} | {kind: words(text) for _, kind, text in parts}
 
 
 def test_the_three_findings_are_kept_apart():
-    gains = {("a", "b"): 0.3, ("c", "d"): -0.125, ("b", "c"): 0.4}
+    gains = {("a", "b"): 0.3, ("c", "d"): -0.19, ("b", "c"): 0.4}
     tested = {
-        "ab": {"adjusted_gain": 0.25, "gain_low": 0.2, "nonadditive_p": 0.01, "nonadditive_q": 0.06},
+        "ab": {"adjusted_gain": 0.25, "nonadditive_p": 0.01, "nonadditive_q": 0.06},
         "bc": {"kind": "none"},
-        "ad": {"nonadditive": 0.02, "nonadditive_p": 0.001, "nonadditive_q": 0.006},
+        "ad": {"nonadditive": 0.02, "nonadditive_p": 0.005, "nonadditive_q": 0.03},
     }
-    page = sections(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}, tested=tested))
-    assert page["Synergy"].endswith("interval q a b +0.2500 +0.2000 to +0.3010 0.0020")
-    redundancy = page["Redundancy"].replace("\N{MINUS SIGN}", "-")
-    assert redundancy.endswith("interval q c d -0.1250 -0.1260 to -0.1240 0.0020")
-    assert page["Non-additivity"].endswith("freedom q a d 0.0200 1 0.0060")
+    page = opening(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}, tested=tested))
+    assert "1 pair b and a tell more about y together than apart." in page["synergy"]
+    assert "Together they explain 28.0%, which is 25.0 points more" in page["synergy"]
+    assert "1 pair c and d tell nearly the same about y." in page["redundancy"]
+    assert "30.0% and 20.0% of the uncertainty. Together they explain only 31.0%" in page["redundancy"]
+    assert "keep c." in page["redundancy"]
+    assert "1 pair The effect of d on y depends on a." in page["effect"]
+    assert "the evidence is moderate (q = 0.03)" in page["effect"]
+    assert "depend" not in page["synergy"] + page["redundancy"]
+
+
+def test_a_partial_overlap_is_no_reason_to_drop_a_column():
+    text = opening(from_gains({("c", "d"): -0.05}, {"c": 0.3, "d": 0.2}))["redundancy"]
+    assert "tell partly the same" in text
+    assert "keep both" in text
+
+
+def test_an_effect_is_shown_by_the_rates_at_each_level_of_the_other_column():
+    late = {"north": (10, 60), "south": (30, 30), "west": (20, 40)}
+    cells = {
+        (region, carrier, label): count
+        for region, counts in late.items()
+        for carrier, n in zip(("air", "sea"), counts, strict=True)
+        for label, count in (("late", n), ("timely", 100 - n))
+    }
+    text = opening(analyze(from_counts(cells, ["region", "carrier", "parcel"]), "parcel")._findings)["effect"]
+    assert (
+        "When carrier is sea rather than air, the share with parcel late goes from 10% to 60% "
+        "where region is north, but from 30% to 30% where it is south."
+    ) in text
+    assert "north 10% → 60% south 30% → 30% west 20% → 40%" in text
+
+
+def test_a_triple_is_a_finding_even_where_no_pair_is():
+    found = triples(("a", "b", "c", 0.2, 0.001), ("b", "c", "d", 0.3, 0.2))
+    page = opening(from_gains({}, dict.fromkeys("abcd", 0.0), triples=found, triples_scanned=4))
+    assert "1 triple a, b and c have a joint effect on y" in page["triple"]
+    assert "Nothing found" not in page["all"]
+    assert all("no pair found" in page[kind] for kind in ("synergy", "redundancy", "effect"))
 
 
 @pytest.mark.parametrize("names", ["", "a", "ab", "abc"])
 def test_finding_nothing_is_said_plainly(names):
-    html = render(from_gains({}, dict.fromkeys(names, 0.0)))
-    assert "Nothing found" in html
-    assert html.count('"headline">None found') == 4
-    assert "<svg" not in html
+    findings = from_gains({}, dict.fromkeys(names, 0.0))
+    page = opening(findings)
+    assert list(page) == ["all"]
+    assert page["all"].startswith("Nothing found")
+    assert 'id="figures"' not in render(findings)
 
 
 def test_redundancies_that_were_not_kept_are_not_denied():
     gains, information = {("c", "d"): -0.1}, dict.fromkeys("abcd", 0.2)
     tested = {"ab": {"nonadditive_p": 1e-6, "nonadditive_q": 6e-6}}
     kept = from_gains(gains, information, tested=tested).pairs.head(1)
-    page = sections(from_gains(gains, information, pairs=kept, settings={"by": "nonadditive", "alpha": 0.05}))
-    assert next(iter(page)) == "Non-additivity"
-    assert "None found" not in page["Redundancy"]
-    assert "1 of 6" in page["Synergy"]
+    page = opening(from_gains(gains, information, pairs=kept, settings={"by": "nonadditive", "alpha": 0.05}))
+    assert "the tree below shows some" in page["redundancy"]
+    assert "1 of 6" in page["synergy"]
 
 
 def test_many_warnings_of_one_kind_do_not_hide_a_leak():
-    rows = [*(("simpson", (), f"reversal {i}.") for i in range(40)), ("leak", (), "a leak.")]
+    rows = [*(("pooled", (), f"pool {i}.") for i in range(40)), ("leak", (), "a leak.")]
     warnings = pd.DataFrame(rows, columns=["kind", "columns", "message"])
-    text = sections(from_gains({}, {"a": 0.1}, warnings=warnings))["Warnings"]
-    assert text.startswith("Warnings a leak. reversal 0. reversal 1. reversal 2. 37 more of this kind")
+    text = opening(from_gains({}, {"a": 0.1}, warnings=warnings))["all"]
+    assert "a leak. pool 0. pool 1. pool 2. 37 more of this kind" in text
+
+
+def test_the_page_ends_with_the_readings_the_settings_and_the_version():
+    frame = pd.DataFrame({"size": range(200), "same": 1, "y": [0, 1] * 100}).assign(
+        size=lambda f: f["size"] / 7
+    )
+    result = analyze(frame, "y", bins=3, alpha=0.01)
+    text = words(render(result._findings).partition('<section id="columns">')[2])
+    expected = [result.columns["read_as"][0], result.skipped["reason"][0], "bins3", "alpha0.01", __version__]
+    assert all(part in text for part in expected)
+
+
+def test_the_worst_case_stays_under_three_megabytes():
+    """5,000 columns of 64 levels, 200 classes, every pair supported, and long texts that escape badly."""
+    rng = np.random.default_rng(0)
+    long = [f"{i} " + "<&\"'" * 300 for i in range(5000)]
+    strong = random_findings(long[:100])
+    pairs = strong.pairs.assign(nonadditive_q=1e-5, nonadditive_p=1e-8)
+    columns = strong.columns.sample(5000, replace=True, random_state=0)
+    counts = rng.poisson(3, (64, 64, 200)) * 1234.5
+    kinds = ("leak", "simpson", "linkage", "dropped", "file", "target", "special", "pooled", "reading")
+    findings = replace(
+        strong,
+        target=long[-1],
+        classes=tuple(long[:200]),
+        settings={**strong.settings, "ignore": long, "nominal": long, "pairs": long},
+        columns=columns.assign(name=long, read_as=long, levels=64),
+        skipped=pd.DataFrame({"name": long, "reason": long[:50] * 100}),
+        warnings=pd.DataFrame({"kind": kinds * 100, "message": long[:900]}),
+        pairs=pairs,
+        square=lambda: (long[:100], pairs),
+        tables=lambda tuples: [Crosstab(names, (long[:64], long[:64]), counts) for names in tuples],
+    )
+    html = render(findings)
+    assert len(html.encode()) < 3_000_000
+    data = data_of(html)
+    assert len(set(data["names"])) == len(data["names"])
+    drawn = {frozenset(json.loads(columns)) for columns in Page(html).values("data-columns")}
+    assert {part for part in drawn if len(part) > 1} <= {frozenset(one["columns"]) for one in data["entries"]}
+    assert len(data["entries"][0]["table"]["sizes"]) == 64 * 64
+
+
+def test_tables_stop_where_the_file_would_grow_too_large():
+    counts = np.random.default_rng(0).poisson(500, (64, 64, 2)).astype(float)
+    levels = [f"level {i}" for i in range(64)]
+    asked = []
+
+    def tables(tuples):
+        asked.append(len(tuples))
+        return [Crosstab(names, (levels, levels), counts) for names in tuples]
+
+    html = render(random_findings("abcdefgmn", tables=tables))
+    assert 2_500_000 < len(html.encode()) < 3_000_000
+    has_table = ["table" in entry for entry in data_of(html)["entries"]]
+    assert has_table == sorted(has_table, reverse=True)
+    assert not has_table[-1]
+    assert asked == [91, 0]  # one call for all pairs, and one for the triples
 
 
 def test_the_users_matplotlib_style_changes_nothing_and_is_kept(html, findings):
@@ -134,14 +240,14 @@ def test_another_process_gives_the_same_bytes_without_pyplot():
 import sys
 from interplay._report import render
 from plots.handmade import random_findings
-sys.stdout.buffer.write(render(random_findings("abcdefghijkl")).encode())
+sys.stdout.buffer.write(render(random_findings("abcdefg")).encode())
 assert "matplotlib.pyplot" not in sys.modules
 """
     environment = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": str(Path(__file__).parents[1])}
     run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, check=True)
-    assert run.stdout.decode() == render(random_findings("abcdefghijkl"))
+    assert run.stdout.decode() == render(random_findings("abcdefg"))
 
 
 def test_the_notebook_gets_the_page_in_a_closed_frame(html, findings):
     ((tag, attributes),) = Page(notebook_view(findings)).elements
-    assert (tag, attributes["sandbox"], attributes["srcdoc"]) == ("iframe", "", html)
+    assert (tag, attributes["sandbox"], attributes["srcdoc"]) == ("iframe", "allow-scripts", html)

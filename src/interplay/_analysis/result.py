@@ -42,6 +42,8 @@ class Result:
         - ``nonadditive``, ``df``, ``nonadditive_p``, ``nonadditive_q``: what a logistic model gains from
           the pair's own term, and its test. Only ``nonadditive_q <= alpha`` shows that one column's
           effect depends on the other; synergy does not.
+        - For a PLINK fileset only, ``chromosome_a``, ``position_a``, ``chromosome_b``, ``position_b``:
+          where the two SNPs lie; and ``r_squared``: the squared correlation of their allele counts.
     triples : DataFrame
         The triples that were kept, with ``order=3``. Their one test is ``nonadditive_q``.
     skipped : DataFrame
@@ -105,33 +107,51 @@ class Result:
     def plot_graph(
         self, *, ax: "Axes | None" = None, cutoff: Literal["knee"] | float | pd.DataFrame | None = None
     ) -> "Figure":
-        """Draw the supported synergies, with their adjusted gains.
+        """Draw the supported synergies with their adjusted gains, and supported triples as junctions.
 
         A `cutoff` chooses by the gain as counted, with no test: "knee", as in the thesis; a number of
         bits; or a frame from `interplay.probes`, such as the pragmatic test's, which keeps the positive
-        gains of the pairs that it scores above zero.
+        gains of the pairs that it scores above zero. Triples are then left out.
         """
         from interplay import _plots
 
-        return _plots.plot_graph(self._findings, ax=ax, cutoff=cutoff)  # type: ignore[arg-type]
+        return _plots.plot_graph(self._findings, ax=ax, cutoff=cutoff)
 
     def plot_matrix(self, *, ax: "Axes | None" = None) -> "Figure":
-        """Draw the adjusted gain of every supported pair, with the columns in the dendrogram's order."""
+        """Draw the adjusted gain of every supported pair, with the columns in the dendrogram's order.
+
+        A dot marks each pair in which one column's effect depends on the other.
+        """
         from interplay import _plots
 
         return _plots.plot_matrix(self._findings, ax=ax)
 
-    def plot_pair(self, a: str, b: str, *, ax: "Axes | None" = None) -> "Figure":
-        """Draw the target's rate in each cell of two columns."""
+    def plot_pair(self, a: str, b: str, *, ax: "Axes | None" = None, target_class: object = None) -> "Figure":
+        """Draw a class's rate in each cell of two columns, beside what main effects alone would give.
+
+        The levels of `a` go down and those of `b` across; the pair's information diagram follows.
+        `target_class` is one of `classes`. By default it is the rarer of two, or of more the one that
+        departs most from the main effects.
+        """
         from interplay import _plots
 
-        return _plots.plot_pair(self._findings, a, b, ax=ax)
+        return _plots.plot_pair(self._findings, a, b, ax=ax, target_class=target_class)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report, one file that needs no network."""
         from interplay import _report
 
         write_whole(path, _report.render(self._findings))
+
+    def to_graphml(self, path: str | os.PathLike[str]) -> None:
+        """Write the supported findings as a graph, for Gephi, Cytoscape or networkx.
+
+        Each column is a node, and each pair that passes either test an edge, with their rows of `columns`
+        and `pairs` as attributes. A supported triple is a node of ``kind`` "triple", joined to its columns.
+        """
+        from interplay._findings.graphml import as_graphml
+
+        write_whole(path, as_graphml(self._findings))
 
     def to_json(self) -> str:
         """Strict JSON with ``rows``, ``target``, and each frame as a list of records."""

@@ -1,10 +1,13 @@
 """What an analysis found, as plain data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+
+from interplay._findings.crosstabs import Crosstab
+from interplay._findings.ranking import no_triples
 
 
 @dataclass(frozen=True)
@@ -24,5 +27,13 @@ class Findings:
     square: Callable[[], tuple[list[str], pd.DataFrame]]
     # Counts of two columns: a row for each pair of levels (a two-level index), a column for each class.
     table: Callable[[str, str], pd.DataFrame]
-    triples: pd.DataFrame = field(default_factory=pd.DataFrame)
+    triples: pd.DataFrame = field(default_factory=no_triples)
     triples_scanned: int = 0
+    # Counts of many pairs, or of many triples, in one pass over the rows.
+    tables: Callable[[Sequence[Sequence[str]]], list[Crosstab]] | None = None
+
+    def crosstabs(self, tuples: Sequence[Sequence[str]]) -> list[Crosstab]:
+        """Count tuples of one length. Without `tables`, pairs take a pass each and triples are left out."""
+        if self.tables is not None:
+            return self.tables(tuples)
+        return [Crosstab.of(self.table(*names)) for names in tuples if len(names) == 2]

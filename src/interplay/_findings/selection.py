@@ -33,6 +33,7 @@ class Selection(NamedTuple):
 class Warnings(NamedTuple):
     """The messages of one kind."""
 
+    kind: str
     first: list[str]
     others: list[str]
 
@@ -84,8 +85,25 @@ def of_kind(pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
 
 def dependent_effects(findings: Findings) -> pd.DataFrame:
     """Choose the pairs in which one column's effect depends on the other, surest first."""
-    supported = findings.pairs[findings.pairs["nonadditive_q"] <= findings.settings["alpha"]]
+    supported = findings.pairs[is_nonadditive(findings, findings.pairs)]
     return _ranked(supported, "nonadditive", sign=1).sort_values("nonadditive_p", kind="stable")
+
+
+def supported_triples(findings: Findings) -> pd.DataFrame:
+    """Choose the triples that do what their pairs cannot explain, surest first."""
+    triples = findings.triples[is_nonadditive(findings, findings.triples)]
+    triples = triples.assign(score=settled(triples["nonadditive"]))
+    return triples.sort_values("nonadditive_p", kind="stable").reset_index(drop=True)
+
+
+def is_supported(findings: Findings, pairs: pd.DataFrame) -> "pd.Series[bool]":
+    """Tell which pairs pass either test."""
+    return (pairs["kind"] != "none") | is_nonadditive(findings, pairs)
+
+
+def is_nonadditive(findings: Findings, tuples: pd.DataFrame) -> "pd.Series[bool]":
+    """Tell which pairs or triples pass the one test that shows an effect to depend on another column."""
+    return tuples["nonadditive_q"] <= float(findings.settings["alpha"])
 
 
 def shown_gains(pairs: pd.DataFrame, cutoff: float | None = None) -> "pd.Series[float]":
@@ -107,7 +125,7 @@ def warnings_by_kind(findings: Findings) -> list[Warnings]:
     for kind, message in findings.warnings[["kind", "message"]].to_numpy():
         messages.setdefault(kind, []).append(message)
     most = _WARNINGS_OF_A_KIND
-    return [Warnings(texts[:most], texts[most:]) for texts in messages.values() if texts]
+    return [Warnings(kind, texts[:most], texts[most:]) for kind, texts in messages.items() if texts]
 
 
 def threshold(cutoff: float | None) -> float:

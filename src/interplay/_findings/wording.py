@@ -17,11 +17,37 @@ def q_value(q: float) -> str:
     return f"{q:.0e}" if q < 0.001 else f"{q:#.2g}"
 
 
+def plain_q(q: float) -> str:
+    """Write a q-value for readers who may not know the exponent form."""
+    return "<0.0001" if q < 1e-4 else f"{q:.2g}"
+
+
+def strength(q: float) -> str:
+    """Put a q-value into words."""
+    if q <= 0.01:
+        return "very strong" if q <= 0.001 else "strong"
+    return "moderate" if q <= 0.05 else "weak"
+
+
+def percent(share: float) -> str:
+    """Write a share so that neither a rare class nor a rare exception is rounded away."""
+    if 0.995 <= share < 1 - 1e-9:
+        return ">99%"
+    if share < 1e-4:
+        return "<0.01%" if share > 1e-9 else "0%"
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+
+
+def explained(share: float) -> str:
+    """Write a share of the target's uncertainty, finely enough for small differences to show."""
+    return percent(share) if share < 0.01 else f"{share:.1%}".replace("100.0", "100")
+
+
 def nothing_found(findings: Findings) -> str:
     """Say so where no pair passes either test. Otherwise give an empty string."""
     if not findings.tuples_scanned:
         return "Nothing found: a pair needs two columns that can be analyzed."
-    if (findings.pairs["kind"] != "none").any() or not selection.dependent_effects(findings).empty:
+    if selection.is_supported(findings, findings.pairs).any():
         return ""
     return (
         "Nothing found: no pair stands out from chance. "

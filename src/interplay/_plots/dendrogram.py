@@ -2,11 +2,11 @@
 
 from itertools import cycle
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
+from interplay._arrays import Floats
 from interplay._findings import selection
 from interplay._findings.clusters import Tree, cut_tree, grow_tree
 from interplay._findings.findings import Findings
@@ -25,8 +25,14 @@ def plot_dendrogram(
 
 
 def draw_dendrogram(
-    findings: Findings, *, ax: Axes | None = None, linkage: str = "ward", cutoff: float | None = None
+    findings: Findings,
+    *,
+    ax: Axes | None = None,
+    linkage: str = "ward",
+    cutoff: float | None = None,
+    most: int | None = None,
 ) -> Sheet:
+    """Draw the whole tree, or past `most` leaves the branches to those with the largest redundancies."""
     tree = grow_tree(findings, linkage=linkage, cutoff=cutoff)
     sheet = Sheet(ax, [*tree.names, findings.target])
     sheet.title = f"Columns that say the same thing about {shortened([findings.target])[0]}"
@@ -39,6 +45,11 @@ def draw_dendrogram(
         if cutoff is None
         else f"above {cutoff:g} bits, as counted"
     )
+    strength = -tree.scores.min(axis=1)
+    for group in groups:  # A cluster is never shown without the column to keep.
+        strength[group[0]] = strength[group].max()
+    order = leaves_shown(tree, strength, most)
+    groups = [group for group in groups if len(set(group) & set(order)) > 1]
     if tree.redundant.any():
         reading = (
             f"Redundancies {rule}: the further left two columns join, the more they share. "
@@ -47,18 +58,18 @@ def draw_dendrogram(
     else:
         reading = f"Nothing found: no two columns have a redundancy {rule}."
     if groups:
-        reading += " Each colour is a cluster, with its most informative column in bold."
-    sheet.caption = f"{reading} A larger dot tells more on its own. {coverage(findings, tree)}"
+        reading += " Each colour is a cluster, with the column to keep, its most informative, in bold."
+    sheet.caption = f"{reading} A larger dot tells more on its own. {coverage(findings, tree, order)}"
 
     labels = shortened(tree.names)
-    height = _ROW_HEIGHT * len(labels) + 10
-    sheet.reserve(380, height, beside=1.1 * sheet.width_of(*labels) + 12, below=32)
-    order = tree.members()[-1]
+    height = _ROW_HEIGHT * len(order) + 10
+    beside = 1.1 * sheet.width_of(*(labels[leaf] for leaf in order)) + 12
+    sheet.reserve(290, height, beside=beside, below=32)
     # Colours recur after seven clusters, but neighbours always differ.
-    groups.sort(key=lambda group: order.index(group[0]))
+    groups.sort(key=lambda group: min(order.index(leaf) for leaf in group if leaf in order))
     colours = {leaf: colour for group, colour in zip(groups, cycle(palette.GROUPS)) for leaf in group}
     start = _draw_distance_axis(sheet, tree)
-    _draw_branches(sheet, tree, groups, colours, start)
+    _draw_branches(sheet, tree, order, groups, colours, start)
 
     diameters = dot_diameters(tree.information, 3, _ROW_HEIGHT - 3) * sheet.scale
     ticks = sheet.name_ticks(sheet.ax.yaxis, [labels[leaf] for leaf in order])
@@ -75,10 +86,20 @@ def draw_dendrogram(
     return sheet
 
 
-def coverage(findings: Findings, tree: Tree) -> str:
-    """Say so where a tree leaves columns out."""
-    shown, total = len(tree.names), len(findings.columns)
-    return f"These are the {shown} columns that matter most, of {total:,}." if shown < total else ""
+def leaves_shown(tree: Tree, strength: Floats, most: int | None) -> list[int]:
+    """List the leaves in the tree's order. Past `most`, take the strongest, and none without strength."""
+    order = tree.members()[-1]
+    if most is None or len(order) <= most or not strength.any():
+        return order[:most]
+    chosen = set(sorted(order, key=lambda leaf: (-strength[leaf], tree.rank(leaf)))[:most])
+    return [leaf for leaf in order if leaf in chosen and strength[leaf] > 0]
+
+
+def coverage(findings: Findings, tree: Tree, leaves: list[int]) -> str:
+    """Say so where a figure leaves columns out."""
+    shown, total = len(leaves), len(findings.columns)
+    which = "with the strongest findings" if shown < len(tree.names) else "that matter most"
+    return f"These are the {shown} columns {which}, of {total:,}." if shown < total else ""
 
 
 def _draw_distance_axis(sheet: Sheet, tree: Tree) -> float:
@@ -99,20 +120,25 @@ def _draw_distance_axis(sheet: Sheet, tree: Tree) -> float:
 
 
 def _draw_branches(
-    sheet: Sheet, tree: Tree, groups: list[list[int]], colours: dict[int, str], start: float
+    sheet: Sheet, tree: Tree, order: list[int], groups: list[list[int]], colours: dict[int, str], start: float
 ) -> None:
     members = tree.members()
-    rows = [float(row) for row in np.argsort(members[-1])]
-    heights = [start] * len(rows) + list(tree.merges[:, 2])
-    for node, (left, right) in enumerate(tree.merges[:, :2].astype(int), start=len(rows)):
+    tips = {leaf: (start, float(row)) for row, leaf in enumerate(order)}  # where each drawn branch ends
+    for node, (left, right, height, _) in enumerate(tree.merges, start=len(tree.names)):
+        ends = [tips[int(child)] for child in (left, right) if int(child) in tips]
+        if len(ends) == 1:
+            tips[node] = ends[0]
+        if len(ends) < 2:
+            continue
+        (left_height, left_row), (right_height, right_row) = ends
         leaves = members[node]
         inside = any(set(leaves) <= set(group) for group in groups)
         sheet.ax.plot(
-            [heights[left], heights[node], heights[node], heights[right]],
-            [rows[left], rows[left], rows[right], rows[right]],
+            [left_height, height, height, right_height],
+            [left_row, left_row, right_row, right_row],
             color=colours[leaves[0]] if inside else palette.MUTED,
             linewidth=(1.8 if inside else 0.7) * sheet.scale,
             solid_capstyle="butt",
             zorder=1.5 if inside else 1,
         )
-        rows.append((rows[left] + rows[right]) / 2)
+        tips[node] = height, (left_row + right_row) / 2

@@ -1,156 +1,167 @@
-"""How the target is spread in each cell of two columns."""
+"""A class's rate in each cell of two columns, beside what main effects alone would give."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from interplay._arrays import Floats
+from interplay._errors import InputError
+from interplay._findings.crosstabs import THIN, Crosstab, Rates, Regions
 from interplay._findings.findings import Findings
-from interplay._plots import palette
-from interplay._plots.sheet import FONT_SIZE, Sheet
+from interplay._findings.wording import percent
+from interplay._plots import diagram, palette
+from interplay._plots.sheet import FONT_SIZE, Sheet, box
 from interplay._plots.text import amount, shortened
 
-_MOST_LEVELS = 20
+MOST_LEVELS = 64
+_MOST_WRITTEN_CELLS = 400
 _SMALL = FONT_SIZE - 2
-_HALF_CELL = 0.47
+_HEADING = 20  # points, as are all lengths here; y grows downwards
+_GAP = 22
 
 
-class Grid(NamedTuple):
-    """The part of a pair's table that is drawn."""
+class Layout(NamedTuple):
+    """What the two grids have in common."""
 
-    rows: list[str]
-    columns: list[str]
-    classes: list[str]
-    counts: Floats  # (rows, columns, classes)
-    totals: Floats  # per class, over the whole table
-    omission: str  # a sentence, where levels are left out
+    down: list[str]
+    across: list[str]
+    cell: tuple[float, float]
+    written: bool  # whether the cells have room for figures
+    upright: bool  # whether the labels across are turned
+    below: float  # the room that those take
 
     @property
-    def rarest(self) -> int:
-        """The class whose rate is shown: of equal ones the last, as "yes" follows "no"."""
-        return len(self.totals) - 1 - int(self.totals[::-1].argmin())
+    def size(self) -> tuple[float, float]:
+        return self.cell[0] * len(self.across), self.cell[1] * len(self.down)
 
 
-def plot_pair(findings: Findings, a: str, b: str, *, ax: Axes | None = None) -> Figure:
-    """Draw the target's classes for each level of `a`, down the side, and of `b`, across."""
-    return draw_pair(findings, a, b, ax=ax).captioned()
+def plot_pair(
+    findings: Findings, a: str, b: str, *, ax: Axes | None = None, target_class: object = None
+) -> Figure:
+    """Draw a class's rate for each level of `a`, down the side, and of `b`, across."""
+    return draw_pair(findings, a, b, ax=ax, target_class=target_class).captioned()
 
 
-def draw_pair(findings: Findings, a: str, b: str, *, ax: Axes | None = None) -> Sheet:
-    grid = _grid(findings.table(a, b))
-    names = [findings.target, str(a), str(b)]
-    sheet = Sheet(ax, [*names, *grid.rows, *grid.columns, *grid.classes])
-    target, down, across = shortened(names, 28)
-    two_classes = len(grid.classes) == 2
-    subject = f"{target}: share of {grid.classes[grid.rarest]}" if two_classes else target
-    sheet.title = f"{subject}, by {down} and {across}"
+def draw_pair(
+    findings: Findings, a: str, b: str, *, ax: Axes | None = None, target_class: object = None
+) -> Sheet:
+    whole = Rates.of(Crosstab.of(findings.table(a, b)))
+    label = whole.telling_classes()[0] if target_class is None else _place(findings, target_class)
+    rates = whole.commonest([MOST_LEVELS] * 2)
+    names = [*rates.names, findings.target]
+    sheet = Sheet(ax, [*names, *rates.levels[0], *rates.levels[1], findings.classes[label]])
+    down, across, target = shortened(names, 28)
+    event = shortened(findings.classes, 28)[label]
+    sheet.title = f"{target}: share of {event}, by {down} and {across}"
 
-    key_width = 0 if two_classes else sheet.width_of(*grid.classes, "other classes") + 40
-    cell_width = 54 if two_classes else max(60, sheet.width_of(*grid.classes, size=_SMALL) + 34)
-    cell_height = 32 if two_classes else 44
-    label_width = sheet.width_of(*grid.columns)
-    slanted = label_width > cell_width - 6
-    sheet.reserve(
-        max(cell_width * len(grid.columns), sheet.width_of(across)),
-        max(cell_height * len(grid.rows), sheet.width_of(down), 130),
-        beside=sheet.width_of(*grid.rows) + 26 + key_width,
-        below=30 + 0.6 * label_width * slanted,
+    layout = _layout(sheet, rates)
+    width, height = layout.size
+    headings = "As counted", "Main effects alone"
+    pitch = max(width, sheet.width_of(across, *headings) * 1.15) + _GAP
+    start = sheet.width_of(*layout.down) + 24
+    top = _HEADING + max(sheet.width_of(down) - height, 0) / 2
+    diagram_left = start + 2 * pitch
+    size = diagram_left + diagram.WIDTH, max(2 * top + height + layout.below, _HEADING + diagram.HEIGHT)
+    sheet.reserve(*size)
+    sheet.ax.set(xlim=(0, size[0]), ylim=(size[1], 0), aspect="equal")
+    sheet.ax.set_axis_off()
+
+    sheet.write(6, top + height / 2, down, color=palette.MUTED, rotation=90)
+    for row, level in enumerate(layout.down):
+        sheet.write(start - 5, top + (row + 0.5) * layout.cell[1], level, ha="right")
+    shares = rates.observed(label), rates.expected(label)
+    darkest = darkest_rate(rates, label)
+    for side, heading in enumerate(headings):
+        left = start + side * pitch
+        sheet.write(left, 8, heading, ha="left", fontweight="bold")
+        _draw_grid(sheet, (left, top), layout, rates, shares[side], darkest, with_rows=side == 0)
+        centre = left + max(width, sheet.width_of(across)) / 2
+        sheet.write(centre, top + height + layout.below + 10, across, color=palette.MUTED)
+    sheet.write(diagram_left + diagram.WIDTH / 2, 8, "Information, in bits", fontweight="bold")
+    regions = Regions.of(whole.counts)
+    diagram.draw_diagram(sheet, diagram_left, _HEADING, regions, shortened(names, diagram.NAME_ROOM))
+
+    cells = (
+        f"Dashed cells have under {THIN} rows"
+        if layout.written
+        else f"The darkest shade is {percent(darkest)} or more, and each level's rows are in brackets. "
+        f"Small squares have under {THIN} rows"
     )
-    sheet.ax.set(xlim=(-0.5, len(grid.columns) - 0.5), ylim=(len(grid.rows) - 0.5, -0.5))
-    sheet.name_ticks(sheet.ax.yaxis, grid.rows)
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    sheet.name_ticks(sheet.ax.xaxis, grid.columns, **slant)
-    sheet.ax.set_ylabel(down, **sheet.lettering(color=palette.MUTED))
-    sheet.ax.set_xlabel(across, **sheet.lettering(color=palette.MUTED))
-    explanation = _draw_rates(sheet, grid) if two_classes else _draw_shares(sheet, grid)
-    sheet.caption = f"{explanation} Blank cells have no rows. {grid.omission}"
+    cut = f" Only a column's {MOST_LEVELS} commonest levels are shown." * (rates.levels != whole.levels)
+    sheet.caption = (
+        f"Each cell shows the share of its rows that are {event}; overall, {percent(whole.overall(label))} "
+        f"are. Main effects alone are a logistic model in which the two columns' effects add up. {cells}, "
+        f"and blank ones none.{cut} In the diagram, overlaps are shared information; the centre is the gain "
+        "as counted, above zero for synergy and below for redundancy."
+    )
     return sheet
 
 
-def _grid(table: pd.DataFrame) -> Grid:
-    levels = [table.index.unique(side) for side in (0, 1)]
-    full = table.reindex(pd.MultiIndex.from_product(levels), fill_value=0)
-    counts = full.to_numpy(float).reshape(len(levels[0]), len(levels[1]), -1)
-    sizes = counts.sum(axis=(1, 2)), counts.sum(axis=(0, 2))
-    down, across = (np.sort(np.argsort(-size, kind="stable")[:_MOST_LEVELS]) for size in sizes)
-    cut = max(map(len, levels)) > _MOST_LEVELS
-    return Grid(
-        rows=shortened([str(level) for level in levels[0][down]], 28),
-        columns=shortened([str(level) for level in levels[1][across]], 28),
-        classes=shortened([str(label) for label in table.columns], 22),
-        counts=counts[np.ix_(down, across)],
-        totals=counts.sum(axis=(0, 1)),
-        omission=f"Only a column's {_MOST_LEVELS} commonest levels are shown." if cut else "",
-    )
+def darkest_rate(rates: Rates, label: int) -> float:
+    """Give the rate that gets the full shade. Thin cells, whose rates run wild, do not set it."""
+    both = np.maximum(rates.observed(label), rates.expected(label))
+    return float(both[~rates.thin].max(initial=0) or both.max(initial=0) or 1)
 
 
-def _draw_rates(sheet: Sheet, grid: Grid) -> str:
-    """Shade each cell by the rate of the rarer class, and give the sentence that explains it."""
-    event = grid.rarest
-    sizes = grid.counts.sum(axis=2)
-    occupied = np.argwhere(sizes > 0)
-    rates = grid.counts[..., event][sizes > 0] / sizes[sizes > 0]
-    boxes = [_box(x - _HALF_CELL, x + _HALF_CELL, y - _HALF_CELL, y + _HALF_CELL) for y, x in occupied]
-    darkest = rates.max(initial=1e-9)
-    shades = [to_rgba(palette.GROUPS[2], 0.05 + 0.7 * rate / darkest) for rate in rates]
-    sheet.ax.add_collection(PolyCollection(boxes, facecolors=shades, linewidths=0), autolim=False)
-    for (y, x), rate in zip(occupied, rates, strict=True):
-        sheet.write(x, y - 0.15, _percent(rate), in_layout=False)
-        sheet.write(x, y + 0.22, f"of {amount(sizes[y, x])}", _SMALL, in_layout=False)
-    overall = _percent(grid.totals[event] / grid.totals.sum())
-    return f"Each cell gives the share of its rows that are {grid.classes[event]}; overall, {overall} are."
+def _place(findings: Findings, target_class: object) -> int:
+    if str(target_class) not in findings.classes:
+        some = ", ".join(map(repr, findings.classes[:10])) + ", ..." * (len(findings.classes) > 10)
+        raise InputError(f"target_class={target_class!r} is not a class. Choose one of {some}.")
+    return findings.classes.index(str(target_class))
 
 
-def _draw_shares(sheet: Sheet, grid: Grid) -> str:
-    """Give each cell a bar of its classes and name the commonest, and give the sentence that explains it."""
-    by_size = np.argsort(-grid.totals, kind="stable")
-    coloured = by_size[: len(palette.GROUPS)]
-    colours = [*palette.GROUPS[: len(coloured)], palette.FAINT]
-    boxes, shades = [], []
-    for y, x in np.argwhere(grid.counts.sum(axis=2) > 0):
-        cell = grid.counts[y, x]
-        shares = cell / cell.sum()
-        borders = x + _HALF_CELL * (2 * np.array([0, *shares[coloured].cumsum(), 1]) - 1)
-        for left, right, colour in zip(borders[:-1], borders[1:], colours, strict=True):
-            if right - left > 1e-9:
-                boxes.append(_box(left, right, y - 0.38, y - 0.1))
-                shades.append(colour)
-        leader = f"{_percent(shares.max())} {grid.classes[shares.argmax()]}"
-        sheet.write(x, y + 0.06, leader, _SMALL, in_layout=False)
-        sheet.write(x, y + 0.28, f"of {amount(cell.sum())}", _SMALL, color=palette.MUTED, in_layout=False)
-    sheet.ax.add_collection(PolyCollection(boxes, facecolors=shades, linewidths=0), autolim=False)
-
-    labels = [grid.classes[index] for index in coloured]
-    if len(coloured) < len(by_size):
-        labels.append("other classes")
-    # The texts are set afterwards, since a legend drops labels that start with an underscore.
-    handles = [Patch(color=colour) for colour in colours[: len(labels)]]
-    key = sheet.ax.legend(
-        handles,
-        ["class"] * len(labels),
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-        handlelength=1,
-        fontsize=FONT_SIZE * sheet.scale,
-    )
-    for text, label in zip(key.get_texts(), labels, strict=True):
-        text.set(text=label, **sheet.lettering())
-    return "Each bar divides a cell's rows among the classes; the commonest is named below it."
+def _layout(sheet: Sheet, rates: Rates) -> Layout:
+    down, across = (shortened(levels, 28) for levels in rates.levels)
+    written = rates.sizes.size <= _MOST_WRITTEN_CELLS
+    cell = (max(40.0, sheet.width_of(amount(rates.sizes.max(initial=0)), size=_SMALL) + 18), 27.0)
+    if not written:
+        cell = (11.0, 11.0)
+        down, across = (
+            [f"{level} ({amount(rows)})" for level, rows in zip(levels, rates.sizes.sum(axis), strict=True)]
+            for levels, axis in ((down, 1), (across, 0))
+        )
+    widest = sheet.width_of(*across)
+    upright = widest > cell[0] - 4
+    return Layout(down, across, cell, written, upright, widest + 6 if upright else 15)
 
 
-def _box(left: float, right: float, top: float, bottom: float) -> Floats:
-    return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+def _draw_grid(
+    sheet: Sheet,
+    corner: tuple[float, float],
+    layout: Layout,
+    rates: Rates,
+    shares: Floats,
+    darkest: float,
+    *,
+    with_rows: bool,
+) -> None:
+    (width, height), sizes, thin = layout.cell, rates.sizes, rates.thin
+    xs = corner[0] + (np.arange(len(layout.across)) + 0.5) * width
+    ys = corner[1] + (np.arange(len(layout.down)) + 0.5) * height
+    turned: dict[str, Any] = {"rotation": 90, "rotation_mode": "anchor", "ha": "right"}
+    for x, level in zip(xs, layout.across, strict=True):
+        bottom = corner[1] + layout.size[1]
+        sheet.write(x, bottom + (4 if layout.upright else 9), level, **(turned if layout.upright else {}))
 
-
-def _percent(share: float) -> str:
-    """Write a share so that a rare class is not rounded away."""
-    if 0.995 <= share < 1:
-        return ">99%"
-    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+    shaded, shades, dashed = [], [], []
+    for row, column in np.argwhere(sizes > 0):
+        x, y, share, few = xs[column], ys[row], shares[row, column], thin[row, column]
+        if few and layout.written:
+            dashed.append(box(x, y, width / 2 - 1.2, height / 2 - 1.2))
+        else:
+            shaded.append(box(x, y, *(np.array(layout.cell) / (4 if few else 2) - 0.5)))
+            shades.append(
+                to_rgba(palette.RATE, 0.05 + (0.55 if layout.written else 0.95) * min(share / darkest, 1))
+            )
+        if layout.written:
+            style: dict[str, Any] = {"color": palette.MUTED if few else palette.INK, "in_layout": False}
+            sheet.write(x, y - 4 * with_rows, percent(share), **style)
+            if with_rows:
+                sheet.write(x, y + 6.5, f"of {amount(sizes[row, column])}", _SMALL, **style)
+    sheet.ax.add_collection(PolyCollection(shaded, facecolors=shades, linewidths=0), autolim=False)
+    outline: dict[str, Any] = {"edgecolors": palette.FAINT, "linestyles": "dashed", "linewidths": 0.7}
+    sheet.ax.add_collection(PolyCollection(dashed, facecolors="none", **outline), autolim=False)

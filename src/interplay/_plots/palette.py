@@ -11,6 +11,7 @@ FAINT = "#b9c0c8"
 SYNERGY = "#c75400"
 REDUNDANCY = "#0069a8"
 EFFECT = "#007a5a"
+RATE = "#6a4fc0"
 GROUPS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5cc6")
 
 # name: (light, dark)
@@ -22,5 +23,6 @@ THEME = {
     "synergy": (SYNERGY, "#ff9a4d"),
     "redundancy": (REDUNDANCY, "#62b8f0"),
     "effect": (EFFECT, "#4fd1a5"),
+    "rate": (RATE, "#8f7ae6"),
     "group-1": (GROUPS[0], "#3d8fe0"),  # the other groups' colours suit both backgrounds
 }

@@ -61,6 +61,7 @@ class Sheet:
         self.title = ""
         self.caption = ""
         self.marks: dict[str, Mark] = {}
+        self.shape_marks: dict[str, list[Mark]] = {}  # for each shape of a collection
         self.scale = 1.0  # below 1 where the user's axes are smaller than the drawing
         self._families = font_families(texts)
         ax.grid(visible=False)
@@ -104,6 +105,12 @@ class Sheet:
         artist.set_gid(key)
         self.marks[key] = Mark(tuple(columns), description)
 
+    def mark_shapes(self, collection: Artist, columns: Iterable[Sequence[str]]) -> None:
+        """Record which columns each shape of a collection stands for."""
+        key = f"shapes-{len(self.shape_marks)}"
+        collection.set_gid(key)
+        self.shape_marks[key] = [Mark(tuple(names), "") for names in columns]
+
     def say_only(self, sentence: str) -> None:
         """Show a sentence where there is nothing to draw."""
         self.reserve(max(self.width_of(sentence) + 20, 360), 40)
@@ -131,6 +138,12 @@ def dot_diameters(information: Floats, smallest: float, largest: float) -> Float
     share = information.clip(min=0) / information.max(initial=0.01)
     diameters: Floats = np.sqrt(smallest**2 + (largest**2 - smallest**2) * share)
     return diameters
+
+
+def box(x: float, y: float, half_width: float, half_height: float) -> Floats:
+    """Give the corners of a box around a point."""
+    left, right, top, bottom = x - half_width, x + half_width, y - half_height, y + half_height
+    return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
 
 
 @contextmanager

@@ -38,6 +38,11 @@ def one_line(text: str) -> str:
     return "".join(" " if unicodedata.category(c) in unfit or c in "\ufffe\uffff" else c for c in text)
 
 
+def clipped(text: str, room: int) -> str:
+    """Put a text on one line, and cut its middle out if it is longer than `room` letters."""
+    return _without_middle(one_line(text), room)
+
+
 def shortened(names: Sequence[str], room: int = 36) -> list[str]:
     """Cut long names in the middle, to about `room` letters, keeping the part that tells them apart."""
     whole = [one_line(name) for name in names]

@@ -1,4 +1,7 @@
-"""Result data in; one offline page out."""
+"""Result data in; one offline page out.
+
+`frame` and `svg`, with ``base.html`` and ``page.css``, serve any page. The rest is the report of `analyze`.
+"""
 
 from interplay._report.page import notebook_view, render
 

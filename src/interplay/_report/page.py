@@ -1,46 +1,56 @@
-"""Fill the templates. Everything that comes from the user's data is escaped on the way."""
+"""Put the report of `analyze` together."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import partial
 
-import jinja2
-
-from interplay._findings import wording
+from interplay._findings.crosstabs import THIN
 from interplay._findings.findings import Findings
-from interplay._plots import text
+from interplay._plots import diagram
 from interplay._plots.dendrogram import draw_dendrogram
 from interplay._plots.graph import draw_graph
-from interplay._plots.palette import THEME
+from interplay._plots.matrix import draw_matrix
+from interplay._plots.sheet import Sheet
+from interplay._report import opening
+from interplay._report.catalogue import Catalogue
+from interplay._report.frame import fill, framed
+from interplay._report.payload import Texts, as_json
 from interplay._report.summary import summarize
 from interplay._report.svg import inline_figure
-from interplay._version import __version__
+
+_MOST_BYTES = 2_800_000
+_MOST_COLUMNS_DRAWN = 40
+_MOST_PAIRS_DRAWN = 30
 
 
 def render(findings: Findings) -> str:
     """Give the report as one HTML page that loads nothing else."""
-    page = _templates().get_template("page.html")
-    return page.render(
-        summarize(findings),
-        graph=inline_figure(draw_graph, findings),
-        dendrogram=inline_figure(draw_dendrogram, findings),
-        theme=THEME,
-        version=__version__,
+    summary, found, texts = summarize(findings), opening.supported(findings), Texts()
+    drawings: dict[str, tuple[object, Callable[..., Sheet], int]] = {
+        "graph": (len(found["synergy"]) or len(found["triple"]), draw_graph, _MOST_PAIRS_DRAWN),
+        "dendrogram": (summary["tree_has_redundancy"], draw_dendrogram, _MOST_COLUMNS_DRAWN),
+        "matrix": (summary["tree_has_findings"], draw_matrix, _MOST_COLUMNS_DRAWN),
+    }
+    figures = {
+        name: inline_figure(partial(draw, findings, most=most), name, key=texts.name)
+        for name, (has_something, draw, most) in drawings.items()
+        if has_something
+    }
+    drawn = [names for figure in figures.values() for names in figure.marked if len(names) > 1]
+    catalogue = Catalogue(findings, found, opening.FEATURED, drawn)
+    page = partial(
+        fill,
+        "analysis.html",
+        **summary,
+        cards=opening.cards(findings, found, catalogue),
+        figures=figures,
+        key=texts.name,
+        diagram=diagram,
+        thin=THIN,
     )
+    # All else on the page is bounded, so the tables of pairs take what room is left.
+    room = _MOST_BYTES - len(page(data="").encode())
+    return page(data=as_json(findings, catalogue, texts, room))
 
 
 def notebook_view(findings: Findings) -> str:
-    """Give the report in a frame of its own, so that its styles and the notebook's stay apart."""
-    return _templates().get_template("notebook.html").render(page=render(findings))
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("interplay._report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(bits=text.bits, counted=text.counted, amount=text.amount, q=wording.q_value)
-    return environment
+    return framed(render(findings))

@@ -1,6 +1,7 @@
-"""What the page says, as plain data for the templates."""
+"""What the page says around the findings, as plain data for the templates. Every list is bounded."""
 
-from collections.abc import Hashable
+import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,43 +10,69 @@ from interplay._findings import selection, wording
 from interplay._findings.clusters import cut_tree, grow_tree
 from interplay._findings.findings import Findings
 
-_MOST_PAIRS = 15
-_MOST_ROWS = 100
+_MOST_COLUMNS = 100
+_MOST_GROUPS = 12
+_MOST_NAMES = 8
+_MOST_WARNINGS = 20
 
 
 class Listing(NamedTuple):
-    """The first rows of a frame, and how many there were."""
+    """The first items of a list, and how many there were."""
 
-    rows: list[dict[Hashable, Any]]
+    first: list[Any]
     total: int
+
+    @classmethod
+    def of(cls, items: Sequence[Any], most: int) -> "Listing":
+        return cls(list(items[:most]), len(items))
+
+    @property
+    def rest(self) -> int:
+        return self.total - len(self.first)
 
 
 def summarize(findings: Findings) -> dict[str, Any]:
-    tree = grow_tree(findings)
+    tree, columns = grow_tree(findings), selection.ranked_columns(findings)
+    clusters = [[tree.names[leaf] for leaf in group] for group in cut_tree(tree) if len(group) > 1]
     return {
         "target": findings.target,
         "classes": findings.classes,
         "rows": findings.rows,
         "target_entropy": findings.target_entropy,
         "pairs_scanned": findings.tuples_scanned,
+        "pairs_kept": len(findings.pairs),
+        "triples_scanned": findings.triples_scanned,
+        "triples_kept": len(findings.triples),
         "by": findings.settings["by"],
         "alpha": findings.settings["alpha"],
-        "nothing_found": wording.nothing_found(findings),
+        "weighted": findings.settings.get("weight") is not None,
+        "settings": {name: _setting(value) for name, value in findings.settings.items()},
         "only_kept": {by: wording.only_kept(findings, by) for by in ("gain", "nonadditive")},
-        "synergies": _listing(selection.of_kind(findings.pairs, "synergy"), _MOST_PAIRS),
-        "redundancies": _listing(selection.of_kind(findings.pairs, "redundancy"), _MOST_PAIRS),
-        "effects": _listing(selection.dependent_effects(findings), _MOST_PAIRS),
-        # The tree can hold redundancies that the scan did not keep.
+        # The tree can hold findings that the scan did not keep.
         "tree_has_redundancy": tree.redundant.any(),
-        "clusters": [[tree.names[leaf] for leaf in group] for group in cut_tree(tree) if len(group) > 1],
-        "columns": _listing(selection.ranked_columns(findings), _MOST_ROWS),
+        "tree_has_findings": selection.is_supported(findings, findings.square()[1]).any(),
+        "clusters": [(best, Listing.of(others, _MOST_NAMES)) for best, *others in clusters],
+        "columns": Listing(columns.head(_MOST_COLUMNS).to_dict("records"), len(columns)),
+        "other_readings": _grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
         "warnings": [
-            (kind.first, _listing(pd.DataFrame({"message": kind.others}), _MOST_ROWS))
-            for kind in selection.warnings_by_kind(findings)
+            (kind, first, Listing.of(others, _MOST_WARNINGS))
+            for kind, first, others in selection.warnings_by_kind(findings)
         ],
-        "skipped": _listing(findings.skipped, _MOST_ROWS),
+        "skipped": _grouped(findings.skipped, "reason"),
+        "skipped_count": len(findings.skipped),
     }
 
 
-def _listing(frame: pd.DataFrame, limit: int) -> Listing:
-    return Listing(frame.head(limit).to_dict("records"), len(frame))
+def _setting(value: Any) -> str:
+    if value is None or value == []:
+        return "not set"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _grouped(columns: pd.DataFrame, by: str) -> Listing:
+    """List each value of `by` with its columns' names, the commonest first."""
+    groups: dict[str, list[str]] = {}
+    for name, value in columns[["name", by]].to_numpy():
+        groups.setdefault(value, []).append(name)
+    ranked = sorted(groups.items(), key=lambda group: -len(group[1]))
+    return Listing.of([(value, Listing.of(names, _MOST_NAMES)) for value, names in ranked], _MOST_GROUPS)

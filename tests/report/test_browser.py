@@ -1,0 +1,231 @@
+"""Drive the page in Chromium. Every test also fails on a console error or a network request."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from plots.handmade import AWKWARD_NAMES, from_frame, from_gains, random_findings, triples
+
+from interplay import analyze
+from interplay._findings.crosstabs import Crosstab
+from interplay._report import notebook_view, render
+
+
+@pytest.fixture(scope="module")
+def browser():
+    programs = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (program := next(programs, None)):
+        pytest.skip("needs chromium, chromium-browser or google-chrome on the PATH")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=program)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    context = browser.new_context(viewport={"width": 1280, "height": 900}, offline=True)
+    context.set_default_timeout(10_000)
+    file, page, faults = tmp_path / "report.html", context.new_page(), []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", faults.append)
+    page.on("dialog", lambda alert: (faults.append(alert.message), alert.dismiss()))
+    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+
+    def visit(html):
+        file.write_text(html, encoding="utf-8")
+        page.goto(file.as_uri())
+        return page
+
+    yield visit
+    context.close()
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def frame():
+    """`left` and `right` matter only together, and `copy` repeats `size`."""
+    rng = np.random.default_rng(0)
+    names = ["left", "right", "size", "noise", "static", "hum"]
+    frame = pd.DataFrame(rng.integers(0, 2, (2000, 6)), columns=names)
+    frame["copy"] = frame["size"]
+    frame["y"] = rng.random(2000) < 0.1 + 0.4 * (frame["left"] ^ frame["right"]) + 0.2 * frame["size"]
+    return frame
+
+
+@pytest.fixture(scope="module")
+def result(frame):
+    return analyze(frame, "y", alpha=0.001)
+
+
+@pytest.fixture(scope="module")
+def html(result):
+    return render(result._findings)
+
+
+def figure(page, heading):
+    return page.locator("figure", has=page.get_by_role("heading", name=heading))
+
+
+def expect_pair(page, title):
+    expect(page.get_by_role("dialog", name=title, exact=True)).to_be_visible()
+
+
+def cells(page, grid, part="span"):
+    return page.locator(f"#{grid} tbody td {part}").all_inner_texts()
+
+
+def column(page, number):
+    return page.locator(f"#pair-table tbody td:nth-child({number})").all_inner_texts()
+
+
+def test_an_edge_shows_the_pairs_rates_rows_and_diagram(visit, html, frame, result):
+    page = visit(html)
+    edge = figure(page, "tell more together").get_by_role("button")
+    edge.scroll_into_view_if_needed()
+    box = edge.bounding_box()
+    page.mouse.click(box["x"] + 0.25 * box["width"], box["y"] + box["height"] / 2 + 4)  # a near miss
+    expect_pair(page, "left and right")
+    groups = frame.groupby(["left", "right"])["y"]
+    assert cells(page, "observed") == [f"{rate:.0%}" for rate in groups.mean()]
+    assert cells(page, "observed", "small") == [str(size) for size in groups.size()]
+    assert all(abs(int(rate[:-1]) - 40) < 5 for rate in cells(page, "expected"))
+    expect(page.locator("[data-region=gain]")).to_have_text(f"{result.pairs['gain'][0]:+.4f}")
+    expect(page.locator("#verdicts")).to_contain_text("The effect of each depends on the other")
+    page.get_by_role("button", name="Close").click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_a_cell_a_row_and_a_finding_each_show_their_pair(visit, html):
+    page = visit(html)
+    matrix = figure(page, "at a glance")
+    # Found by where the labels are, as a reader would find it.
+    matrix.scroll_into_view_if_needed()
+    down = matrix.locator("text", has_text="size").last.bounding_box()
+    across = matrix.locator("text", has_text="copy").first.bounding_box()
+    page.mouse.click(across["x"] + across["width"] / 2, down["y"] + down["height"] / 2)
+    expect_pair(page, "size and copy")
+    expect(page.locator("#verdicts")).to_contain_text("No evidence that either one's effect depends")
+    page.mouse.click(2, 2)
+    page.locator("#pair-table tbody tr", has_text="left and right").locator("td").nth(2).click()
+    expect_pair(page, "left and right")
+    page.keyboard.press("Escape")
+    page.locator("#redundancy").get_by_role("button", name="See the rates").click()
+    expect_pair(page, "size and copy")
+
+
+def test_the_keyboard_alone_reaches_edges_cells_and_rows(visit):
+    gains = {("a", "b"): 0.3, ("c", "d"): 0.2, ("a", "c"): -0.1}
+    page = visit(render(from_gains(gains, {"a": 0.3, "b": 0.1, "c": 0.2, "d": 0.05})))
+
+    def opens(title, *keys):
+        for key in keys:
+            page.keyboard.press(key)
+        expect_pair(page, title)
+        page.keyboard.press("Escape")
+
+    page.get_by_role("link", name="Figures").press("Enter")
+    opens("a and b", "Tab", "Enter")
+    opens("c and d", "ArrowRight", "Space")
+    opens("a and c", "Tab", "Enter")  # the matrix, in the order a, c, b, d
+    opens("c and d", "ArrowDown", "Enter")
+    page.get_by_role("button", name="q of the non-additivity").focus()
+    opens("a and b", "Tab", "Enter")
+
+
+def test_searching_and_filtering(visit, html):
+    page = visit(html)
+    assert len(column(page, 1)) == 12
+    page.get_by_role("button", name="Show more").click()
+    assert len(column(page, 1)) == 21
+    page.get_by_role("searchbox").fill("NOI")
+    assert [("noise" in names) for names in column(page, 1)] == [True] * 6
+    page.get_by_role("searchbox").fill("hum left")
+    assert column(page, 1) == ["left and hum"]
+    page.get_by_role("searchbox").fill("(absent")
+    expect(page.get_by_role("status")).to_have_text("No pair matches.")
+    page.get_by_role("searchbox").fill("")
+    page.get_by_label("Kind of finding").select_option("redundancy")
+    assert column(page, 1) == ["size and copy"]
+    figure(page, "say the same thing").locator("text", has_text="static").click()
+    assert [("static" in names) for names in column(page, 1)] == [True] * 6
+
+
+def test_sorting(visit, html, result):
+    page = visit(html)
+    gains = result.pairs["adjusted_gain"]
+    for order, expected in (("descending", gains.nlargest(12)), ("ascending", gains.nsmallest(12))):
+        page.get_by_role("button", name="Adjusted gain", exact=True).click()
+        shown = [float(text.replace("\N{MINUS SIGN}", "-")) for text in column(page, 3)]
+        assert shown == pytest.approx(expected.tolist(), abs=5e-5)
+        expect(page.locator("th[aria-sort]")).to_have_attribute("aria-sort", order)
+    page.get_by_role("button", name="Columns", exact=True).click()
+    assert column(page, 1) == sorted(result.pairs["a"] + " and " + result.pairs["b"])[:12]
+
+
+def test_any_class_can_be_chosen_and_thin_cells_are_marked(visit):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"a": rng.choice(64, 2600), "b": rng.choice(2, 2600), "y": rng.choice(list("pqr"), 2600)}
+    )
+    page = visit(render(from_frame(frame, "y")))
+    page.locator("#pair-table tbody tr").click()
+    for label in "pr":
+        page.get_by_label("Class").select_option(label)
+        groups = (frame["y"] == label).groupby([frame["a"], frame["b"]])
+        shown = [float(text[:-1]) for text in cells(page, "observed")]
+        assert shown == pytest.approx((100 * groups.mean()).tolist(), abs=0.51)
+    assert page.locator("#observed .thin").count() == (groups.size() < 20).sum() > 0
+
+
+def test_a_junction_shows_its_triple(visit):
+    parity = np.indices((2, 2, 2)).sum(axis=0) % 2
+    counts = np.stack([90.0 - 80 * parity, 10.0 + 80 * parity], axis=-1)
+    findings = from_gains(
+        {}, dict.fromkeys("abc", 0.0), triples=triples((*"abc", 0.5, 1e-9)), triples_scanned=1
+    )
+
+    def tables(tuples):
+        return [
+            Crosstab(names, (["0", "1"],) * len(names), counts[(0,) * (3 - len(names))]) for names in tuples
+        ]
+
+    page = visit(render(replace(findings, tables=tables)))
+    figure(page, "tell more together").locator("[data-columns*=','] use").click()
+    expect_pair(page, "a, b and c")
+    assert cells(page, "observed") == ["10%", "90%", "90%", "10%", "90%", "10%", "10%", "90%"]
+    assert cells(page, "expected") == ["50%"] * 8
+    expect(page.locator("#diagram")).to_be_hidden()
+
+
+def test_odd_names_stay_text_and_fit_a_narrow_screen(visit):
+    names = [*AWKWARD_NAMES, "</script><!--<script>", "x" * 400]
+    page = visit(render(random_findings(names, target="<img src=x onerror=alert(1)>")))
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.get_by_role("searchbox").fill("alert <!--")
+    page.locator("#pair-table .pair").click()
+    expect_pair(page, "<script>alert(1)</script> and </script><!--<script>")
+    assert page.locator("dialog").evaluate("dialog => dialog.scrollWidth <= dialog.clientWidth")
+    assert not page.locator("img").count()
+
+
+def test_figures_follow_a_dark_screen_and_print_light(visit, html):
+    page = visit(html)
+    label = figure(page, "tell more together").locator("text", has_text="left")
+    page.emulate_media(color_scheme="dark")
+    expect(label).to_have_css("fill", "rgb(230, 234, 238)")
+    page.emulate_media(media="print")
+    expect(label).to_have_css("fill", "rgb(28, 33, 40)")
+    expect(page.get_by_role("searchbox")).to_be_hidden()
+
+
+def test_the_notebook_view_works_in_its_frame(visit, result):
+    page = visit("<!DOCTYPE html><meta charset=utf-8>" + notebook_view(result._findings))
+    report = page.frame_locator("iframe")
+    report.get_by_role("link", name="Pairs").click()
+    report.get_by_role("button", name="left and right").click()
+    expect_pair(report, "left and right")
