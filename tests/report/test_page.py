@@ -117,6 +117,13 @@ def test_the_three_findings_are_kept_apart():
     assert "depend" not in page["synergy"] + page["redundancy"]
 
 
+def test_long_names_that_open_and_close_alike_stay_apart():
+    delivery, price = AWKWARD_NAMES[-2:]
+    text = opening(from_gains({(delivery, price): -0.1}, {delivery: 0.3, price: 0.1}))["redundancy"]
+    assert "DELIVERY" in text.partition("Next:")[2]
+    assert "PRICE" in text.partition("explained by")[2]
+
+
 def test_a_partial_overlap_is_no_reason_to_drop_a_column():
     text = opening(from_gains({("c", "d"): -0.05}, {"c": 0.3, "d": 0.2}))["redundancy"]
     assert "tell partly the same" in text

@@ -55,7 +55,7 @@ class Rates(NamedTuple):
         return ratio(self.counts[..., label], self.sizes)
 
     def expected(self, label: int) -> Floats:
-        return ratio(self.additive[..., label], self.sizes)
+        return ratio(self.additive[..., label], self.sizes).round(5)  # The fit only nears 0 and 1.
 
     def overall(self, label: int) -> float:
         return float(ratio(self.counts[..., label].sum(keepdims=True), self.sizes.sum(keepdims=True)).item())

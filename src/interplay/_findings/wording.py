@@ -35,6 +35,7 @@ def percent(share: float) -> str:
         return ">99%"
     if share < 1e-4:
         return "<0.01%" if share > 1e-9 else "0%"
+    share += 1e-12  # Halves go up, as in the page's script.
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
 
 

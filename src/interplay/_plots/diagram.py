@@ -31,7 +31,7 @@ REGIONS = {
 
 def figures(regions: Regions) -> list[str]:
     """Write the seven figures, in the order of `REGIONS`."""
-    return [bits(getattr(regions, region), signed=region == "gain") for region in REGIONS]
+    return [bits(round(getattr(regions, region), 4), signed=region == "gain") for region in REGIONS]
 
 
 def draw_diagram(sheet: Sheet, left: float, top: float, regions: Regions, labels: Sequence[str]) -> None:

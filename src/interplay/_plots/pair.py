@@ -117,7 +117,7 @@ def _place(findings: Findings, target_class: object) -> int:
 def _layout(sheet: Sheet, rates: Rates) -> Layout:
     down, across = (shortened(levels, 28) for levels in rates.levels)
     written = rates.sizes.size <= _MOST_WRITTEN_CELLS
-    cell = (max(40.0, sheet.width_of(amount(rates.sizes.max(initial=0)), size=_SMALL) + 18), 27.0)
+    cell = (max(45.0, sheet.width_of(amount(rates.sizes.max(initial=0)), size=_SMALL) + 18), 27.0)
     if not written:
         cell = (11.0, 11.0)
         down, across = (

@@ -8,7 +8,9 @@ import pandas as pd
 from interplay._findings import selection
 from interplay._findings.contrasts import Contrast, Departures, departures, sharpest_contrast
 from interplay._findings.findings import Findings
+from interplay._plots.text import shortened
 from interplay._report.catalogue import Catalogue, Record, names_of
+from interplay._report.payload import LEVEL_ROOM
 
 FEATURED = 4  # of each kind
 
@@ -69,6 +71,7 @@ def _finding(findings: Findings, kind: str, record: Record, catalogue: Catalogue
     finding, rates = Finding(names, record["nonadditive_q"], size), catalogue.rates(record)
     if rates is None:
         return finding
+    rates = rates._replace(levels=tuple(shortened(levels, LEVEL_ROOM) for levels in rates.levels))
     if kind == "effect" and (contrast := sharpest_contrast(rates)):
         return finding._replace(contrast=contrast)
     return finding._replace(departures=departures(rates))

@@ -17,7 +17,7 @@ from interplay._report.catalogue import Catalogue, Entry, names_of
 
 _NAME_ROOM = 120  # letters
 _BYTES_PER_LETTER = 6  # at most, when escaped
-_LEVEL_ROOM = 40
+LEVEL_ROOM = 40
 _MOST_CLASSES = 24
 _MOST_RATES = 16_000  # of one table, over all the classes that it offers
 
@@ -37,7 +37,7 @@ def as_json(findings: Findings, catalogue: Catalogue, texts: Texts, room: int) -
     packed = _rows(findings, catalogue, texts, room // 2)
     data = {"names": shortened(list(texts.numbers), _NAME_ROOM), "entries": [row for _, row in packed]}
     room -= _size(data)
-    classes = shortened(findings.classes, _LEVEL_ROOM)
+    classes = shortened(findings.classes, LEVEL_ROOM)
     for entry, row in packed:
         if room > 0 and (rates := catalogue.rates(entry.record)):
             table = _table(rates, classes, texts)
@@ -94,7 +94,7 @@ def _q(q: float) -> list[Any]:
 def _table(whole: Rates, classes: list[str], texts: Texts) -> dict[str, Any]:
     """Lay a table flat: the column with the fewest levels goes across, and the others down."""
     rates = whole.longest_first().commonest([MOST_LEVELS] * len(whole.names))
-    *down, across = (shortened(levels, _LEVEL_ROOM) for levels in rates.levels)
+    *down, across = (shortened(levels, LEVEL_ROOM) for levels in rates.levels)
     lines = largest(rates.sizes.sum(axis=-1).ravel(), MOST_LEVELS)
     lines = lines[rates.sizes.sum(axis=-1).ravel()[lines] > 0]
 
@@ -122,6 +122,7 @@ def _table(whole: Rates, classes: list[str], texts: Texts) -> dict[str, Any]:
         ],
     }
     if len(whole.names) == 2:
+        table["circles"] = shortened(whole.names, diagram.NAME_ROOM)
         table["regions"] = diagram.figures(Regions.of(whole.counts))
     return table
 

@@ -9,6 +9,8 @@ import pandas as pd
 from interplay._findings import selection, wording
 from interplay._findings.clusters import cut_tree, grow_tree
 from interplay._findings.findings import Findings
+from interplay._plots.text import shortened
+from interplay._report.payload import LEVEL_ROOM
 
 _MOST_COLUMNS = 100
 _MOST_GROUPS = 12
@@ -36,7 +38,8 @@ def summarize(findings: Findings) -> dict[str, Any]:
     clusters = [[tree.names[leaf] for leaf in group] for group in cut_tree(tree) if len(group) > 1]
     return {
         "target": findings.target,
-        "classes": findings.classes,
+        "classes": shortened(findings.classes, LEVEL_ROOM),
+        "short": {room: _short_forms(findings, room) for room in (30, 60, 120)},
         "rows": findings.rows,
         "target_entropy": findings.target_entropy,
         "pairs_scanned": findings.tuples_scanned,
@@ -49,6 +52,7 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "settings": {name: _setting(value) for name, value in findings.settings.items()},
         "only_kept": {by: wording.only_kept(findings, by) for by in ("gain", "nonadditive")},
         # The tree can hold findings that the scan did not keep.
+        "restricted": any(findings.settings.get(option) for option in ("involving", "pairs")),
         "tree_has_redundancy": tree.redundant.any(),
         "tree_has_findings": selection.is_supported(findings, findings.square()[1]).any(),
         "clusters": [(best, Listing.of(others, _MOST_NAMES)) for best, *others in clusters],
@@ -61,6 +65,13 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "skipped": _grouped(findings.skipped, "reason"),
         "skipped_count": len(findings.skipped),
     }
+
+
+def _short_forms(findings: Findings, room: int) -> dict[str, str]:
+    long = [
+        name for name in findings.columns["name"] if 2 * len(name) > room
+    ]  # A letter may be twice as wide.
+    return dict(zip(long, shortened(long, room), strict=True))
 
 
 def _setting(value: Any) -> str:

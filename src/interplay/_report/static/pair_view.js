@@ -1,7 +1,6 @@
 // The dialog that shows one pair or triple: its verdicts, its rates and its information diagram.
 const dialog = byId("pair");
 const THIN = Number(dialog.dataset.thin);
-const LABEL_ROOM = 18;
 
 function showPair(entry) {
   byId("pair-title").replaceChildren(...namesOf(entry.columns));
@@ -10,9 +9,9 @@ function showPair(entry) {
   byId("no-table").hidden = Boolean(entry.table);
   byId("diagram").hidden = !entry.table?.regions;
   if (entry.table) offerClasses(entry.table);
-  if (entry.table?.regions) fillDiagram(entry);
+  if (entry.table?.regions) fillDiagram(entry.table);
   dialog.showModal();
-  dialog.scrollTop = 0;
+  for (const scrolled of [dialog, byId("observed"), byId("expected")]) scrolled.scrollTo(0, 0);
 }
 
 function verdicts(entry) {
@@ -46,6 +45,9 @@ function offerClasses(table) {
   byId("only-class").textContent = table.classes[0].name;
   choice.onchange = () => showRates(table, table.classes[choice.selectedIndex]);
   choice.onchange();
+
+  byId("rates").classList.toggle("large", table.across.length > 10 || table.down[0].length > 20);
+  byId("rates").style.setProperty("--fit", Math.min(1, 12 / table.across.length));
 
   const isPair = table.columns.length === 2;
   const total = Number(dialog.dataset.classes);
@@ -104,15 +106,20 @@ function cell(size, chosen, at, side) {
   return made;
 }
 
-function fillDiagram(entry) {
-  const labels = dialog.querySelectorAll(".circle-name");
-  entry.columns.forEach((column, at) => {
-    const letters = [...names[column]];
-    const room = /[\u2e80-\u{1ffff}]/u.test(names[column]) ? LABEL_ROOM / 2 : LABEL_ROOM;
-    const cut = [...letters.slice(0, (room * 2) / 3 - 1), "…", ...letters.slice(-room / 3)];
-    labels[at].textContent = (letters.length > room ? cut : letters).join("");
+function fillDiagram({ circles, regions }) {
+  const [labels, figures] = [".circle-name", ".region"].map((part) => dialog.querySelectorAll(part));
+  circles.forEach((text, at) => (labels[at].textContent = text));
+  regions.forEach((text, at) => (figures[at].textContent = text));
+}
+
+// Large grids scroll together, so that a cell stays beside its twin.
+let following = null;
+for (const [one, other] of [["observed", "expected"], ["expected", "observed"]]) {
+  byId(one).addEventListener("scroll", ({ target }) => {
+    // The follower's own event must not pull the leader back.
+    following = following === one ? null : other;
+    if (following) byId(other).scrollTo(target.scrollLeft, target.scrollTop);
   });
-  dialog.querySelectorAll(".region").forEach((text, at) => (text.textContent = entry.table.regions[at]));
 }
 
 byId("close").addEventListener("click", () => dialog.close());
