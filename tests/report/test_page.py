@@ -228,7 +228,7 @@ def test_tables_stop_where_the_file_would_grow_too_large():
         asked.append(len(tuples))
         return [Crosstab(names, (levels, levels), counts) for names in tuples]
 
-    html = render(random_findings("abcdefgmn", tables=tables))
+    html = render(random_findings("abcdefghijklmn", tables=tables))
     assert 2_500_000 < len(html.encode()) < 3_000_000
     has_table = ["table" in entry for entry in data_of(html)["entries"]]
     assert has_table == sorted(has_table, reverse=True)
