@@ -53,6 +53,24 @@ def test_a_pure_triple_is_found_by_the_scan_and_can_be_ruled_out():
         assert not joint_terms(InteractionClassifier(**options).fit(X, y))
 
 
+def test_a_pure_triple_is_found_beside_a_strong_pair():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (800, 6))
+    y = 2 * (X[:, 1] ^ X[:, 4]) + (X[:, 0] ^ X[:, 2] ^ X[:, 5]) + rng.normal(0, 0.1, 800)
+    assert joint_terms(InteractionRegressor().fit(X, y)) == {("x1", "x4"), ("x0", "x2", "x5")}
+
+
+def test_an_empty_cell_of_two_measurements_takes_after_its_neighbours():
+    X, rng = table(600)
+    model = InteractionRegressor().fit(X[["u", "v"]], X.u * X.v + rng.normal(0, 0.1, 600))
+    cells = model.term_table("u", "v")
+    filled = cells.value.where(cells.rows > 0)
+    assert cells.standard_error.notna().all()
+    assert filled.isna().mean() > 0.2
+    new = pd.DataFrame(rng.uniform(-1.5, 1.5, (2000, 2)), columns=["u", "v"])
+    assert np.quantile(np.abs(model.predict(new) - new.u * new.v), 0.95) < 0.25
+
+
 def test_a_term_of_four_columns_grows_from_a_smaller_one():
     X, rng = table(6000)
     signs = 2 * X[["s", "t", "w", "z"]] - 1
@@ -149,6 +167,21 @@ def test_frequencies_equal_repeated_rows():
     np.testing.assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-6)
 
 
+def test_weighted_means_of_groups_are_not_learned_by_heart():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(np.indices((6, 6, 6)).reshape(3, -1).T.astype(str), columns=list("abc"))
+    rate, years = 0.1 * np.exp((X.a == "0") - 0.5 * (X.b == "1")), rng.uniform(200, 2000, len(X))
+    model = InteractionRegressor("poisson").fit(X, rng.poisson(rate * years) / years, sample_weight=years)
+    assert joint_terms(model) == set()
+    assert np.abs(model.predict(X) / rate - 1).mean() < 0.03
+
+
+def test_copied_rows_are_not_learned_by_heart():
+    X, rng = table(500)
+    y = (X.s ^ X.t) + X.u + rng.normal(size=500)
+    assert joint_terms(InteractionRegressor().fit(pd.concat([X] * 3), np.tile(y, 3))) == {("s", "t")}
+
+
 def test_constant_columns_or_a_constant_target_give_the_mean():
     X = pd.DataFrame({"same": [1] * 40, "varies": np.arange(40) % 3})
     assert InteractionRegressor().fit(X, np.full(40, 7.0)).predict(X) == pytest.approx(7)
@@ -163,6 +196,7 @@ def test_constant_columns_or_a_constant_target_give_the_mean():
         ({"family": "tweedie"}, {}, "family"),
         ({"family": "gamma"}, {}, "above zero"),
         ({"max_order": 5}, {}, "max_order"),
+        ({"force": ("a", "b")}, {}, "For one term"),
         ({"force": [("a", "nope")]}, {}, "nope"),
         ({"force": [("a", "b")], "forbid": ["a"]}, {}, "rules it out"),
         ({}, {"exposure": 2.0}, "poisson or gamma"),

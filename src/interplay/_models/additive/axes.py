@@ -9,6 +9,8 @@ from interplay._encoding.coders import Coder, NumericCoder
 from interplay._encoding.cuts import quantile_splits
 from interplay._io.columns import Column, Numbers
 
+_FEW_VALUES = 12
+
 
 class Axis:
     """The first `ordered` levels are bins of numbers. The rest are categories, special values or missing."""
@@ -19,6 +21,11 @@ class Axis:
         self.ordered = len(coder.bins) if isinstance(coder, NumericCoder) and len(coder.bins) > 2 else 0
         self._column, self._weights = column, weights
         self._groups: dict[int, Integers] = {}
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its bins are pieces of a scale, and not a few values that each mean something."""
+        return self.ordered > _FEW_VALUES
 
     @cached_property
     def bin_means(self) -> Floats | None:
@@ -44,7 +51,8 @@ class Axis:
     def _grouped(self, order: int) -> Integers:
         rows, levels = self.counts.sum(), len(self.counts)
         if self.ordered:
-            most = int(np.clip(rows ** (1 / (order + 2)), 3, (24, 8, 5)[order - 2]))
+            # A pair's prior is smooth, so its grid can be finer than its rows could fill.
+            most = int(np.clip(rows ** (1 / (2, 5, 6)[order - 2]), 3, (24, 8, 5)[order - 2]))
             kept_whole = self.ordered <= max(most, 5)
             splits = (
                 range(1, self.ordered) if kept_whole else quantile_splits(self.counts[: self.ordered], most)

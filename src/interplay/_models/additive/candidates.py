@@ -45,6 +45,7 @@ class Candidates:
         self._tried: Counter[int] = Counter({1: len(axes)})
         self._grown: set[Columns] = set()
         self._scanned: list[Columns] | None = None
+        self._scanned_twice = False
         self._codes = np.zeros((max(axes, default=0) + 1, len(problem.weights)), np.uint16)
         for column, axis in axes.items():
             self._codes[column] = axis.groups(3).astype(np.uint16)[axis.codes]
@@ -67,6 +68,14 @@ class Candidates:
         if allowed:
             self._found.append(columns)
         return allowed
+
+    def scan_again(self, posterior: Posterior) -> bool:
+        """A number's scan sees its residuals, in which a strong term may have drowned a weaker one."""
+        has_grown = any(len(columns) > 1 for columns in self._found[len(self._limits.forced) :])
+        if self._scanned_twice or not has_grown or posterior.problem.family.least_dispersion is None:
+            return False
+        self._scanned, self._scanned_twice = None, True
+        return True
 
     def finalists(self, posterior: Posterior, waves: int) -> list[Columns]:
         slopes = posterior.weighted(np.hstack([posterior.local.gradient, posterior.local.curvature]))
@@ -125,7 +134,7 @@ class Candidates:
 
 
 def _scan_labels(posterior: Posterior) -> Codes:
-    """The classes, or for a number whether it lies above what the main effects give."""
+    """The classes, or for a number whether it lies above the fit so far."""
     problem = posterior.problem
     if posterior.outputs > 1:
         return np.asarray(problem.target.argmax(axis=1), np.uint16)

@@ -32,7 +32,7 @@ def centred_terms(posterior: Posterior, axes: Mapping[int, Axis]) -> tuple[Float
             continue
         groups = tuple(axes[column].groups(len(block.columns)) for column in block.columns)
         shape = [int(own.max()) + 1 for own in groups]
-        rows = np.bincount(block.cells, posterior.problem.weights).astype(np.float64)
+        rows = np.bincount(block.cells, posterior.problem.weights, len(block.occupied)).astype(np.float64)
         places = np.unravel_index(block.occupied, shape)
         margins = np.hstack([np.eye(size)[place] for size, place in zip(shape, places, strict=True)])
         root = np.sqrt(rows)[:, None]

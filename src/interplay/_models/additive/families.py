@@ -116,7 +116,7 @@ class _LogLink(Family):
         return numbers
 
     def mean(self, scores: Floats) -> Floats:
-        return np.exp(scores.clip(-_LARGEST_LOG, _LARGEST_LOG))
+        return np.asarray(np.exp(scores.clip(-_LARGEST_LOG, _LARGEST_LOG)))
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
 from interplay._arrays import Floats
+from interplay._checks import is_list, whole_number
 from interplay._encoding.rules import Rules, TableRules
 from interplay._errors import InputError
 from interplay._io.columns import Column, Numbers
@@ -21,6 +21,7 @@ from interplay._models.additive.centring import centred_terms
 from interplay._models.additive.families import FAMILIES, Family
 from interplay._models.additive.offsets import Offset
 from interplay._models.additive.posterior import Problem
+from interplay._models.additive.replicates import observations
 from interplay._models.additive.search import grow
 from interplay._models.additive.terms import Term
 from interplay._models.export.methods import Exportable
@@ -66,7 +67,7 @@ class AdditiveModel(Exportable):
         """The look-up table of the term over `columns`, indexed by their levels.
 
         It has ``value`` on the link's scale, its ``standard_error`` and the training ``rows``. With over two
-        classes the index ends with the class. A cell without rows is zero, and has no standard error.
+        classes the index ends with the class. An unseen combination is zero, with no standard error.
         """
         term = self._term(columns)
         levels: list[Any] = term.labels(self._features)
@@ -75,10 +76,9 @@ class AdditiveModel(Exportable):
         if outputs > 1:
             levels, names = [*levels, self.classes_], [*names, "class"]
         rows = np.repeat(term.rows.ravel(), outputs)
-        errors = np.where(rows > 0, term.errors.ravel(), np.nan)
         index = pd.MultiIndex.from_product(levels, names=names)
         return pd.DataFrame(
-            {"value": term.values.ravel(), "standard_error": errors, "rows": rows},
+            {"value": term.values.ravel(), "standard_error": term.standard_errors.ravel(), "rows": rows},
             index=index if len(names) > 1 else index.get_level_values(0),
         )
 
@@ -129,9 +129,12 @@ class AdditiveModel(Exportable):
             if coder is not None and (column,) not in limits.forbidden
         }
         start = self._family.start(target, offset, weights)
+        count = float(weights.sum())
+        if self._family.least_dispersion is not None:
+            count = observations(training.codes, np.hstack([target, offset]), weights)
         # The matrices are small: more threads would spend more time waiting than working.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            posterior = grow(Problem(self._family, target, weights, offset + start), axes, limits)
+            posterior = grow(Problem(self._family, target, weights, offset + start, count), axes, limits)
             intercept, terms = centred_terms(posterior, axes)
         self._intercept = (intercept + start) * scale
         self._terms = [
@@ -139,15 +142,10 @@ class AdditiveModel(Exportable):
         ]
 
     def _limits(self) -> Limits:
-        if not isinstance(self.max_order, Integral) or not 1 <= int(self.max_order) <= 4:
-            raise InputError(f"max_order is {self.max_order!r}. Give 1, 2, 3 or 4.")
-        if self.max_terms is not None and not (
-            isinstance(self.max_terms, Integral) and int(self.max_terms) >= 0
-        ):
-            raise InputError(f"max_terms is {self.max_terms!r}. Give a whole number from 0, or None.")
         forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))
-        most = None if self.max_terms is None else int(self.max_terms)
-        limits = Limits(int(self.max_order), most, tuple(one for one in forced if len(one) > 1), forbidden)
+        most = None if self.max_terms is None else whole_number("max_terms", self.max_terms, 0)
+        order = whole_number("max_order", self.max_order, 1, 4)
+        limits = Limits(order, most, tuple(one for one in forced if len(one) > 1), forbidden)
         for columns in forced:
             names = tuple(self._features.names[column] for column in columns)
             if not limits.allows(columns):
@@ -161,8 +159,10 @@ class AdditiveModel(Exportable):
         return limits
 
     def _term_list(self, terms: Any, option: str) -> tuple[Columns, ...]:
+        if isinstance(terms, tuple) and len(terms) > 1 and not any(map(is_list, terms)):
+            raise InputError(f"{option} is {terms!r}. For one term of these columns, give [{terms!r}].")
         listed = [terms] if isinstance(terms, str) else terms or ()
-        each = (one if isinstance(one, Iterable) and not isinstance(one, str) else [one] for one in listed)
+        each = (one if is_list(one) else [one] for one in listed)
         return tuple(sorted({self._positions(one, option) for one in each} - {()}))
 
     def _positions(self, columns: Iterable[Any], option: str) -> Columns:
@@ -187,7 +187,7 @@ def with_fine_bins(rules: TableRules, columns: Sequence[Column], weights: Floats
     """The prior smooths a main effect, so its bins can be as fine as time allows."""
     rows = len(columns[0]) if weights is None else weights.sum()
     numeric = sum(isinstance(column, Numbers) for column in columns)
-    bins = int(np.clip(min(rows / 10, 3000 / max(numeric, 1)), 16, 255))
+    bins = int(np.clip(min(rows / 2, 3000 / max(numeric, 1)), 16, 255))
 
     def finer(own: Rules) -> Rules:
         return replace(own, bins=bins) if own.bins == "auto" else own

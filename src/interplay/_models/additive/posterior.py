@@ -28,6 +28,7 @@ class Problem:
     target: Floats  # (rows, outputs)
     weights: Floats  # (rows,)
     offset: Floats  # added to the scores
+    observations: float  # for the dispersion
 
 
 class Posterior:
@@ -166,5 +167,6 @@ class Posterior:
     def _estimate_dispersion(self) -> None:
         least, weights = self.problem.family.least_dispersion, self.problem.weights
         if least is not None:
-            pearson = weights @ (self.local.gradient**2 / self.local.curvature)[:, 0]
-            self.dispersion = max(pearson / max(weights.sum() - self.used.sum(), weights.sum() / 10), least)
+            pearson = float(weights @ (self.local.gradient**2 / self.local.curvature)[:, 0])
+            count = self.problem.observations
+            self.dispersion = max(pearson / max(count - float(self.used.sum()), count / 10), least)

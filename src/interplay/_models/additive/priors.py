@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from interplay._arrays import Codes, Floats, Integers
+from interplay._arrays import Codes, Flags, Floats, Integers
 from interplay._models.additive.axes import Axis
 
 _CURVE_DECAY = 1.25  # of the waves' amplitudes: 1 is a random walk, and 2 a spline
@@ -18,7 +18,7 @@ _CURVE_DECAY = 1.25  # of the waves' amplitudes: 1 is a random walk, and 2 a spl
 @dataclass
 class Block:
     columns: tuple[int, ...]
-    cells: Codes  # each row's place among the occupied cells
+    cells: Codes  # each row's place among the occupied cells: those that get a value
     occupied: Integers  # their flat indices in the table of the columns' groups
     basis: Floats | None  # (occupied cells, coefficients); None gives each cell a coefficient
     kinds: list[str]  # of each part; parts of one kind borrow strength from each other
@@ -71,7 +71,7 @@ def joint_block(columns: tuple[int, ...], axes: Sequence[Axis], most_waves: int)
     order = len(columns)
     shape = [int(axis.groups(order).max()) + 1 for axis in axes]
     flat = np.ravel_multi_index([axis.groups(order)[axis.codes] for axis in axes], shape)
-    seen = np.bincount(flat) > 0
+    seen = _informed(np.bincount(flat, minlength=np.prod(shape)).reshape(shape) > 0, axes).ravel()
     occupied, cells = np.flatnonzero(seen), (np.cumsum(seen) - 1).astype(np.uint32)[flat]
     block = Block(columns, cells, occupied, None, [f"order {order}"], [len(occupied)])
     if any(axis.ordered for axis in axes):
@@ -85,6 +85,16 @@ def joint_block(columns: tuple[int, ...], axes: Sequence[Axis], most_waves: int)
         )
         block.sizes = [len(kept)]
     return block
+
+
+def _informed(has_rows: Flags, axes: Sequence[Axis]) -> Flags:
+    """The cells that get a value. Along a measured column, an empty bin takes after its neighbours."""
+    informed = has_rows.copy()
+    for place, axis in enumerate(axes):
+        if axis.is_measured:
+            bins = np.moveaxis(informed, place, 0)[: axis.ordered_groups(len(axes))]
+            bins |= bins.any(axis=0)
+    return informed
 
 
 def _joint_basis(axis: Axis, order: int) -> tuple[Floats, Floats]:

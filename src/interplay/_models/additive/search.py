@@ -24,8 +24,8 @@ def grow(problem: Problem, axes: Mapping[int, Axis], limits: Limits) -> Posterio
     rows = float(problem.weights.sum())
     # The posterior costs the cube of the coefficients, for each output.
     thrift = (max(problem.target.shape[1], 4) / 4) ** -0.4
-    waves = int(np.clip(min(rows ** (1 / 3), 1500 * thrift / max(len(axes), 1)), 3, 40))
-    joint_waves = int(np.clip(np.sqrt(rows) / 3, 12, 80))
+    waves = int(np.clip(min(3 * rows ** (1 / 3), 1500 * thrift / max(len(axes), 1)), 3, 40))
+    joint_waves = int(np.clip(np.sqrt(rows) / 3, 48, 80))
     candidates = Candidates(problem, axes, limits)
 
     def block_of(columns: Columns) -> Block:
@@ -61,10 +61,11 @@ def grow(problem: Problem, axes: Mapping[int, Axis], limits: Limits) -> Posterio
             if block.size <= room and candidates.accept(block.columns):
                 accepted.append((block, variance))
                 room -= block.size
-        if not accepted:
+        if accepted:
+            posterior.add([block for block, _ in accepted], [variance for _, variance in accepted])
+            posterior.fit(2)
+        elif not candidates.scan_again(posterior):
             break
-        posterior.add([block for block, _ in accepted], [variance for _, variance in accepted])
-        posterior.fit(2)
 
     posterior.fit(8)
     found = len(posterior.design.blocks) - fixed

@@ -14,7 +14,7 @@ from interplay._models.features import Features
 
 @dataclass(frozen=True)
 class Term:
-    """A row that has an unseen level in one of the columns, or falls in a cell without rows, gets zero."""
+    """A row that has an unseen level in one of the columns, or an unseen combination of levels, gets zero."""
 
     columns: tuple[int, ...]
     groups: tuple[Integers, ...]  # for each column, the place of each of its levels on the table's axis
@@ -26,6 +26,11 @@ class Term:
     def importance(self) -> float:
         """The mean absolute value over the training rows and the outputs."""
         return float(np.average(np.abs(self.values).mean(axis=-1), weights=self.rows))
+
+    @property
+    def standard_errors(self) -> Floats:
+        """NaN in the cells that the fit left at zero."""
+        return np.where((self.rows[..., None] > 0) | (self.errors > 0), self.errors, np.nan)
 
     def scores(self, codes: Codes) -> Floats:
         own = [codes[column] for column in self.columns]

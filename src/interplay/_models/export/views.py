@@ -92,7 +92,7 @@ def long_table(parts: Parts) -> pd.DataFrame:
         if classes:
             fields["class"] = [parts.classes[one] for one in output]
         rows = term.rows[tuple(places)]
-        errors = np.where(rows > 0, term.errors.ravel(), np.nan)
+        errors = term.standard_errors.ravel()
         frames.append(
             pd.DataFrame(fields | {"value": term.values.ravel(), "standard_error": errors, "rows": rows})
         )
