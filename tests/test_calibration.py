@@ -31,7 +31,7 @@ def assert_calibrated(scenario, runs):
         ("null: a 4% class, 500 rows", 30),
         ("null: one strong predictor, 1,000 rows", 30),
         ("weights: log-normal, sigma 1.5, 3,000 rows", 20),
-        ("scan by gain: 2,000 columns with rare levels, a 50% class, 1,000 rows", 2),
+        ("top 100 by gain: 2,000 columns with rare levels, a 50% class, 1,000 rows", 2),
         ("zero gain: 3x3x2 additive, strong, 10,000 rows", 60),
         ("additive: 20x20 skewed levels, 2,000 rows", 40),
         ("additive: numbers correlated at 0.8, 200,000 rows", 6),

@@ -58,7 +58,7 @@ def test_independent_columns_share_exactly_nothing():
         ((np.ones((2, 2)),), {}, "one-dimensional"),
         (([1, 2],), {"weight": [1, -1]}, "-1"),
         (([1, 2],), {"frequency": [0, 0]}, "only zeros"),
-        (([1, 2],), {"frequency": [1]}, "1 values for 2 rows"),
+        (([1, 2],), {"frequency": [1]}, r"\(1,\) for 2 rows"),
     ],
 )
 def test_bad_input_names_its_cause(columns, options, message):

@@ -175,9 +175,7 @@ def test_the_temporary_file_goes_with_the_result_and_a_pickle_outlives_it(tmp_pa
     pd.testing.assert_frame_equal(pickle.loads(saved).table("x", "bit"), table)
 
 
-def test_declared_levels_are_categories_and_none_is_one_of_them():
+def test_a_declared_level_named_none_needs_no_warning():
     cells = ["none", "some"] * 10
     table = prepare(pd.DataFrame({"a": pd.Categorical(cells), "b": cells, "y": [0, 1] * 10}), "y")
-    assert table.reading(0) == "categories: each value is a level"
-    assert table.reading(1).startswith("text")
     assert [notice.columns for notice in table.notices] == [("b",)]

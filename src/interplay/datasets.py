@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from interplay._arrays import Floats, Integers
+from interplay._checks import whole_number
 from interplay._errors import InputError
 
 __all__ = ["Dataset", "artificial", "parity", "tuberculosis", "worked_example"]
@@ -75,7 +75,7 @@ def artificial(rows: int, seed: int = 0) -> Dataset:
     >>> domain.data.shape, domain.target, domain.redundancies
     ((1000, 15), 'class', (('noisy_1', 'noisy_2'), ('exclusive_1', 'exclusive_2')))
     """
-    _check_count("rows", rows, 1)
+    whole_number("rows", rows, 1)
     rng = np.random.default_rng(seed)
 
     def coin() -> Integers:
@@ -134,9 +134,9 @@ def parity(rows: int, bits: int = 3, *, irrelevant: int = 0, noise: float = 0.0,
     >>> parity(100, 2, irrelevant=1).structure
     (('bit_1', 'bit_2'), ('random_1',))
     """
-    _check_count("rows", rows, 1)
-    _check_count("bits", bits, 2)
-    _check_count("irrelevant", irrelevant, 0)
+    whole_number("rows", rows, 1)
+    whole_number("bits", bits, 2)
+    whole_number("irrelevant", irrelevant, 0)
     if not 0 <= noise <= 1:
         raise InputError(f"noise is {noise!r}. Give a probability, from 0 to 1.")
     rng = np.random.default_rng(seed)
@@ -211,8 +211,3 @@ def _repeated(names: tuple[str, ...], cells: Mapping[Any, tuple[int, int]]) -> p
         (*cell, label) for cell, counts in cells.items() for label in (0, 1) for _ in range(counts[label])
     ]
     return pd.DataFrame(rows, columns=[*names, "C"])
-
-
-def _check_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._arrays import Floats
+from interplay._checks import row_weights
 from interplay._errors import InputError
 from interplay._stats import information
 
@@ -82,16 +83,7 @@ def _row_weights(frequency: _Values | None, weight: _Values | None, rows: int) -
     if frequency is not None and weight is not None:
         raise InputError("Both frequency and weight were given. Choose one.")
     name, given = ("weight", weight) if frequency is None else ("frequency", frequency)
-    try:
-        weights = np.ones(rows) if given is None else np.asarray(given, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The {name} must hold numbers ({error}).") from error
-    if weights.shape != (rows,):
-        raise InputError(f"The {name} has {weights.size} values for {rows} rows. Give one for each row.")
-    bad = weights[~np.isfinite(weights) | (weights < 0)]
-    if bad.size or not weights.any():
-        value = bad[0] if bad.size else "only zeros"
-        raise InputError(f"The {name} holds {value}. Give finite numbers, none negative and not all zero.")
+    weights = row_weights(name, given, rows)
     return weights / float(weights.max())
 
 

@@ -185,7 +185,7 @@ def test_a_transformer_cannot_predict(predict):
         ("fit table.csv --target y --output m.json --ignore roof,wall", "no column to learn from"),
         ("fit table.csv --target y --output m.json --frequency y", "both the target and the frequency"),
         ("fit table.csv --target y --output m.json --bins 0", "--bins cannot be 0"),
-        ("fit study.bed --target y --output m.json", "Only analyze reads a PLINK fileset"),
+        ("fit study.bed --target y --output m.json", "Only analyze and suggest read a PLINK fileset"),
         ("predict table.csv table.csv", "not a model file"),
         ("evaluate table.csv --target y --folds 1", "--folds cannot be 1"),
         ("evaluate table.csv --target y", "--folds cannot be 10 for 8 rows"),

@@ -71,7 +71,7 @@ def test_constant_columns_leave_the_class_shares():
     "option", [{"reduction": "tree"}, {"m": -1}, {"max_columns": 0}, {"max_columns": 99}]
 )
 def test_a_bad_option_is_named(option):
-    with pytest.raises(InputError, match=f"^{next(iter(option))} cannot be"):
+    with pytest.raises(InputError, match=f"^{next(iter(option))} (cannot be|is) "):
         HintClassifier(**option).fit([[0], [1]], [0, 1])
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from interplay._analysis.prepare import missing_rule, prepare
-from interplay._analysis.requests import checked_request, positive_or_none
+from interplay._analysis.requests import checked_request
 from interplay._analysis.result import Result
 from interplay._analysis.settings import describe_settings
+from interplay._checks import positive_or_none
 from interplay._counting.cluster import cluster_of
 from interplay._counting.workers import available_threads
 from interplay._findings.find import find

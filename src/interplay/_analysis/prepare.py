@@ -96,7 +96,7 @@ def prepare(
         batches = [
             EncodedRows(columns.codes, rows.classes, None if rows.weights is None else rows.weights.values)
         ]
-    _require_columns(columns)
+    require_columns(columns)
     return EncodedTable(
         names=columns.names,
         types=columns.types,
@@ -153,7 +153,7 @@ def _same_cells(a: Column, b: Column) -> bool:
     return not isinstance(b, Labels) and np.array_equal(a.values, b.values, equal_nan=True)
 
 
-def _require_columns(columns: EncodedColumns) -> None:
+def require_columns(columns: EncodedColumns) -> None:
     if not columns.names:
         examples = "; ".join(f"{name!r} ({reason})" for name, reason in columns.skipped[:3])
         raise InputError(

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from interplay._checks import positive_or_none
 from interplay._errors import InputError
 from interplay._findings.request import Request
 
@@ -29,14 +30,6 @@ def checked_request(*, order: Any, involving: Any, pairs: Any, top: Any, by: Any
         None if involving is None else _involved(involving),
         None if pairs is None else _listed(pairs),
     )
-
-
-def positive_or_none(name: str, value: object) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} is {value!r}. Give a whole number from 1, or leave it out.")
-    return int(value)
 
 
 def _names(given: Any) -> tuple[str, ...]:

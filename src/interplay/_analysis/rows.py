@@ -8,6 +8,7 @@ import numpy as np
 
 from interplay._arrays import Flags, Floats
 from interplay._encoding import streamed_fitting
+from interplay._encoding.amounts import AMOUNTS, settled_amounts
 from interplay._encoding.columns import Rows
 from interplay._encoding.encoded import Notice
 from interplay._encoding.fitting import Fitted
@@ -18,13 +19,10 @@ from interplay._encoding.streamed_cells import Batches, in_batches, settled
 from interplay._encoding.summary import Weights, summarize
 from interplay._encoding.target import fit_target
 from interplay._errors import InputError
-from interplay._io.columns import Column, Labels, spell
+from interplay._io.columns import Column
 from interplay._io.spill import Spill, SpilledList
 from interplay._io.streamed import StreamedTable
 from interplay._io.tables import Table
-from interplay._io.text import read_numbers
-
-_AMOUNTS = Rules("numeric")
 
 
 class Role(NamedTuple):
@@ -66,7 +64,7 @@ class _Choice:
         if amounts is None:
             self.dropped += int(np.count_nonzero(~kept))
         else:
-            weights = _read_weights(amounts, self.weighting, self.seen)
+            weights = settled_amounts(amounts, self.weighting, range(self.seen, self.seen + len(kept)))
             self.dropped += float((weights if self.weighting == "frequency" else weights > 0)[~kept].sum())
             kept &= weights > 0
             weights = weights[kept]
@@ -100,7 +98,7 @@ class _Choice:
 def held_rows(
     table: Table, label: Role, weigher: Role | None, weighting: str, rules: Rules, *, all_nominal: bool
 ) -> tuple[Rows | StreamedRows, Fitted, list[Notice]]:
-    labels, amounts = label.whole(table, rules), None if weigher is None else weigher.whole(table, _AMOUNTS)
+    labels, amounts = label.whole(table, rules), None if weigher is None else weigher.whole(table, AMOUNTS)
     choice = _Choice(weighting)
     kept, row_weights = choice.choose(labels, amounts)
     notices = choice.close(labels, amounts)
@@ -115,7 +113,7 @@ def streamed_rows(
     table: Table, label: Role, weigher: Role | None, weighting: str, rules: Rules, *, all_nominal: bool
 ) -> tuple[Rows | StreamedRows, Fitted, list[Notice]]:
     labels = label.batches(table, rules)
-    amounts = None if weigher is None else weigher.batches(table, _AMOUNTS)
+    amounts = None if weigher is None else weigher.batches(table, AMOUNTS)
     choice, spill = _Choice(weighting), Spill()
     kept: SpilledList[Flags] = SpilledList(spill)
     unscaled: SpilledList[Floats] = SpilledList(Spill())
@@ -135,27 +133,3 @@ def streamed_rows(
     )
     codes = SpilledList(spill, map(classes.coder.encode, counting.each()))
     return rows._replace(classes=codes, class_count=classes.coder.levels), classes, notices
-
-
-def _read_weights(column: Column, role: str, rows_before: int) -> Floats:
-    if (kind := column.reading.notation.kind) != "number":
-        raise InputError(f"The {role} {column.name!r} holds {kind}s. Convert it to numbers.")
-    if isinstance(column, Labels):
-        values = np.append(read_numbers(column.levels, column.reading.notation)[0], np.nan)[column.index]
-    else:
-        values = column.values.astype(np.float64)
-    bad = ~(np.isfinite(values) & (values >= 0))
-    if bad.any():
-        row = int(bad.argmax())
-        if column.is_missing()[row]:
-            found = "missing"
-        elif isinstance(column, Labels):
-            found = f"{column.levels[column.index[row]]!r:.60}"
-        else:
-            found = ("negative, " if values[row] < 0 else "") + spell(values[row])
-        where = "" if column.name == role else f" in column {column.name!r}"
-        raise InputError(
-            f"The {role} of row {rows_before + row + 1:,}{where} is {found}. "
-            "Give each row a finite number, zero or more."
-        )
-    return values

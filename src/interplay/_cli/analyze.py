@@ -10,7 +10,7 @@ from interplay._cli.destination import check_destination
 from interplay._cli.options import REPORT, Encoding, File, Format, Genetics, Reading, Scan, Target, Weighting
 from interplay._cli.progress import showing_progress
 from interplay._cli.scheduler import connected
-from interplay._errors import InputError
+from interplay._cli.sources import is_fileset, open_source
 
 if TYPE_CHECKING:
     from interplay._analysis.result import Result
@@ -31,30 +31,17 @@ def analyze(
 ) -> None:
     """Find the synergies and redundancies among a table's columns."""
     keywords = encoding.keywords() | weighting.keywords() | scan.keywords()
-    if is_fileset := file.lower().endswith(".bed"):
-        _refuse_given(reading, Reading(), f"does not apply to the PLINK fileset {file!r}")
-        inputs = [file, file[:-3] + "bim", file[:-3] + "fam", genetics.phenotype or file]
-    else:
-        _refuse_given(genetics, Genetics(), f"is for a PLINK fileset, and {file!r} is no .bed file")
-        inputs = [file]
     if report is not None:
-        check_destination("--report", report, inputs)
+        others = (
+            [file[:-3] + "bim", file[:-3] + "fam", genetics.phenotype or file] if is_fileset(file) else []
+        )
+        check_destination("--report", report, [file, *others])
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
-        source = (
-            interplay.read_plink(file, **genetics.keywords())
-            if is_fileset
-            else interplay.read_table(file, **reading.keywords())
-        )
+        source = open_source(file, reading, genetics)
         with connected(scan.scheduler) as client:
             result = interplay.analyze(source, target, **keywords, client=client)
     present(result, report=report, format=format, top=scan.top)
-
-
-def _refuse_given(flags: object, defaults: object, why: str) -> None:
-    for name, value in vars(flags).items():
-        if value != getattr(defaults, name):
-            raise InputError(f"--{name.replace('_', '-')} {why}. Leave the flag out.")
 
 
 def present(result: "Result", *, report: str | None, format: str = "table", top: int | None = None) -> None:

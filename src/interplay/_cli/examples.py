@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from interplay._analysis.prepare import _require_columns, read_role
+from interplay._analysis.prepare import read_role, require_columns
 from interplay._analysis.rows import Role, held_rows
 from interplay._arrays import Floats, Integers
 from interplay._cli import models
-from interplay._cli.amounts import read_amounts
 from interplay._cli.summary import some_names
+from interplay._encoding.amounts import AMOUNTS, read_amounts
 from interplay._encoding.coders import Coder, NominalCoder, NumericCoder
 from interplay._encoding.columns import Rows, encode_columns
 from interplay._encoding.encoded import Notice
@@ -30,7 +30,6 @@ _FEW_CLASSES = 5  # More numbers than this may well be counts.
 _NAMING_OPTIONS = ("nominal", "numeric", "special", "bins")
 _LIMITS = ("max_levels", "max_order", "max_terms")
 _OFFSETS = ("offset", "exposure")
-_NUMERIC = Rules("numeric")
 _TO_REGRESS = "To predict the number itself, give --model gaussian, poisson or gamma."
 
 
@@ -94,14 +93,14 @@ def read_examples(
     offsets = {role: read_role(table, options[role], role, set()) for role in _OFFSETS if options.get(role)}
     left_out |= _positions(table, {"target": label, "frequency": weigher, **offsets})
     if family:  # Before the target is cut into classes for the trial below, which would refuse less clearly.
-        measured = label.whole(table, _NUMERIC)
+        measured = label.whole(table, AMOUNTS)
         read_amounts(measured, f"{family} target", ~measured.is_missing())
     rows, classes, notices = held_rows(
         table,
         label,
         weigher,
         "frequency" if weigher else "none",
-        _NUMERIC if family else rules.named.get(table.positions[label.name], Rules()),
+        AMOUNTS if family else rules.named.get(table.positions[label.name], Rules()),
         all_nominal=naming["nominal"] is True,
     )
     assert isinstance(rows, Rows)
@@ -120,7 +119,7 @@ def read_examples(
         replace(rows, kept=None),
         threads=1,
     )
-    _require_columns(trial)
+    require_columns(trial)
     notices += [*(Notice("file", (), note) for note in table.notes), *trial.notices]
     if family:
         labels = read_amounts(measured, f"{family} target", rows.kept)

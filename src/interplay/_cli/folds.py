@@ -16,7 +16,7 @@ from interplay._cli import models
 from interplay._cli.examples import Examples, TypedTable
 from interplay._cli.progress import unmeasured
 from interplay._errors import InputError
-from interplay._evaluation.resampling import _standard_error
+from interplay._evaluation.resampling import standard_error
 from interplay._io.columns import EXACT_INTEGERS
 from interplay._progress import listener
 from interplay.evaluation import compare
@@ -98,7 +98,7 @@ def _averaged(by_fold: pd.DataFrame, sizes: Sequence[float]) -> dict[str, float]
     record = {}
     for score in by_fold.columns:
         record[score] = float(np.average(by_fold[score], weights=sizes))
-        record[f"{score}_se"] = _standard_error(by_fold[score] - record[score], sizes)
+        record[f"{score}_se"] = standard_error(by_fold[score] - record[score], sizes)
     return record
 
 

@@ -13,12 +13,14 @@ from interplay._cli import spellings, terminal
 from interplay._cli.analyze import analyze
 from interplay._cli.demo import demo
 from interplay._cli.evaluate import evaluate
+from interplay._cli.export import export
 from interplay._cli.fit import fit
 from interplay._cli.predict import predict
+from interplay._cli.suggest import suggest
 from interplay._errors import InputError
 from interplay._version import __version__
 
-_COMMANDS: Sequence[Callable[..., None]] = (demo, analyze, fit, predict, evaluate)
+_COMMANDS: Sequence[Callable[..., None]] = (demo, analyze, fit, predict, evaluate, suggest, export)
 _USERS_MISTAKE = 2
 _CLOSED_PIPE = 141  # What a shell reports of a program that SIGPIPE ended.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from interplay._cli.amounts import read_amounts
+from interplay._encoding.amounts import read_amounts
 from interplay._encoding.coders import UNSEEN
 from interplay._encoding.reading import doubts
 from interplay._io import Source, open_table

@@ -23,7 +23,9 @@ def _refuse_flag(_type: object, file: str) -> None:
 
 def _refuse_fileset(_type: object, file: str) -> None:
     if file.lower().endswith(".bed"):
-        raise ValueError("Only analyze reads a PLINK fileset. Export the SNPs that you need as a table.")
+        raise ValueError(
+            "Only analyze and suggest read a PLINK fileset. Export the SNPs that you need as a table."
+        )
 
 
 File = Annotated[
@@ -230,3 +232,9 @@ class Scan:
             "alpha": self.alpha,
             "threads": self.threads,
         }
+
+
+def refuse_given(flags: object, defaults: object, why: str) -> None:
+    for name, value in vars(flags).items():
+        if value != getattr(defaults, name):
+            raise InputError(f"--{name.replace('_', '-')} {why}. Leave the flag out.")

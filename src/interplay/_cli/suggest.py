@@ -7,11 +7,20 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-import interplay
 from interplay._cli import formats, spellings, terminal
-from interplay._cli.analyze import _refuse_given
-from interplay._cli.options import MAIN, Encoding, File, Format, Genetics, Reading, Target, Weighting
+from interplay._cli.options import (
+    MAIN,
+    Encoding,
+    File,
+    Format,
+    Genetics,
+    Reading,
+    Target,
+    Weighting,
+    refuse_given,
+)
 from interplay._cli.progress import showing_progress
+from interplay._cli.sources import is_fileset, open_source
 from interplay._errors import InputError
 
 _PREDICTION = Parameter(
@@ -74,7 +83,7 @@ def suggest(
     genetics: Genetics = Genetics(),
 ) -> None:
     """Find the terms that your own model lacks, from its predictions."""
-    from interplay._analysis.requests import positive_or_none
+    from interplay._checks import positive_or_none
     from interplay._cli import suggestions
     from interplay._suggest.cells import cell_table
     from interplay._suggest.public import terms_request, thread_count
@@ -83,8 +92,13 @@ def suggest(
 
     if not (predictions := spellings.items("--prediction", prediction)):
         raise InputError("--prediction is empty. Name the column that holds your model's predictions.")
+    if is_fileset(file) and genetics.phenotype is None:
+        raise InputError(
+            "A PLINK fileset holds no predictions. Give them with --phenotype FILE, under a header such as: "
+            "FID IID risk."
+        )
     if pair := cells.names():
-        _refuse_given(search, Search(threads=search.threads), "is for the ranking, which --pair replaces")
+        refuse_given(search, Search(threads=search.threads), "is for the ranking, which --pair replaces")
     groups = positive_or_none("--groups", cells.groups)
     request = terms_request(
         involving=spellings.items("--involving", search.involving) if search.involving else None,
@@ -95,7 +109,7 @@ def suggest(
     keywords = encoding.keywords() | weighting.keywords()
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
-        source = _source(file, reading, genetics)
+        source = open_source(file, reading, genetics)
         study = read_study(source, target, predictions, family, thread_count(search.threads), **keywords)
         if pair:
             key, frame = "cells", cell_table(study, pair[0], pair[1], groups)
@@ -112,16 +126,3 @@ def suggest(
         formats.write_json(suggestions.as_json(study, key, frame))
     else:
         terminal.show(blocks)
-
-
-def _source(file: str, reading: Reading, genetics: Genetics) -> object:
-    if not file.lower().endswith(".bed"):
-        _refuse_given(genetics, Genetics(), f"is for a PLINK fileset, and {file!r} is no .bed file")
-        return interplay.read_table(file, **reading.keywords())
-    _refuse_given(reading, Reading(), f"does not apply to the PLINK fileset {file!r}")
-    if genetics.phenotype is None:
-        raise InputError(
-            "A PLINK fileset holds no predictions. Give them with --phenotype FILE, under a header such as: "
-            "FID IID risk."
-        )
-    return interplay.read_plink(file, **genetics.keywords())

@@ -72,7 +72,7 @@ def unless_constant(fitted: Fitted, rules: Rules) -> Fitted | SetAside:
 def fit_nominal(summary: Summary, rules: Rules) -> NominalCoder:
     order = _natural_order(summary)
     values = summary.values[order]
-    kept = _commonest(
+    kept = commonest(
         summary.counts[order],
         is_among(values, rules.special, summary.notation),
         rules.max_levels - bool(summary.missing),
@@ -111,7 +111,7 @@ def _natural_order(summary: Summary) -> Integers:
     return np.argsort(read_numbers(summary.values, summary.notation)[0], kind="stable")
 
 
-def _commonest(counts: Floats, special: Flags, room: int) -> Flags:
+def commonest(counts: Floats, special: Flags, room: int) -> Flags:
     """Choose the levels to keep, so that with the pooled one there are at most `room`.
 
     Equally common levels are kept or pooled together, so that their names do not matter. Only if that would

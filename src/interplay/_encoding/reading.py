@@ -47,7 +47,8 @@ def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str
         notes.append(f"{', '.join(map(repr, words[:3]))} kept apart from missing")
     kind = column.reading.notation.kind + "s"
     if nominal and isinstance(column, Labels):
-        kind = "categories" if column.declared else "text"
+        # A declaration is worth a word only where it kept numbers or dates from being ordered.
+        kind = "categories" if column.declared and examine(column, ())[1] else "text"
     return f"{kind} ({'; '.join(notes)}): {levels}" if notes else f"{kind}: {levels}"
 
 

@@ -18,15 +18,6 @@ def read_labels(y: Any) -> "pd.Series[Any]":
     return labels
 
 
-def read_weights(sample_weight: Any, rows: int) -> Floats:
-    weights = np.ones(rows) if sample_weight is None else _numbers(sample_weight, "sample_weight")
-    if weights.shape != (rows,):
-        raise InputError(f"sample_weight has shape {weights.shape} for {rows:,} rows. Give one for each.")
-    if (weights < 0).any() or not weights.any():
-        raise InputError(f"sample_weight holds {weights.min()}. Give no negative weight, and not only zeros.")
-    return weights
-
-
 def read_probabilities(probabilities: Any, classes: Any, y: Any = None) -> tuple[Floats, "pd.Index[Any]"]:
     """The columns' classes are those given, or a frame's own, or else the sorted labels."""
     values = _numbers(probabilities, "probabilities")

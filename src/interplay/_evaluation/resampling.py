@@ -1,7 +1,6 @@
 """Refitting on parts of the rows: comparisons, learning curves and the spread of a prediction."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from interplay._arrays import Integers
+from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._evaluation.inputs import read_costs
 from interplay._evaluation.sample import Sample, check_classifier, indexable, takes_weights
@@ -127,8 +127,7 @@ def prediction_spread(
     >>> prediction_spread(DummyClassifier(), [[0]] * 100, [0, 1] * 50, [[0]])["mean"].round(1).tolist()
     [0.5, 0.5]
     """
-    if not isinstance(resamples, Integral) or resamples < 2:
-        raise InputError(f"resamples is {resamples!r}. Give a whole number, 2 or more.")
+    whole_number("resamples", resamples, 2)
     check_classifier("The model", model)
     sample, rng, new = Sample(X, y, sample_weight), check_random_state(random_state), indexable(new)
     total = sample.weights.sum()
@@ -169,12 +168,12 @@ def _comparison(
         record: dict[str, Any] = {"model": name}
         for score in scores.columns:
             record[score] = np.average(scores[score], weights=sizes)
-            record[f"{score}_se"] = _standard_error(scores[score] - record[score], sizes)
+            record[f"{score}_se"] = standard_error(scores[score] - record[score], sizes)
         records.append(record)
     return pd.DataFrame(records)
 
 
-def _standard_error(deviations: Any, sizes: Sequence[float]) -> float:
+def standard_error(deviations: Any, sizes: Sequence[float]) -> float:
     """That of a weighted mean, which for equal folds is the usual one."""
     count, shares = len(sizes), np.divide(sizes, sum(sizes))
     return float(np.sqrt(np.sum((shares * deviations) ** 2) * count / (count - 1))) if count > 1 else np.nan

@@ -14,8 +14,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from interplay._arrays import Floats, Integers
+from interplay._checks import row_weights
 from interplay._errors import InputError
-from interplay._evaluation.inputs import read_labels, read_weights
+from interplay._evaluation.inputs import read_labels
 
 
 class Sample:
@@ -27,7 +28,7 @@ class Sample:
             raise InputError(
                 f"y has {len(labels):,} values, but X has {self.X.shape[0]:,} rows. Give one each."
             )
-        self.weights = read_weights(sample_weight, len(labels))
+        self.weights = row_weights("sample_weight", sample_weight, len(labels))
         self.rows = np.flatnonzero(self.weights)
         if len(np.unique(self.codes[self.rows])) < 2:
             only = self.classes.tolist()[self.codes[self.rows[0]]]

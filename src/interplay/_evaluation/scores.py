@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._arrays import Floats, Integers
+from interplay._checks import row_weights
 from interplay._errors import InputError
-from interplay._evaluation.inputs import read_costs, read_outcomes, read_probabilities, read_weights
-
-_EPSILON = 1e-5  # Section 8.1: a confident mistake costs 11.5 nats, and not infinity.
+from interplay._evaluation.inputs import read_costs, read_outcomes, read_probabilities
+from interplay._stats.information import kl_losses
 
 
 def kl_score(y: Any, probabilities: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
@@ -34,7 +34,7 @@ def kl_score(y: Any, probabilities: Any, *, classes: Any = None, sample_weight: 
     0.693
     """
     truth, values, _ = read_outcomes(y, probabilities, classes)
-    return _mean(np.log((1 + _EPSILON) / (_of_truth(values, truth) + _EPSILON)), sample_weight)
+    return _mean(kl_losses(_of_truth(values, truth)), sample_weight)
 
 
 def error_rate(y: Any, probabilities: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
@@ -67,7 +67,9 @@ def information_score(
     """
     truth, values, names = read_outcomes(y, probabilities, classes)
     if prior is None:
-        counts = np.bincount(truth, read_weights(sample_weight, len(truth))).astype(np.float64)
+        counts = np.bincount(truth, row_weights("sample_weight", sample_weight, len(truth))).astype(
+            np.float64
+        )
     else:
         counts = pd.Series(prior).reindex(names, fill_value=0).to_numpy(np.float64)
         if not (counts >= 0).all() or not counts.any():
@@ -127,4 +129,4 @@ def _first_least(values: Floats) -> Integers:
 
 
 def _mean(values: NDArray[Any], sample_weight: Any) -> float:
-    return float(np.average(values, weights=read_weights(sample_weight, len(values))))
+    return float(np.average(values, weights=row_weights("sample_weight", sample_weight, len(values))))

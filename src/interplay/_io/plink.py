@@ -119,7 +119,7 @@ class GenotypeTable(Table):
         self._fam, self._in_fam = repr(str(bed.with_suffix(".fam"))), []
         if fileset.phenotype is not None:
             self._phenotypes, notes = match_phenotypes(fileset.phenotype, people)
-            listed = {fold(name) for name in self._phenotypes}
+            listed = {fold(str(name)) for name in self._phenotypes}
             if PHENOTYPE in expect and PHENOTYPE not in listed and listed <= set(map(fold, expect)):
                 self._phenotypes = self._phenotypes.reset_index(drop=True)  # It holds only predictions.
                 self._phenotypes[PHENOTYPE] = people[PHENOTYPE]

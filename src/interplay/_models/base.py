@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from interplay._arrays import Codes, Flags, Floats
+from interplay._checks import row_weights
 from interplay._encoding.rules import TableRules, default_rules, table_rules
 from interplay._errors import InputError
 from interplay._io import open_table
@@ -51,7 +52,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         self, X: Any, sample_weight: Any
     ) -> tuple[list[Column], TableRules, Flags, Floats | None]:
         """Read the rows to learn from. Give their columns, the rules, their places and their weights."""
-        X = _as_data(X)
+        X = as_data(X)
         table = X if isinstance(X, Table) else open_table(X)
         if not table.rows or not table.names:
             raise InputError(
@@ -61,8 +62,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             self.n_features_in_, self.feature_names_in_ = len(table.names), np.array(table.names, object)
         else:
             validate_data(self, X, skip_check_array=True)
-        rules, weights = self._rules(table), _checked_weights(sample_weight, table.rows)
-        kept = np.ones(table.rows, np.bool_) if weights is None else weights > 0
+        rules, weights = self._rules(table), row_weights("sample_weight", sample_weight, table.rows)
+        kept = weights > 0
         columns = []
         for position, name in enumerate(table.names):
             own = rules.of(position)
@@ -71,7 +72,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             except UnsupportedColumnError:
                 column = Numbers(name, np.zeros(table.rows))  # As a constant, it is set aside.
             columns.append(column if kept.all() else column.take(kept))
-        return columns, rules, kept, None if weights is None else weights[kept]
+        return columns, rules, kept, None if (weights == 1).all() else weights[kept]
 
     def _learn_classes(self, X: Any, y: Any, sample_weight: Any) -> Training:
         """Set `classes_` and fit the coders."""
@@ -84,7 +85,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _open_later(self, X: Any) -> tuple[Table, list[int]]:
         """New rows, and where each fitted column is in them: by name where both sides have names."""
         check_is_fitted(self)
-        X = _as_data(X, least_rows=0)
+        X = as_data(X, least_rows=0)
         table = X if isinstance(X, Table) else open_table(X)
         names = self._features.names
         if hasattr(self, "feature_names_in_") and not isinstance(X, np.ndarray):
@@ -167,28 +168,9 @@ def checked_labels(estimator: Any, y: Any, kept: Flags) -> tuple[NDArray[Any], C
     return np.asarray(classes, values.dtype), labels.astype(np.uint16)
 
 
-def _as_data(X: Any, least_rows: int = 1) -> Any:
+def as_data(X: Any, least_rows: int = 1) -> Any:
     if isinstance(X, Table) or (hasattr(X, "columns") and not issparse(X)):
         return X
     if isinstance(X, list | tuple):  # Without this, numbers beside text would become text.
         X = np.array(X, object)
     return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)
-
-
-def _checked_weights(sample_weight: Any, rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, np.float64)
-    weights = np.full(rows, weights) if weights.ndim == 0 else weights
-    if weights.shape != (rows,):
-        raise InputError(
-            f"sample_weight has shape {weights.shape}, but X has {rows:,} rows. Give one for each."
-        )
-    bad = ~(np.isfinite(weights) & (weights >= 0))
-    if bad.any():
-        raise InputError(
-            f"sample_weight holds {weights[bad][0]}. Give each row a finite number, zero or more."
-        )
-    if not weights.any():
-        raise InputError("Every sample weight is zero. Give some rows a positive weight.")
-    return None if (weights == 1).all() else weights

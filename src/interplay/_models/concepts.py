@@ -162,4 +162,5 @@ def _joint(items: list[_Item], rows: Rows) -> Integers:
 def _concept(items: list[_Item], output: Integers, values: int, rows: Rows, m: float) -> Concept:
     cells, places = np.unique(_joint(items, rows) * values + output, return_inverse=True)
     shape = (*(item.levels for item in items), values)
-    return Concept(tuple(item.source for item in items), shape, cells, np.bincount(places, rows.weights), m)
+    counts = np.bincount(places, rows.weights).astype(np.float64)
+    return Concept(tuple(item.source for item in items), shape, cells, counts, m)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Codes, Floats, Integers
+from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._models.base import TableClassifier
 from interplay._models.concepts import Concept, Rows, decompose
@@ -99,11 +99,7 @@ class HintClassifier(TableClassifier):
         return "\n".join(_lines(self._root, "class", self._features.names))
 
     def _learner(self) -> Callable[[Rows], Concept]:
-        m, most = checked_m(self.m), self.max_columns
-        if not isinstance(most, Integral) or not 1 <= most <= _MOST_COLUMNS:
-            raise InputError(
-                f"max_columns cannot be {most!r}. Give a whole number from 1 to {_MOST_COLUMNS}."
-            )
+        m, most = checked_m(self.m), whole_number("max_columns", self.max_columns, 1, _MOST_COLUMNS)
         if self.reduction == "min-complexity":
             return partial(decompose, reduce=min_complexity_groups, sizes=(2, 3), most=most)
         if self.reduction == "min-error":

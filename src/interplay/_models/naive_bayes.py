@@ -1,7 +1,7 @@
 """Naive Bayes, and the thesis's interaction-resistant form of it (section 4.3.1)."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Codes, Flags, Floats
+from interplay._checks import is_list
 from interplay._encoding.coders import UNSEEN
 from interplay._errors import InputError
 from interplay._models.base import TableClassifier
@@ -206,7 +207,7 @@ def checked_m(m: Any) -> float:
 def _checked_groups(groups: Any, features: Features, classes: int) -> list[tuple[int, ...]]:
     if groups is None:
         return []
-    if not _is_list(groups) or not all(map(_is_list, groups)):
+    if not is_list(groups) or not all(map(is_list, groups)):
         raise InputError(f"groups cannot be {groups!r:.80}. Give a list of tuples, such as [('a', 'b')].")
     checked = set()
     for group in groups:
@@ -220,7 +221,3 @@ def _checked_groups(groups: Any, features: Features, classes: int) -> list[tuple
             )
         checked.add(usable)
     return sorted(checked - {()})
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str) and iter(value) is not value

@@ -15,7 +15,7 @@ from interplay._arrays import Flags
 from interplay._errors import InputError
 from interplay._findings.sample import Sample
 from interplay._io import open_table
-from interplay._models.base import TableEstimator, _as_data
+from interplay._models.base import TableEstimator, as_data
 from interplay._models.screening import as_sample, synergies
 from interplay._stats.chance import association, shuffled, target_information
 from interplay._stats.information import A, B
@@ -93,7 +93,7 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         check_is_fitted(self)
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "biuf":
             X = np.asarray(X)
-        X, positions = _as_data(X, least_rows=0), self._kept
+        X, positions = as_data(X, least_rows=0), self._kept
         if hasattr(self, "feature_names_in_") and not isinstance(X, np.ndarray):
             table = open_table(X)
             positions = [table.find(self._features.names[column], "the fitted model") for column in positions]

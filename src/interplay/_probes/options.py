@@ -1,18 +1,17 @@
 """Check what the user asks a probe to score."""
 
-from collections.abc import Iterable
-from numbers import Integral
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from interplay._arrays import Integers
+from interplay._checks import is_list
 from interplay._errors import InputError
 from interplay._findings.sample import Sample
 
 _MOST_PAIRS = 500_000
-_MOST_FOLDS = 100
 
 
 def chosen_pairs(sample: Sample, pairs: Any) -> Integers:
@@ -38,8 +37,9 @@ def chosen_groups(sample: Sample, groups: Any, option: str, largest: int) -> lis
         others = groups["others"] if "others" in groups else [()] * len(groups)
         groups = [(*first, *rest) for first, rest in zip(names, others, strict=True)]
     chosen = set()
-    for group in groups if _is_list(groups) else [groups]:
-        columns = [sample.position(name) for name in group] if _is_list(group) else []
+    groups = list(groups) if isinstance(groups, Iterator) else groups
+    for group in groups if is_list(groups) else [groups]:
+        columns = [sample.position(name) for name in group] if is_list(group) else []
         if not 2 <= len(columns) <= largest or len(set(columns)) < len(columns):
             size = "two" if largest == 2 else f"2 to {largest}"
             raise InputError(
@@ -56,17 +56,3 @@ def different_columns(sample: Sample, *names: Any) -> list[int]:
     if len(set(columns)) < len(columns):
         raise InputError(f"The columns {names!r} repeat a name. Give different ones.")
     return columns
-
-
-def check_folds(folds: Any, seed: Any) -> None:
-    if folds is not None and not (isinstance(folds, Integral) and 2 <= int(folds) <= _MOST_FOLDS):
-        raise InputError(
-            f"folds is {folds!r}. Give a whole number from 2 to {_MOST_FOLDS}, or None to score the rows "
-            "that were learned from."
-        )
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"seed is {seed!r}. Give a whole number, zero or more.")
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)

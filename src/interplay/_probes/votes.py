@@ -10,10 +10,10 @@ from interplay._arrays import Flags, Floats, Integers
 from interplay._errors import InputError
 from interplay._models.naive_bayes import NEVER, evidence
 from interplay._probes.rows import Rows
+from interplay._stats.information import kl_losses
 
 Reduce: TypeAlias = Callable[[Floats], Integers]  # counts (values, classes) -> each value's group
 
-_EPSILON = 1e-5  # as in the KL score
 _MOST_VOTES = 1 << 26
 
 
@@ -53,7 +53,7 @@ class Votes:
         """The vote of a group's combination of levels, and whether training saw it. If not, it is zero."""
         cells = self.rows.joined(group)
         counts = self._training(cells, group)
-        seen = counts.any(axis=2)
+        seen = np.asarray(counts.any(axis=2))
         if reduce is not None:
             for table, known in zip(counts, seen, strict=True):
                 merged = reduce(table[known])
@@ -70,8 +70,7 @@ class Votes:
     def losses(self, scores: Floats) -> Floats:
         """Each row's term of the KL score, in nats."""
         odds = np.exp(scores - scores.max(axis=0))
-        losses: Floats = np.log((1 + _EPSILON) / (odds.take(self._truth) / odds.sum(axis=0) + _EPSILON))
-        return losses
+        return kl_losses(odds.take(self._truth) / odds.sum(axis=0))
 
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.rows.weights))
@@ -89,7 +88,8 @@ class Votes:
         return evidence(counts, self._priors[:, None], self.m)
 
     def _looked_up(self, votes: Floats, cells: Integers) -> Floats:
-        return votes.reshape(-1, self.rows.classes).T.take(self.fold * votes.shape[1] + cells, axis=1)
+        places = self.fold * votes.shape[1] + cells
+        return np.asarray(votes.reshape(-1, self.rows.classes).T.take(places, axis=1))
 
 
 def _dealt(rows: Rows, folds: int, seed: int) -> tuple[Rows, Integers]:

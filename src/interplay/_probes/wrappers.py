@@ -64,7 +64,7 @@ def pragmatic_test(
 def _against_rival(
     group: tuple[int, ...], votes: Votes, reduce: Reduce | None, myopic: bool
 ) -> tuple[tuple[float, float], _Terms]:
-    terms = {(column,): votes.single(column) for column in group}
+    terms: dict[tuple[int, ...], Floats] = {(column,): votes.single(column) for column in group}
     rest = votes.prior if myopic else votes.naive - sum(terms.values())
     for size in range(2, len(group)):
         terms |= {part: votes.replacing(part, reduce) for part in combinations(group, size)}
@@ -107,7 +107,7 @@ def complementarity(sample: Sample, pairs: Integers, votes: Votes, tolerance: fl
         sample,
         pairs,
         relation=relation,
-        better=np.where(p <= _MCNEMAR_LEVEL, better, None),
+        better=[name if is_sure else None for name, is_sure in zip(better, p <= _MCNEMAR_LEVEL, strict=True)],
         both_wrong=both_wrong,
         needs_a=needs_a,
         needs_b=needs_b,

@@ -8,6 +8,7 @@ from interplay._arrays import Floats
 from interplay._stats.tables import Tables
 
 ROUNDING = 1e-13  # Bits. Less than this is rounding error, and is reported as zero.
+_KL_EPSILON = 1e-5  # A confident mistake costs 11.5 nats, and not infinity.
 
 # A set of a table's axes is a bit mask. These are the axes of a pair's table.
 A, B, Y = 1, 2, 4
@@ -16,6 +17,11 @@ A, B, Y = 1, 2, 4
 def entropy(counts: Floats) -> float:
     shares = counts[counts > 0] / counts.sum()
     return abs(float((shares * np.log2(shares)).sum()))
+
+
+def kl_losses(of_truth: Floats) -> Floats:
+    """The thesis's KL score of each row, in nats, from the probability given to its class (section 8.1)."""
+    return np.log((1 + _KL_EPSILON) / (of_truth + _KL_EPSILON))
 
 
 def tidy(bits: Floats) -> Floats:

@@ -5,7 +5,8 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from interplay._analysis.requests import checked_request, positive_or_none
+from interplay._analysis.requests import checked_request
+from interplay._checks import positive_or_none
 from interplay._counting.workers import available_threads
 from interplay._findings.request import Request
 from interplay._suggest.cells import cell_table

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from interplay._analysis.prepare import prepare
+from interplay._checks import whole_number
 from interplay._counting.workers import available_threads
 from interplay._errors import InputError
 from interplay._findings.sample import Sample
 from interplay._models.naive_bayes import checked_m
-from interplay._probes.options import check_folds
 from interplay._probes.rows import Rows
 from interplay._probes.votes import Votes
 
+_MOST_FOLDS = 100
 _OPTIONS = ("ignore", "nominal", "numeric", "special", "bins", "max_levels", "frequency")
 
 
@@ -25,5 +26,5 @@ def read_sample(data: Any, target: Any, options: Mapping[str, Any]) -> Sample:
 
 
 def fold_votes(sample: Sample, m: float, folds: int | None, seed: int) -> Votes:
-    check_folds(folds, seed)
-    return Votes(Rows.of(sample), checked_m(m), folds, seed)
+    folds = None if folds is None else whole_number("folds", folds, 2, _MOST_FOLDS)
+    return Votes(Rows.of(sample), checked_m(m), folds, whole_number("seed", seed, 0))

@@ -1,7 +1,6 @@
 """The resolver as a scikit-learn transformer."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._models.base import TableEstimator
 from interplay._models.features import Training
@@ -185,10 +185,8 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
             value = getattr(self, name)
             if not any(np.ndim(value) == 0 and value == choice for choice in choices):
                 raise InputError(f"{name} cannot be {value!r}. Give one of {', '.join(map(repr, choices))}.")
-        for name, least in (("patience", 1), ("random_state", 0)):
-            value = getattr(self, name)
-            if not isinstance(value, Integral) or int(value) < least:
-                raise InputError(f"{name} cannot be {value!r}. Give a whole number, {least} or more.")
+        whole_number("patience", self.patience, 1)
+        whole_number("random_state", self.random_state, 0)
         given = self.estimator
         if given is not None and (
             isinstance(given, type) or not hasattr(given, "__sklearn_tags__") or not is_classifier(given)

@@ -13,13 +13,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._encoding.fitting import _commonest
+from interplay._encoding.fitting import commonest
 from interplay._models.base import TableEstimator
 from interplay._models.naive_bayes import evidence
 from interplay._models.resolver.folds import FOLDS, Folds
 from interplay._models.resolver.joining import Attribute
-
-_EPSILON = 1e-5  # as in `evaluation.kl_score`
+from interplay._stats.information import kl_losses
 
 
 class Judge(Protocol):
@@ -49,7 +48,7 @@ class CountJudge:
                 self._scores += self._votes(attribute)
         self._voting = wanted
         odds = np.exp(self._scores - self._scores.max(axis=0))
-        return _kl(odds.take(self._truth) / odds.sum(axis=0))
+        return kl_losses(odds.take(self._truth) / odds.sum(axis=0))
 
     def _votes(self, attribute: Attribute) -> Floats:
         folds = self._folds
@@ -66,7 +65,7 @@ class CountJudge:
         """The classifier will pool the rarest levels, so a large join must earn its place that way."""
         rows = counts.sum(axis=1)
         seen = np.flatnonzero(rows)
-        rare = seen[~_commonest(rows[seen], np.zeros(len(seen), np.bool_), self._max_levels)]
+        rare = seen[~commonest(rows[seen], np.zeros(len(seen), np.bool_), self._max_levels)]
         pooled = counts.copy()
         pooled[rare] = counts[rare].sum(axis=0)
         return pooled
@@ -96,7 +95,7 @@ class RefittingJudge:
                 .fit(answers, truth, folds.held_weight)
                 .predict_proba(answers)
             )
-        return _kl(answers[np.arange(len(truth)), truth])
+        return kl_losses(answers[np.arange(len(truth)), truth])
 
     def _answers(self, attributes: Sequence[Attribute], fold: int) -> Floats:
         folds, weights = self._folds, self._folds.learning[fold]
@@ -130,7 +129,3 @@ class RefittingJudge:
         X = csr_matrix((np.ones(len(row)), (row, places)), shape=(codes.shape[1], widths.sum()))
         X = X[:, np.flatnonzero(X[learning].getnnz(axis=0))]  # A level of held rows alone is unseen.
         return X if get_tags(self._estimator).input_tags.sparse else X.toarray()
-
-
-def _kl(of_truth: Floats) -> Floats:
-    return np.log((1 + _EPSILON) / (of_truth + _EPSILON))
