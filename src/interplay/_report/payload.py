@@ -99,7 +99,8 @@ def _table(whole: Rates, classes: list[str], texts: Texts) -> dict[str, Any]:
     lines = lines[rates.sizes.sum(axis=-1).ravel()[lines] > 0]
 
     def flat(cells: Floats) -> Floats:
-        return np.take(cells.reshape(-1, len(across)), lines, axis=0).ravel()
+        shown: Floats = cells.reshape(-1, len(across))[lines].ravel()
+        return shown
 
     sizes = flat(rates.sizes)
     offered = int(np.clip(_MOST_RATES // max(int(np.count_nonzero(sizes)), 1), 1, _MOST_CLASSES))
