@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from interplay._findings.crosstabs import Crosstab
 from interplay._findings.findings import Findings
 
 AWKWARD_NAMES = [
@@ -38,7 +39,7 @@ def from_counts(cells, names=("a", "b", "y")):
     return pd.DataFrame([values for values, count in cells.items() for _ in range(count)], columns=names)
 
 
-def from_gains(gains, information, *, target="y", table=None, tested=None, **others):
+def from_gains(gains, information, *, target="y", table=some_counts, tested=None, **others):
     """`information` maps each name to bits, and `gains` maps pairs of names to bits; the rest gain zero.
 
     Chance explains nothing, gains past 0.001 are supported and effects add, except where `tested` maps a
@@ -79,7 +80,8 @@ def from_gains(gains, information, *, target="y", table=None, tested=None, **oth
         "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),
         "pairs": pairs,
         "square": lambda: (names, pairs),
-        "table": table or some_counts,
+        "table": table,
+        "tables": lambda tuples: [Crosstab.of(table(*names)) for names in tuples if len(names) == 2],
     }
     return Findings(**{**fields, **others})
 

@@ -14,6 +14,7 @@ import pytest
 from plots.handmade import AWKWARD_NAMES, from_counts, from_gains, random_findings, triples
 
 from interplay import __version__, analyze
+from interplay._counting.counter import Counter
 from interplay._findings.crosstabs import Crosstab
 from interplay._report import notebook_view, render
 
@@ -217,6 +218,15 @@ def test_the_worst_case_stays_under_three_megabytes():
     drawn = {frozenset(json.loads(columns)) for columns in Page(html).values("data-columns")}
     assert {part for part in drawn if len(part) > 1} <= {frozenset(one["columns"]) for one in data["entries"]}
     assert len(data["entries"][0]["table"]["sizes"]) == 64 * 64
+
+
+def test_an_analysis_gives_its_tables_in_a_pass_for_pairs_and_one_for_triples(monkeypatch):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (800, 5)), columns=list("abcde"))
+    findings = analyze(frame.assign(y=frame["a"] ^ frame["b"] ^ frame["c"]), "y", order=3)._findings
+    passes, count = [], Counter.tables
+    monkeypatch.setattr(Counter, "tables", lambda self, at: passes.append(at.shape) or count(self, at))
+    assert "From the pairs alone one would expect" in opening(findings)["triple"]
+    assert passes == [(10, 2), (1, 3)]
 
 
 def test_tables_stop_where_the_file_would_grow_too_large():

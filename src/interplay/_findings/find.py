@@ -1,7 +1,7 @@
 """From an encoded table to its findings."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -20,6 +20,7 @@ from interplay._findings.ranking import as_frame, no_triples
 from interplay._findings.request import Request
 from interplay._findings.sample import Sample
 from interplay._findings.scan import best, of_listed, scan
+from interplay._findings.tabulate import count_crosstabs
 from interplay._stats.chance import association, shuffled
 from interplay._stats.information import entropy, tidy
 from interplay._stats.tails import p_values, q_values
@@ -67,6 +68,7 @@ def find(sample: Sample, request: Request, settings: Mapping[str, Any]) -> Findi
         triples_scanned=triples_scanned,
         square=lookups.square,
         table=lookups.table,
+        tables=partial(count_crosstabs, sample),
     )
 
 

@@ -27,13 +27,7 @@ class Findings:
     square: Callable[[], tuple[list[str], pd.DataFrame]]
     # Counts of two columns: a row for each pair of levels (a two-level index), a column for each class.
     table: Callable[[str, str], pd.DataFrame]
+    # Counts of many pairs, or of many triples, in one pass over the rows.
+    tables: Callable[[Sequence[Sequence[str]]], list[Crosstab]]
     triples: pd.DataFrame = field(default_factory=no_triples)
     triples_scanned: int = 0
-    # Counts of many pairs, or of many triples, in one pass over the rows.
-    tables: Callable[[Sequence[Sequence[str]]], list[Crosstab]] | None = None
-
-    def crosstabs(self, tuples: Sequence[Sequence[str]]) -> list[Crosstab]:
-        """Count tuples of one length. Without `tables`, pairs take a pass each and triples are left out."""
-        if self.tables is not None:
-            return self.tables(tuples)
-        return [Crosstab.of(self.table(*names)) for names in tuples if len(names) == 2]

@@ -49,7 +49,7 @@ class Catalogue:
         self._crosstabs = {
             crosstab.names: crosstab
             for order in (2, 3)
-            for crosstab in findings.crosstabs([names for names in chosen if len(names) == order])
+            for crosstab in findings.tables([names for names in chosen if len(names) == order])
         }
         self._rates: dict[tuple[str, ...], Rates] = {}
 
