@@ -1,4 +1,5 @@
 import math
+import pickle
 import shutil
 import subprocess
 import sys
@@ -216,3 +217,13 @@ def test_the_command(study, monkeypatch, capsys, flags, status, text):
     monkeypatch.chdir(study.parent)
     assert run(["analyze", "study.bed", "--target", "phenotype", *flags]) == status
     assert text in "".join(capsys.readouterr())
+
+
+def test_a_result_can_be_pickled_and_outlives_its_files(tmp_path):
+    calls = np.random.default_rng(0).integers(0, 3, (200, 3))
+    path = write_fileset(tmp_path, calls, 1 + np.arange(200) % 2)
+    saved = pickle.dumps(analyze(path, "phenotype"))
+    path.unlink()
+    assert (
+        pickle.loads(saved).table("s1", "s2").loc["A/A", "G/G"].sum() == (calls[:, :2] == [2, 0]).all(1).sum()
+    )

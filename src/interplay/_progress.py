@@ -29,3 +29,18 @@ def listening(new: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def unmeasured() -> Iterator[None]:
+    """Keep the stages of a fit off the bar. It stops when it finds no more, so they cannot tell its end."""
+    with listening(_OnlyNotes(listener())):
+        yield
+
+
+class _OnlyNotes(Listener):
+    def __init__(self, outer: Listener) -> None:
+        self._outer = outer
+
+    def note(self, message: str) -> None:
+        self._outer.note(message)

@@ -183,3 +183,13 @@ def test_mistakes(command, policies, line, words):
     status, out, err = command(*line.split())
     assert (status, out) == (2, "")
     assert words in err
+
+
+def test_fit_writes_a_report_with_scores(command, policies):
+    status, _, err = command(*f"{FIT} --model poisson --exposure years --report m.html".split())
+    assert (status, err.splitlines()[-1]) == (0, "Wrote the report to m.html")
+    with open("m.html", encoding="utf-8") as page:
+        assert "main effects alone" in page.read()
+    for flags, words in (("--report m.json", "same file"), ("--report m.html --model tan", "does not apply")):
+        status, _, err = command(*f"{FIT} {flags}".split())
+        assert (status, words in err) == (2, True)

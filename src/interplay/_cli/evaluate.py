@@ -2,7 +2,6 @@
 
 # ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
 
-import math
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -23,17 +22,6 @@ _MODELS = Parameter(
     help=f"Some of {models.CHOICES}. Every classifier if not given.",
 )
 _FOLDS = Parameter(group=MAIN, metavar="N", help="The number of folds.")
-_SCORES = {
-    "kl": "KL (nats)",
-    "error_rate": "error rate",
-    "information_score": "information (bits)",
-    "deviance": "mean deviance",
-    "absolute_error": "mean absolute error",
-}
-_LEGEND = (
-    "Each score is for rows that the model did not learn from, with its standard error. {better} The timid "
-    "model ignores every column."
-)
 
 
 def evaluate(
@@ -58,7 +46,7 @@ def evaluate(
     if folds < 2:
         raise InputError(f"--folds cannot be {folds}. Give 2 or more.")
     from interplay._cli.examples import read_examples
-    from interplay._cli.folds import cross_validate
+    from interplay._evaluation.folds import cross_validate
 
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
@@ -66,7 +54,9 @@ def evaluate(
         examples = read_examples(source, target, rows.frequency, options, names)
         for note in examples.notes:
             progress.note(note)
-        scores = cross_validate(names, examples, folds)
+        scores = cross_validate(
+            {name: models.build(name, examples.options) for name in names}, examples, folds
+        )
     if format == "csv":
         formats.write_csv(scores)
     elif format == "json":
@@ -76,27 +66,7 @@ def evaluate(
 
 
 def _show(scores: "pd.DataFrame", subject: str) -> None:
-    figures = {
-        heading: [
-            _with_error(value, error, digits=3 if "kl" in scores else _decimals(scores[score].min()))
-            for value, error in zip(scores[score], scores[f"{score}_se"], strict=True)
-        ]
-        for score, heading in _SCORES.items()
-        if score in scores
-    }
-    table = terminal.table({"model": scores["model"].tolist()}, figures)
-    better = (
-        "Lower KL and error rate are better, and higher information."
-        if "kl" in scores
-        else "Lower is better."
-    )
-    terminal.show([[terminal.heading("Cross-validation", subject), table], [_LEGEND.format(better=better)]])
+    from interplay._evaluation import wording
 
-
-def _decimals(size: float) -> int:
-    """Enough for four digits, since a regressor's scores are in the target's own unit."""
-    return min(max(3 - math.floor(math.log10(size)), 0), 12) if 0 < size < math.inf else 3
-
-
-def _with_error(value: float, error: float, digits: int) -> str:
-    return f"{value:z,.{digits}f} +/- {error:,.{digits}f}"
+    table = terminal.table({"model": scores["model"].tolist()}, wording.score_columns(scores, "+/-"))
+    terminal.show([[terminal.heading("Cross-validation", subject), table], [wording.legend(scores)]])

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from interplay._analysis.prepare import read_role, require_columns
 from interplay._analysis.rows import Role, held_rows
-from interplay._arrays import Floats, Integers
 from interplay._cli import models
 from interplay._cli.summary import some_names
 from interplay._encoding.amounts import AMOUNTS, read_amounts
@@ -20,10 +19,11 @@ from interplay._encoding.fitting import Fitted
 from interplay._encoding.reading import doubts, settle
 from interplay._encoding.rules import Rules, TableRules, default_rules, find_columns, table_rules
 from interplay._errors import InputError
+from interplay._evaluation.folds import Cases
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.header import fold
-from interplay._io.tables import Table
+from interplay._io.tables import Table, TypedTable
 
 _WARNINGS_OF_A_KIND = 3
 _FEW_CLASSES = 5  # More numbers than this may well be counts.
@@ -33,29 +33,10 @@ _OFFSETS = ("offset", "exposure")
 _TO_REGRESS = "To predict the number itself, give --model gaussian, poisson or gamma."
 
 
-class TypedTable(Table):
-    """Columns whose types are settled, so that every model and every fold reads them alike."""
-
-    def __init__(self, columns: Sequence[Column], rows: int) -> None:
-        super().__init__([column.name for column in columns], rows)
-        self._columns = columns
-
-    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
-        return self._columns[position]
-
-    def take(self, rows: Integers) -> "TypedTable":
-        return TypedTable([column.take(rows) for column in self._columns], len(rows))
-
-
 @dataclass(frozen=True)
-class Examples:
-    table: TypedTable
-    target: str
+class Examples(Cases):
     response: str  # the name of `labels`: the target's own, unless it was cut into classes
-    labels: NDArray[Any]  # floats for a regressor
-    frequencies: Floats | None
     options: dict[str, Any]  # for an estimator that is given `table`
-    offsets: dict[str, str]  # "offset" and "exposure", where given: the last columns of `table`
     notes: list[str]
 
     def describe(self) -> str:
@@ -140,11 +121,11 @@ def read_examples(
     return Examples(
         TypedTable(given, len(rows.classes)),
         label.name,
-        f"{label.name}_class" if is_cut else label.name,
         labels,
         None if rows.weights is None else rows.weights.values,
-        _options_for(set(trial.names), table, options),
         {role: own.name for role, own in offsets.items()},
+        f"{label.name}_class" if is_cut else label.name,
+        _options_for(set(trial.names), table, options),
         list(_notes(skipped + trial.skipped, notices)),
     )
 

@@ -2,6 +2,7 @@
 
 # ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
 
+import os
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -11,8 +12,11 @@ from interplay._cli import models, terminal
 from interplay._cli.destination import check_destination
 from interplay._cli.options import MAIN, Additive, Frequency, ModelColumns, Reading, TableFile, Target
 from interplay._cli.progress import showing_progress
+from interplay._errors import InputError
 
+_REPORT_FOLDS = 5
 _OUTPUT = Parameter(group=MAIN, metavar="MODEL.json", help="Write the model here.")
+_REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Also cross-validate the model, and write a report.")
 _MODEL = Parameter(group=MAIN, metavar="NAME", help=f"One of {models.CHOICES}.")
 
 
@@ -23,6 +27,7 @@ def fit(
     target: Target,
     output: Annotated[str, _OUTPUT],
     model: Annotated[str, _MODEL] = models.DEFAULT,
+    report: Annotated[str | None, _REPORT] = None,
     reading: Reading = Reading(),
     columns: ModelColumns = ModelColumns(),
     rows: Frequency = Frequency(),
@@ -30,8 +35,12 @@ def fit(
 ) -> None:
     """Fit a model to a table, and save it."""
     options = columns.keywords() | additive.keywords()
-    models.check_choice([model], options)
+    models.check_choice([model], options | {"report": report})
     check_destination("--output", output, [file])
+    if report is not None:
+        check_destination("--report", report, [file])
+        if os.path.realpath(os.path.expanduser(report)) == os.path.realpath(os.path.expanduser(output)):
+            raise InputError("--report and --output name the same file. Change one.")
     from interplay._cli.examples import read_examples
 
     with showing_progress() as progress:
@@ -44,3 +53,9 @@ def fit(
         fitted = models.fitted(model, examples)
     interplay.save(fitted, output)
     terminal.note(f"Fitted {model} on {examples.describe()}. Wrote the model to {output}")
+    if report is not None:
+        from interplay._report.model import write_model_report
+
+        with showing_progress():
+            write_model_report(fitted, report, examples, min(_REPORT_FOLDS, examples.table.rows))
+        terminal.note(f"Wrote the report to {report}")

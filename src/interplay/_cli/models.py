@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import interplay
-from interplay._cli.progress import unmeasured
 from interplay._errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +23,9 @@ CHOICES = "; or the additive regressor, as ".join(
 )
 _ADDITIVE = ("additive", *REGRESSORS)
 _TERM_OPTIONS = ("max_order", "max_terms", "force", "forbid")
-_TAKEN_BY = dict.fromkeys((*_TERM_OPTIONS, "offset"), _ADDITIVE) | {"exposure": ("poisson", "gamma")}
+_TAKEN_BY = dict.fromkeys((*_TERM_OPTIONS, "offset", "report"), _ADDITIVE) | {
+    "exposure": ("poisson", "gamma")
+}
 
 
 def check_choice(names: Sequence[str], options: Mapping[str, Any]) -> None:
@@ -78,10 +79,5 @@ def default_max_levels(names: Sequence[str]) -> int:
 def fitted(name: str, examples: "Examples") -> Any:
     import pandas as pd
 
-    model = build(name, examples.options)
-    keywords = [f"{step}__sample_weight" for step, _ in getattr(model, "steps", ())] or ["sample_weight"]
     labels = pd.Series(examples.labels, dtype=examples.labels.dtype, name=examples.response)
-    with unmeasured():
-        return model.fit(
-            examples.table, labels, **dict.fromkeys(keywords, examples.frequencies), **examples.offsets
-        )
+    return examples.fit(build(name, examples.options), examples.table, labels, examples.frequencies)

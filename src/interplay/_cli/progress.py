@@ -9,7 +9,7 @@ from math import ceil
 from typing import TYPE_CHECKING
 
 from interplay._cli import terminal
-from interplay._progress import Listener, listener, listening
+from interplay._progress import Listener, listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -24,13 +24,6 @@ def showing_progress() -> Iterator[Listener]:
 
     with _display() as shown, noting_compilation(shown):
         yield shown
-
-
-@contextmanager
-def unmeasured() -> Iterator[None]:
-    """Keep the stages of a fit off the bar. It stops when it finds no more, so they cannot tell its end."""
-    with listening(_OnlyNotes(listener())):
-        yield
 
 
 @contextmanager
@@ -57,14 +50,6 @@ def _display() -> Iterator[Listener]:
 class _Notes(Listener):
     def note(self, message: str) -> None:
         terminal.note(message)
-
-
-class _OnlyNotes(Listener):
-    def __init__(self, outer: Listener) -> None:
-        self._outer = outer
-
-    def note(self, message: str) -> None:
-        self._outer.note(message)
 
 
 class _Bar(Listener):

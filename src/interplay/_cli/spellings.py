@@ -10,7 +10,7 @@ from interplay._errors import InputError
 _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
 _OPTIONS = (
     "alpha|bins|frequency|ignore|involving|max_levels|min_call_rate|min_maf|missing|nominal|numeric|order|"
-    "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset|decimal"
+    "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset|decimal|folds"
 )
 _PHRASES = {
     "or {column: cut points}.": "or cut points as in age=30,45,60.",
@@ -18,7 +18,6 @@ _PHRASES = {
     "neither involving nor order 3": "neither --involving nor --order 3",
     "bins='mdl' needs": "--bins mdl needs",
     "forbid or max_order rules": "--forbid or --max-order rules",
-    "from 0, or None.": "from 0.",
     "`involving`": "--involving",
     "`max_levels`": "--max-levels",
 }

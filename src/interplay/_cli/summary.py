@@ -38,7 +38,7 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     effects = _effects(selection.dependent_effects(findings), most)
     by_gain = findings.settings["by"] == "gain"
     pairs = [*gains, effects] if by_gain else [effects, *gains]
-    supported = findings.triples[findings.triples["nonadditive_q"] <= findings.settings["alpha"]]
+    supported = selection.supported_triples(findings)
     triples = _triples(findings, supported, most)
     if verdict := wording.nothing_found(findings):
         pairs = [[verdict if supported.empty else terminal.heading("Pairs", "none stands out from chance")]]

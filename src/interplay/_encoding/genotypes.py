@@ -1,5 +1,8 @@
 """Filter and encode the SNPs of a fileset, a block at a time, into one byte a call."""
 
+from itertools import compress
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +18,26 @@ from interplay._progress import listener
 
 _CALLS_AT_ONCE = 1 << 22
 _READING = "genotypes: each is a level"
+
+
+class _Lookup(NamedTuple):
+    """What a result asks about a SNP later. It holds no file, so the result can be pickled."""
+
+    alleles: NDArray[Any]  # (SNPs, 2)
+    occurs: Flags  # (SNPs, 4): none, one and two copies of the first allele, and no call
+
+    def coder(self, index: int) -> NominalCoder:
+        one, two = map(str, self.alleles[index])
+        if one == two:  # Both are unknown.
+            one, two = "A1", "A2"
+        spellings = compress([f"{two}/{two}", f"{one}/{two}", f"{one}/{one}"], self.occurs[index])
+        return NominalCoder(tuple(spellings), (), bool(self.occurs[index, 3]), from_numbers=False)
+
+    def fine(self, _index: int) -> None:
+        return None
+
+    def reading(self, _index: int) -> str:
+        return _READING
 
 
 def encode_genotypes(
@@ -48,19 +71,16 @@ def encode_genotypes(
     occurs: Flags = counts[faults < 0] > 0
     reasons = np.array(_reasons(table.fileset), object)[faults[faults >= 0]]
 
-    def coder(index: int) -> NominalCoder:
-        spellings = np.array(table.genotypes(int(kept[index])), object)[occurs[index, :3]]
-        return NominalCoder(tuple(spellings), (), bool(occurs[index, 3]), from_numbers=False)
-
+    lookup = _Lookup(table.snps[["allele_1", "allele_2"]].to_numpy(object)[kept], occurs)
     columns = EncodedColumns(
         names=names[kept].tolist(),
         types=["nominal"] * done,
         levels=occurs.sum(axis=1),
         has_missing=occurs[:, 3].tolist(),
         codes=codes[:done],
-        coder=coder,
-        fine=lambda _: None,
-        reading=lambda _: _READING,
+        coder=lookup.coder,
+        fine=lookup.fine,
+        reading=lookup.reading,
         skipped=list(zip(names[snps[faults >= 0]].tolist(), reasons.tolist(), strict=True)),
         notices=[],
     )

@@ -87,9 +87,9 @@ def gap_word_notice(words: Mapping[str, Sequence[str]]) -> list[Notice]:
         return []
     names = ", ".join(map(repr, list(words)[:_NAMES_SHOWN]))
     more = f" and {len(words) - _NAMES_SHOWN:,} more" if len(words) > _NAMES_SHOWN else ""
-    spellings = ", ".join(map(repr, sorted({word for found in words.values() for word in found})))
+    spellings = " or ".join(map(repr, sorted({word for found in words.values() for word in found})))
     message = (
-        f"In the text of {names}{more}, {spellings} counted as a level, not as a missing cell. "
+        f"Cells that say {spellings} counted as a level, not as missing, in the text of {names}{more}. "
         "Leave a cell empty to make it missing."
     )
     return [Notice("reading", tuple(words), message)]

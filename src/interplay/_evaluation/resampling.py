@@ -165,15 +165,19 @@ def _comparison(
     records = []
     for name, model in {**models, _TIMID: None}.items():
         scores = pd.DataFrame([_fold_scores(model, sample, train, test, costs) for train, test in folds])
-        record: dict[str, Any] = {"model": name}
-        for score in scores.columns:
-            record[score] = np.average(scores[score], weights=sizes)
-            record[f"{score}_se"] = standard_error(scores[score] - record[score], sizes)
-        records.append(record)
+        records.append({"model": name, **averaged(scores, sizes)})
     return pd.DataFrame(records)
 
 
-def standard_error(deviations: Any, sizes: Sequence[float]) -> float:
+def averaged(by_fold: pd.DataFrame, sizes: Sequence[float]) -> dict[str, float]:
+    record = {}
+    for score in by_fold.columns:
+        record[score] = float(np.average(by_fold[score], weights=sizes))
+        record[f"{score}_se"] = _standard_error(by_fold[score] - record[score], sizes)
+    return record
+
+
+def _standard_error(deviations: Any, sizes: Sequence[float]) -> float:
     """That of a weighted mean, which for equal folds is the usual one."""
     count, shares = len(sizes), np.divide(sizes, sum(sizes))
     return float(np.sqrt(np.sum((shares * deviations) ** 2) * count / (count - 1))) if count > 1 else np.nan

@@ -150,13 +150,6 @@ class GenotypeTable(Table):
         self.notes[:0] = [note for note in notes if note not in self.notes]
         return column
 
-    def genotypes(self, snp: int) -> list[str]:
-        """Spell the genotypes with none, one and two copies of allele 1."""
-        one, two = str(self.snps.at[snp, "allele_1"]), str(self.snps.at[snp, "allele_2"])
-        if one == two:  # Both are unknown.
-            one, two = "A1", "A2"
-        return [f"{two}/{two}", f"{one}/{two}", f"{one}/{one}"]
-
     def find(self, name: object, role: str) -> int:
         if role not in ("target", "prediction") or str(name) in self.positions:
             return super().find(name, role)

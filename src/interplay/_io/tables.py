@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -156,3 +156,17 @@ def _as_slice(positions: Integers) -> slice | Integers:
     """A slice takes a view, where a list of positions takes a copy."""
     first, last = int(positions[0]), int(positions[-1])
     return slice(first, last + 1) if last - first + 1 == len(positions) else positions
+
+
+class TypedTable(Table):
+    """Columns whose types are settled, so that every model and every fold reads them alike."""
+
+    def __init__(self, columns: Sequence[Column], rows: int) -> None:
+        super().__init__([column.name for column in columns], rows)
+        self._columns = columns
+
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        return self._columns[position]
+
+    def take(self, rows: Integers) -> "TypedTable":
+        return TypedTable([column.take(rows) for column in self._columns], len(rows))

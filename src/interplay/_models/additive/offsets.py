@@ -32,7 +32,7 @@ class Offset(NamedTuple):
                 values[role] = _numbers(columns[names.index(given)])
                 columns[names.index(given)] = Numbers(given, np.zeros(kept.sum()))
             elif given is not None:
-                values[role] = _array(given, role, len(kept))[kept]
+                values[role] = as_array(given, role, len(kept))[kept]
         named = cls(*(given if isinstance(given, str) else None for given in (offset, exposure)))
         return named, _added(values, family) if values else np.zeros((kept.sum(), 1))
 
@@ -43,7 +43,7 @@ class Offset(NamedTuple):
             if isinstance(given, str):
                 values[role] = _numbers(table.column(table.find(given, role)))
             elif given is not None:
-                values[role] = _array(given, role, table.rows)
+                values[role] = as_array(given, role, table.rows)
         return _added(values, family) if values else None
 
 
@@ -53,7 +53,7 @@ def _numbers(column: Column) -> Floats:
     return column.values.astype(np.float64)[:, None]
 
 
-def _array(given: Any, role: str, rows: int) -> Floats:
+def as_array(given: Any, role: str, rows: int) -> Floats:
     try:
         values = np.asarray(given, np.float64)
         return (

@@ -16,7 +16,7 @@ from interplay._progress import listener
 _ROUNDS = 10
 _FIRST_VARIANCE = 0.3
 _FINALIST_COEFFICIENTS = 700
-_BAR = 1.0  # nats of evidence, beyond the price of the search
+_BAR = 2.0  # nats of evidence, beyond the price of the search
 _UNUSED = 0.05  # effective parameters
 
 

@@ -1,5 +1,6 @@
 """The additive estimators' methods for drawing a term and for taking the model elsewhere."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,6 +26,32 @@ class Exportable(TableEstimator):
         from interplay._plots.term import plot_term
 
         return plot_term(self._term_view(*columns), ax=ax)
+
+    def to_html(
+        self,
+        path: str | os.PathLike[str],
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        folds: int = 5,
+    ) -> None:
+        """Write the model's report, one file that needs no network: its terms, their plots and its scores.
+
+        The scores need the rows, given as they were to `fit`. Copies of the model and of its baselines are
+        then fitted in each of the `folds`.
+        """
+        from interplay._evaluation.baselines import read_cases
+        from interplay._report.model import write_model_report
+
+        check_is_fitted(self)
+        if (X is None) != (y is None):
+            raise InputError("The scores need both X and y. Give both, or neither.")
+        known = {"offset": offset, "exposure": exposure}
+        cases = None if X is None else read_cases(self, X, y, sample_weight, known)
+        write_model_report(self, path, cases, folds)
 
     def to_sql(self, table: str | Sequence[str] = "data", *, keep: str | Sequence[str] = ()) -> str:
         """One ``SELECT`` that gives each row's ``prediction``, and a ``p_`` column for each class.
