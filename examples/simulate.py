@@ -1,0 +1,99 @@
+"""Write the manual's example files into the current folder: python examples/simulate.py
+
+All of them are simulated and seeded, so the findings can be checked against what is planted here.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def loans(rows: int, seed: int) -> pd.DataFrame:
+    """Car loans are risky for the young alone. The band repeats the income, and the fee follows a default."""
+    random = np.random.default_rng(seed)
+    age = random.integers(19, 75, rows)
+    purpose = random.choice(["car", "furniture", "education"], rows, p=[0.4, 0.4, 0.2])
+    income = random.lognormal(10.4, 0.45, rows).round(2)
+    # -1 means no credit file, and -2 that all debts are settled.
+    late = random.choice([-1, -2, 0], rows, p=[0.06, 0.06, 0.88])
+    late = np.where(late < 0, late, random.geometric(0.15, rows) - 1)
+    log_odds = (
+        -1.9
+        + 2.0 * ((purpose == "car") & (age < 33))
+        - 1.5 * (np.log(income) - 10.4)
+        + np.select([late == -1, late == -2], [1.5, -1.5], 0.05 * late)
+    )
+    default = random.logistic(size=rows) < log_odds
+    return pd.DataFrame(
+        {
+            "id": [f"L{seed}{row:05}" for row in range(rows)],
+            "opened": pd.Timestamp("2022-01-01") + pd.to_timedelta(random.integers(0, 730, rows), "D"),
+            "age": age,
+            "purpose": purpose,
+            "income": np.where(random.random(rows) < 0.03, np.nan, income),
+            "income_band": np.array(list("DCBA"))[np.digitize(income, [22_000, 33_000, 50_000])],
+            "months_late": late,
+            "branch": random.choice(["Köln", "München", "Nürnberg", "Lübeck"], rows),
+            "currency": "EUR",
+            "collection_fee": np.where(default, random.choice([40, 75, 120], rows), 0),
+            "default": np.where(default, "yes", "no"),
+        }
+    )
+
+
+def write_as_spreadsheet(table: pd.DataFrame, path: str, title: str) -> None:
+    """With a title, semicolons, decimal commas, day-first dates and Windows-1252."""
+    text = table.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y", na_rep="n/a", index=False)
+    Path(path).write_text(f"{title}\n\n{text}", encoding="cp1252")
+
+
+def policies(rows: int) -> pd.DataFrame:
+    """Claims rise with youth, power and town life, and more again for the young in fast cars."""
+    random = np.random.default_rng(2)
+    seniority = random.normal(size=rows)
+    driver = np.digitize(seniority, [-1, 0, 1])
+    power = np.digitize(0.5 * seniority + random.normal(size=rows), [-0.5, 0.8])
+    area = random.choice(["country", "suburb", "town"], rows)
+    years = random.uniform(0.2, 1, rows).round(2)
+    rate = 0.1 * np.array([1.8, 1.2, 1, 1.1])[driver] * 1.2**power * np.where(area == "town", 1.4, 1)
+    rate *= np.where((driver == 0) & (power == 2), 2, 1)
+    return pd.DataFrame(
+        {
+            "driver": np.array(["18-25", "26-40", "41-60", "61+"])[driver],
+            "power": np.array(["low", "medium", "high"])[power],
+            "area": area,
+            "fuel": random.choice(["petrol", "diesel", "electric"], rows),
+            "years": years,
+            "claims": random.poisson(rate * years),
+        }
+    )
+
+
+def write_study(people: int, snps: int) -> None:
+    """snp120 and snp870 act only together. Smoking raises the risk by itself."""
+    random = np.random.default_rng(3)
+    frequencies = random.uniform(0.01, 0.5, snps)
+    frequencies[[120, 870]] = 0.3
+    copies = random.binomial(2, frequencies[:, None], (snps, people))
+    smoker = random.integers(0, 2, people)
+    log_odds = -1.1 + 1.1 * ((copies[120] > 0) ^ (copies[870] > 0)) + smoker
+    status = 1 + (random.logistic(size=people) < log_odds)
+
+    calls = np.where(random.random(copies.shape) < 0.01, 1, np.array([3, 2, 0])[copies])  # PLINK's two bits
+    packed = (calls.reshape(snps, -1, 4) << [0, 2, 4, 6]).sum(axis=2).astype(np.uint8)
+    Path("study.bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
+    markers = (f"{1 + snp // 100} snp{snp} 0 {(1 + snp % 100) * 1_500_000} A G\n" for snp in range(snps))
+    Path("study.bim").write_text("".join(markers))
+    Path("study.fam").write_text("".join(f"F{at} P{at} 0 0 0 {status[at]}\n" for at in range(people)))
+    rows = (f"F{at} P{at} {status[at]} {smoker[at]}\n" for at in range(people))
+    Path("traits.txt").write_text("FID IID asthma smoker\n" + "".join(rows))
+
+
+if __name__ == "__main__":
+    write_as_spreadsheet(loans(6000, 0), "loans.csv", "Consumer loans (simulated)")
+    applicants = loans(5, 1).drop(columns=["collection_fee", "default"])
+    write_as_spreadsheet(applicants, "applicants.csv", "Applicants (simulated)")
+    policies(60_000).to_csv("policies.csv", index=False)
+    write_study(2000, 1000)
+    print("Wrote loans.csv, applicants.csv, policies.csv, traits.txt and study.bed, .bim and .fam.")
