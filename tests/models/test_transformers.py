@@ -92,3 +92,20 @@ def test_selector_keeps_synergy_and_drops_repeats_and_noise(frame):
     assert isinstance(kept, frame)
     assert list(kept.columns) == selector.get_feature_names_out().tolist() == ["a", "b", "main"]
     assert selector.get_support(indices=True).tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize("forms", [(GRID, GRID.to_numpy()), (GRID.to_numpy(), GRID)])
+def test_the_fit_decides_the_form_of_the_levels(forms):
+    first, later = forms
+    fitted = Discretizer(4).fit(first)
+    with pytest.warns(UserWarning, match="feature names"):
+        levels = fitted.transform(later)
+    assert type(levels) is type(first)
+    assert np.array_equal(levels, fitted.transform(first))
+
+
+def test_selector_gives_a_lazy_frame_back_lazy():
+    fitted = InteractionSelector().fit(GRID, GRID["v"] > 0.5)
+    with pytest.warns(pl.exceptions.PerformanceWarning):  # Asking for a lazy frame's names draws it.
+        kept = fitted.transform(pl.from_pandas(GRID).lazy())
+    assert kept.collect().to_dict(as_series=False) == {"v": GRID["v"].tolist()}

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from interplay._encoding.coders import UNSEEN, NumericCoder
 from interplay._encoding.rules import TableRules, default_rules, table_rules
 from interplay._errors import InputError
-from interplay._io.tables import Table
+from interplay._io.tables import Table, default_names
 from interplay._models.base import TableEstimator, checked_labels
 from interplay._models.features import fit_features
 from interplay._models.joint_cuts import cut_jointly
@@ -93,13 +93,14 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
         return {name: list(coder.cuts) for name, coder in fitted if isinstance(coder, NumericCoder)}
 
     def transform(self, X: Any) -> Any:
-        """For a frame, a pandas frame of named categories. For an array, an array of the levels' numbers.
+        """A pandas frame of named categories. After a fit on an array, an array of the levels' numbers.
 
         A value that the fit never saw is NaN. A column that `analyze` would set aside has one level.
         """
         codes, features = self._encode(X).astype(np.int32), self._features
         codes[codes == UNSEEN] = -1
-        if not isinstance(X, Table) and not hasattr(X, "columns"):
+        # The fit decides, and not this X, since the next step of a pipeline knows only one of the two forms.
+        if not hasattr(self, "feature_names_in_") and list(features.names) == default_names(len(codes)):
             return np.where(codes < 0, np.nan, codes).T
         columns = {
             name: pd.Categorical.from_codes(codes[column], pd.Index(features.labels(column)))

@@ -103,7 +103,7 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
             return X[:, positions]
         if isinstance(X, pd.DataFrame):
             return X.iloc[:, positions].set_axis(self.get_feature_names_out().tolist(), axis=1)
-        return nw.from_native(X, eager_only=True)[:, positions].to_native()
+        return nw.from_native(X).select(nw.nth(positions)).to_native()
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"kept": self._kept}
