@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
 import interplay
 from interplay._cli.models import CLASSIFIERS
@@ -216,3 +217,18 @@ def test_evaluate_agrees_with_the_library(command, known_table):
     printed = command("evaluate", path, "--target", "y", *BAYES, "--format", "csv").out
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(printed)), expected)
     assert f"{expected['kl'][0]:.3f} +/-" in command("evaluate", path, "--target", "y", *BAYES).out
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("step", ["Discretizer", "InteractionSelector", "InteractionResolver"])
+def test_a_saved_pipeline_predicts_as_it_does_in_python(command, step, named, output):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(200, 3)) + 5, columns=["x0", "x1", "x2"])
+    X, y = frame if named else frame.to_numpy(), frame["x1"] != frame["x2"]
+    inner = make_pipeline("passthrough", getattr(interplay, step)()).set_output(transform=output)
+    model = make_pipeline(inner, interplay.TreeAugmentedClassifier(nominal=True)).fit(X, y)
+    interplay.save(model, "model.json")
+    frame[["x2", "x0", "x1"]].to_csv("new.csv", index=False)
+    printed = np.array(cells(command("predict", "model.json", "new.csv"))[1:])
+    assert printed[:, 0].tolist() == y.astype(str).tolist()
+    assert printed[:, 1:].astype(float) == pytest.approx(model.predict_proba(X))

@@ -1,33 +1,69 @@
 """How a file's rows meet a saved model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from interplay._encoding.amounts import read_amounts
 from interplay._encoding.coders import UNSEEN
 from interplay._encoding.reading import doubts
 from interplay._io import Source, open_table
-from interplay._io.columns import Labels, spell
+from interplay._io.columns import Column, Labels, spell
 from interplay._io.tables import Table
 from interplay._io.text import read_numbers
 from interplay._models.features import Features
+from interplay._models.selector import InteractionSelector
 
 _COLUMNS_SHOWN = 3
 
 
-def read_new_rows(source: Source, model: Any) -> tuple[Table, list[str]]:
-    """Open a file by the names of the model's columns. Also give the warnings."""
-    while hasattr(model, "steps"):
-        model = next(step for _, step in model.steps if step not in (None, "passthrough"))
-    features: Features = model._features
-    # A model that was fitted on an array then finds its columns by name too: x0, x1, ...
-    model.feature_names_in_ = np.array(features.names, object)
-    named = model._offset._asdict() if hasattr(model, "_offset") else {}
+class _AsFitted(Table):
+    """A file's columns under the names, and in the order, that a model had at fit time."""
+
+    def __init__(self, table: Table, fitted: Sequence[str], sources: Sequence[str]) -> None:
+        super().__init__(fitted, table.rows)
+        self.shape = table.rows, len(fitted)  # scikit-learn checks the width if the fit had no names.
+        self._table, self._sources = table, sources
+
+    def column(self, position: int, *, keep_spelling: bool = False) -> Column:
+        found = self._table.find(self._sources[position], "the fitted model")
+        return self._table.column(found, keep_spelling=keep_spelling)
+
+
+class NewRows(NamedTuple):
+    table: Table
+    model: Any  # what is left to apply to `table`
+    warnings: list[str]
+
+
+def read_new_rows(source: Source, model: Any) -> NewRows:
+    """Open a file by the names of the model's columns, which are x0, x1, ... after a fit on an array."""
+    steps = list(_steps(model))
+    sources: Sequence[str] = steps[0]._features.names
+    # A selector hands on a frame's own cells. A file has none yet, so its choice is made here.
+    while isinstance(steps[0], InteractionSelector):
+        sources = [sources[column] for column in steps.pop(0).get_support(indices=True)]
+    fitted: Features = steps[0]._features
+    features = replace(fitted, names=tuple(sources))
+    named = steps[0]._offset._asdict() if hasattr(steps[0], "_offset") else {}
     offsets = {role: name for role, name in named.items() if name is not None}
-    table = open_table(source, [*(features.names[column] for column in features.usable), *offsets.values()])
+    table = open_table(source, [*(sources[column] for column in features.usable), *offsets.values()])
+    rest = make_pipeline(*steps) if len(steps) > 1 else steps[0]
+    return NewRows(_AsFitted(table, fitted.names, sources), rest, _warnings(features, offsets, table))
+
+
+def _steps(model: Any) -> Iterator[Any]:
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            yield from _steps(step)
+    elif model not in (None, "passthrough"):
+        yield model
+
+
+def _warnings(features: Features, offsets: Mapping[str, str], table: Table) -> list[str]:
     warnings = list(table.notes)
     for role, name in offsets.items():
         column = table.column(table.find(name, f"the model's {role}"))
@@ -37,7 +73,7 @@ def read_new_rows(source: Source, model: Any) -> tuple[Table, list[str]]:
     unseen = list(_unseen_values(features, table))
     if len(unseen) > _COLUMNS_SHOWN:
         unseen[_COLUMNS_SHOWN:] = [f"So it is in {len(unseen) - _COLUMNS_SHOWN:,} more of the columns."]
-    return table, warnings + unseen
+    return warnings + unseen
 
 
 def _ambiguous_dates(features: Features, table: Table) -> Iterator[str]:

@@ -22,7 +22,7 @@ def predict(model: ModelFile, file: TableFile, /, *, reading: Reading = Reading(
         )
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
-        table, warnings = read_new_rows(interplay.read_table(file, **reading.keywords()), fitted)
+        table, fitted, warnings = read_new_rows(interplay.read_table(file, **reading.keywords()), fitted)
         for warning in warnings:
             progress.note(f"warning: {warning}")
         progress.advance("Predicting", 0, 0)
