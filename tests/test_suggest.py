@@ -281,3 +281,12 @@ def test_cells_match_a_group_by_and_merge_by_their_miss():
 def test_mistakes_are_named(options, message):
     with pytest.raises(InputError, match=message):
         suggest_terms(book("poisson", 200), "y", **{"prediction": "mean"} | options)
+
+
+@pytest.mark.parametrize(
+    "ignore", [pd.Index(["0", "1"]), np.array(["0", "1"]), pd.Series([0, 1]), iter([0, 1]), [0, 1]]
+)
+def test_ignore_takes_what_analyze_takes(ignore):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(40, 4)))
+    assert suggest_terms(frame, "3", [0.5] * 40, ignore=ignore)["a"].tolist() == ["2"]
+    assert set(suggest_terms(frame, "3", [0.5] * 40, ignore=0)["a"]) == {"1", "2"}

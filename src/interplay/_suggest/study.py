@@ -1,7 +1,6 @@
 """A table's encoded columns beside the outcomes of a model, row for row."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from interplay._analysis.prepare import missing_rule, prepare, read_role
 from interplay._arrays import Codes, Flags, Floats
 from interplay._encoding.encoded import Notice
 from interplay._encoding.reading import doubts
-from interplay._encoding.rules import Rules
+from interplay._encoding.rules import Rules, find_columns
 from interplay._errors import InputError
 from interplay._findings.sample import Sample
 from interplay._io import open_table
@@ -83,11 +82,9 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
 
     # The encoding never looks at the target. All that it needs of one is which rows count.
     stand_in = pd.Series(np.where(kept, kept.cumsum() % 2, np.nan), name=f"rows with {label.name}")
-    ignore = encoding.get("ignore") or ()
-    encoding["ignore"] = [
-        *([ignore] if isinstance(ignore, str | Integral) else ignore),
-        *(role.name for role in (label, *roles) if role.position is not None),
-    ]
+    ignored = find_columns(table, encoding.get("ignore"), "ignore")
+    ignored |= {role.position for role in (label, *roles) if role.position is not None}
+    encoding["ignore"] = [table.names[position] for position in ignored]
     encoded = prepare(table, stand_in, **encoding, threads=threads)
     batches = list(encoded.batches)
     codes = batches[0].codes if len(batches) == 1 else np.hstack([batch.codes for batch in batches])
