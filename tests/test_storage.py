@@ -175,3 +175,19 @@ def test_a_migration_applies_to_older_files_only(path, monkeypatch):
     model = load(path)
     save(model, path)
     assert model.m == load(path).m == 2 * NaiveBayesClassifier().m
+
+
+@pytest.mark.parametrize(
+    "special",
+    [
+        [np.datetime64("2020-01-01", "ns")],
+        np.array(["2020-01-01"], "M8[ns]"),
+        [pd.Timestamp(2020, 1, 1), pd.NaT],
+    ],
+)
+def test_dates_among_the_parameters_refit_to_the_same_model(special, path):
+    days, y = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=60)}), [0, 1, 1] * 20
+    model = NaiveBayesClassifier(special={"day": special}).fit(days, y)
+    save(model, path)
+    assert load(path).special["day"][0] == pd.Timestamp(2020, 1, 1)
+    assert load(path).fit(days, y).predict_proba(days) == pytest.approx(model.predict_proba(days))

@@ -24,6 +24,10 @@ def encode(value: Any, where: str, *, tuples: bool = True) -> Any:
     def inner(part: Any) -> Any:
         return encode(part, where, tuples=tuples)
 
+    if value is pd.NaT:  # It passes for a datetime, but cannot be read back as one.
+        return None
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "mM":
+        value = value.astype(f"{value.dtype.kind}8[us]")  # `tolist` turns nanoseconds into bare integers.
     if isinstance(value, np.ndarray | np.generic | pd.Index | pd.Series):
         return inner(value.tolist()) if not isinstance(value, np.longdouble) else inner(float(value))
     if isinstance(value, float):
