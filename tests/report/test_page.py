@@ -268,3 +268,9 @@ assert "matplotlib.pyplot" not in sys.modules
 def test_the_notebook_gets_the_page_in_a_closed_frame(html, findings):
     ((tag, attributes),) = Page(notebook_view(findings)).elements
     assert (tag, attributes["sandbox"], attributes["srcdoc"]) == ("iframe", "allow-scripts", html)
+
+
+def test_an_option_given_as_an_iterator_is_listed(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(40, 4)), columns=["a", "b", "c", "y"])
+    analyze(frame, "y", ignore=filter("c".__eq__, frame)).to_html(tmp_path / "page.html")
+    assert "<dt>ignore</dt><dd><bdi>[&#34;c&#34;]</bdi>" in (tmp_path / "page.html").read_text("utf-8")

@@ -1,15 +1,13 @@
 """The library's front door."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from interplay._analysis.prepare import missing_rule, prepare
-from interplay._analysis.requests import checked_request
+from interplay._analysis.requests import checked_request, thread_count
 from interplay._analysis.result import Result
 from interplay._analysis.settings import describe_settings
-from interplay._checks import positive_or_none
 from interplay._counting.cluster import cluster_of
-from interplay._counting.workers import available_threads
 from interplay._findings.find import find
 from interplay._findings.sample import Sample
 
@@ -41,8 +39,9 @@ def analyze(
     Parameters
     ----------
     data : path, frame, 2-D array or source
-        A file; a pandas, polars or Arrow frame; an array, whose columns are named ``x0``, ``x1``, ...; or
-        what `read_table` or `read_plink` returns. It is never modified.
+        The path of a file, of a folder of Parquet files or of a PLINK ``.bed``; a pandas, polars, Arrow or
+        Dask frame; an array, whose columns are named ``x0``, ``x1``, ...; or what `read_table` or
+        `read_plink` returns. It is never modified.
     target : str or 1-D array
         What to predict. A number with many values is cut into quantile classes. Rows without a target are
         dropped and counted in the warnings.
@@ -100,7 +99,7 @@ def analyze(
     0  up  down   100   1.0
     """
     request = checked_request(order=order, involving=involving, pairs=pairs, top=top, by=by, alpha=alpha)
-    threads = positive_or_none("threads", threads) or available_threads()
+    threads = thread_count(threads)
     encoding: dict[str, Any] = {
         "ignore": ignore,
         "nominal": nominal,
@@ -112,6 +111,8 @@ def analyze(
         "frequency": frequency,
         "weight": weight,
     }
+    # The report lists the options, after the encoder has read them.
+    encoding |= {name: list(value) for name, value in encoding.items() if isinstance(value, Iterator)}
     with cluster_of(client) as cluster:
         encoded = prepare(data, target, **encoding, threads=threads)
         drop_missing = encoding["missing"] == "drop"

@@ -1,4 +1,4 @@
-"""Check the options that say what to scan and keep."""
+"""Check the options that say what to scan and keep, and on how many threads."""
 
 from collections.abc import Iterable
 from numbers import Integral, Real
@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from interplay._checks import positive_or_none
+from interplay._counting.workers import available_threads
 from interplay._errors import InputError
 from interplay._findings.request import Request
 
@@ -30,6 +31,10 @@ def checked_request(*, order: Any, involving: Any, pairs: Any, top: Any, by: Any
         None if involving is None else _involved(involving),
         None if pairs is None else _listed(pairs),
     )
+
+
+def thread_count(threads: Any) -> int:
+    return positive_or_none("threads", threads) or available_threads()
 
 
 def _names(given: Any) -> tuple[str, ...]:

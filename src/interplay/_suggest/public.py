@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from interplay._analysis.requests import checked_request
+from interplay._analysis.requests import checked_request, thread_count
 from interplay._checks import positive_or_none
 from interplay._counting.workers import available_threads
 from interplay._findings.request import Request
@@ -177,7 +177,3 @@ def terms_request(*, involving: Any = None, pairs: Any = None, top: Any = None, 
     if isinstance(pairs, pd.DataFrame) and "b" in pairs:  # An earlier result lists main effects too.
         pairs = pairs.dropna(subset="b")
     return checked_request(order=2, involving=involving, pairs=pairs, top=top, by="gain", alpha=alpha)
-
-
-def thread_count(threads: Any) -> int:
-    return positive_or_none("threads", threads) or available_threads()
