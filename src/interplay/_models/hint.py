@@ -12,6 +12,7 @@ from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._models.base import TableClassifier
 from interplay._models.concepts import Concept, Rows, decompose
+from interplay._models.distinct import distinct_rows
 from interplay._models.features import Training
 from interplay._models.naive_bayes import NEVER, checked_m
 from interplay._models.reduction import min_complexity_groups, min_error_groups
@@ -90,7 +91,7 @@ class HintClassifier(TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the hierarchy. A `sample_weight` means repeated rows."""
         learn = self._learner()
-        rows = _distinct_rows(self._learn_classes(X, y, sample_weight))
+        rows = _rows_of(self._learn_classes(X, y, sample_weight))
         return self._keep(learn(rows), _held_out_trust(rows, learn))
 
     def describe(self) -> str:
@@ -123,15 +124,10 @@ class HintClassifier(TableClassifier):
         return self._keep(Concept.from_state(state["root"], self._features.levels.tolist()), state["trust"])
 
 
-def _distinct_rows(training: Training) -> Rows:
-    """Sorted, so that neither the rows' order nor weights in place of repeats can change the model."""
-    table = np.vstack([training.codes, training.labels])
-    order = np.lexsort(table)
-    table = table[:, order]
-    starts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
-    weights = np.ones(len(order)) if training.weights is None else training.weights[order]
-    distinct, levels = table[:, starts].astype(np.int64), training.features.levels.tolist()
-    return Rows(distinct[:-1], distinct[-1], np.add.reduceat(weights, starts), levels, training.class_count)
+def _rows_of(training: Training) -> Rows:
+    distinct, weights = distinct_rows(training, range(len(training.codes)))
+    rows, levels = distinct.astype(np.int64), training.features.levels.tolist()
+    return Rows(rows[:-1], rows[-1], weights, levels, training.class_count)
 
 
 def _held_out_trust(rows: Rows, learn: Callable[[Rows], Concept]) -> float:

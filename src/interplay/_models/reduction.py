@@ -35,11 +35,10 @@ def context_counts(
     labels: Codes | Integers,
     weights: Floats | None = None,
     *,
-    value_count: int | None = None,
     class_count: int | None = None,
 ) -> Cells:
     """Count rows for either reduction. `context` holds a code array for each context column, if any."""
-    value_count = value_count or int(joint.max()) + 1
+    value_count = int(joint.max()) + 1
     class_count = class_count or int(labels.max()) + 1
     key, span = np.zeros(len(joint), np.int64), 1
     for column in context:

@@ -7,6 +7,7 @@ import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
 from interplay._counting.counter import Counter
+from interplay._models.distinct import distinct_rows
 from interplay._models.features import Training
 
 FOLDS = 5
@@ -35,14 +36,9 @@ class Folds:
 
 def deal(training: Training, columns: Sequence[int], seed: int) -> Folds:
     """Shuffle the distinct rows of each class, and deal their copies to the folds in turn."""
-    rows = np.vstack([training.codes[list(columns)], training.labels])
-    order = np.lexsort(rows)
-    rows = rows[:, order]
-    starts = np.flatnonzero(np.append(True, (rows[:, 1:] != rows[:, :-1]).any(axis=0)))
-    weights = np.ones(len(order)) if training.weights is None else training.weights[order]
-    frequency = np.add.reduceat(weights, starts)
-    shuffled = np.lexsort((np.random.default_rng(seed).random(len(starts)), rows[-1, starts]))
-    rows, frequency = np.ascontiguousarray(rows[:, starts[shuffled]]), frequency[shuffled]
+    rows, frequency = distinct_rows(training, columns)
+    shuffled = np.lexsort((np.random.default_rng(seed).random(len(frequency)), rows[-1]))
+    rows, frequency = np.ascontiguousarray(rows[:, shuffled]), frequency[shuffled]
 
     copies = np.maximum(frequency.round(6).round(), 1)
     turn = (np.arange(FOLDS)[:, None] - np.cumsum(copies % FOLDS) + copies % FOLDS) % FOLDS
