@@ -152,7 +152,7 @@ def test_column_order_and_rounding_noise_settle_no_tie(n_clusters):
     ],
 )
 def test_a_bad_option_is_named(option, value):
-    with pytest.raises(InputError, match=f"{option}={value!r}"):
+    with pytest.raises(InputError, match=f"{option}(=| is ){value!r}"):
         clusters(random_findings("abc"), **{option: value})
 
 

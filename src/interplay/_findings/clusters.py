@@ -1,7 +1,6 @@
 """Group the columns that say the same thing about the target (section 7.1 of the thesis)."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from interplay._arrays import Flags, Floats, Integers
+from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._findings import selection
 from interplay._findings.findings import Findings
@@ -90,13 +90,8 @@ def grow_tree(findings: Findings, *, linkage: str = "ward", cutoff: float | None
 def cut_tree(tree: Tree, n_clusters: int | None = None) -> list[list[int]]:
     """Give the leaves of each cluster, best first. With no number given, cut by silhouette."""
     size = len(tree.names)
-    if n_clusters is not None and (
-        not isinstance(n_clusters, Integral) or isinstance(n_clusters, bool) or not 1 <= n_clusters <= size
-    ):
-        raise InputError(
-            f"n_clusters={n_clusters!r} cannot be used. Give a whole number from 1 to {size}, "
-            "or None to choose by silhouette."
-        )
+    if n_clusters is not None:
+        whole_number("n_clusters", n_clusters, 1, size)
     if size == 0:
         return []
     labels = _best_cut(tree) if n_clusters is None else _cuts(tree, redundant_only=False)[size - n_clusters]

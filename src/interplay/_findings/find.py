@@ -145,16 +145,12 @@ class _Lookups:
 
     def table(self, a: str, b: str) -> pd.DataFrame:
         sample = self._sample
-        pair = np.array([sample.position(a), sample.position(b)])
-        if pair[0] == pair[1]:
+        if sample.position(a) == sample.position(b):
             raise InputError(f"A table needs two different columns, but {a!r} was given twice.")
-        levels = sample.levels[pair] - sample.dropped[pair]
-        counts = (
-            sample.counter.tables(pair[None]).table(0)[: levels[0], : levels[1]].reshape(-1, sample.classes)
-        )
-        labels = [sample.encoded.labels(column)[:kept] for column, kept in zip(pair, levels, strict=True)]
+        ((names, labels, counts),) = count_crosstabs(sample, [(a, b)])
+        counts = counts.reshape(-1, sample.classes)
         return pd.DataFrame(
             counts.astype(np.int64) if (counts % 1 == 0).all() and counts.max() < 2**53 else counts,
-            index=pd.MultiIndex.from_product(labels, names=list(sample.names[pair])),
+            index=pd.MultiIndex.from_product(labels, names=names),
             columns=pd.Index(sample.encoded.class_labels, name=sample.encoded.target),
         )

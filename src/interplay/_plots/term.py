@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from interplay._arrays import Flags, Floats, Integers
+from interplay._findings.crosstabs import largest
 from interplay._models.export.views import TermView
 from interplay._plots import palette
 from interplay._plots.sheet import FONT_SIZE, Sheet
@@ -38,17 +39,13 @@ def draw_term(view: TermView, *, ax: Axes | None = None) -> Sheet:
     if len(view.names) > 1:
         sheet.caption = _draw_maps(sheet, view)
         return sheet
-    outputs = _largest(view.rows @ np.abs(view.values), len(palette.GROUPS))
+    outputs = largest(view.rows @ np.abs(view.values), len(palette.GROUPS))
     sheet.caption = (_draw_steps if view.ordered[0] else _draw_dots)(sheet, view, outputs)
     if view.classes:
         _draw_classes(sheet, [view.classes[output] for output in outputs])
     if len(outputs) < len(view.classes):
         sheet.caption += f" Only the {len(outputs)} classes that it moves most are shown."
     return sheet
-
-
-def _largest(sizes: Floats, count: int) -> Integers:
-    return np.sort(np.argsort(-sizes, kind="stable")[:count])
 
 
 def _key_width(sheet: Sheet, view: TermView) -> float:
@@ -90,7 +87,7 @@ def _draw_steps(sheet: Sheet, view: TermView, outputs: Integers) -> str:
 
 
 def _draw_dots(sheet: Sheet, view: TermView, outputs: Integers) -> str:
-    ax, shown = sheet.ax, _largest(view.rows * np.abs(view.values).sum(axis=1), _MOST_DOTS)
+    ax, shown = sheet.ax, largest(view.rows * np.abs(view.values).sum(axis=1), _MOST_DOTS)
     if not view.classes:
         shown = shown[np.argsort(-view.values[shown, 0], kind="stable")]
     labels = [view.levels[0][level] for level in shown]
@@ -132,14 +129,14 @@ def _draw_maps(sheet: Sheet, view: TermView) -> str:
     order = (*rest, len(view.names), down, across)
     rows = np.broadcast_to(view.rows[..., None], view.values.shape).transpose(order)
     ys, xs = (
-        _largest(rows.swapaxes(at, 0).reshape(rows.shape[at], -1).sum(1), _MOST_LEVELS) for at in (-2, -1)
+        largest(rows.swapaxes(at, 0).reshape(rows.shape[at], -1).sum(1), _MOST_LEVELS) for at in (-2, -1)
     )
     values, errors, counts = (
         table[..., ys, :][..., xs]
         for table in (view.values.transpose(order), view.errors.transpose(order), rows)
     )
     weights = (np.abs(values) * counts).sum(axis=(-2, -1))
-    panels = [np.unravel_index(at, weights.shape) for at in _largest(weights.ravel(), _MOST_PANELS)]
+    panels = [np.unravel_index(at, weights.shape) for at in largest(weights.ravel(), _MOST_PANELS)]
     headings = [
         [f"{view.names[axis]}: {view.levels[axis][at]}" for axis, at in zip(rest, panel, strict=False)]
         + ([f"class {view.classes[panel[-1]]}"] if view.classes else [])
