@@ -1,4 +1,4 @@
-"""Figures and sentences that the printed summary and the page have in common."""
+"""Numbers and sentences that printed text, figures and the page have in common."""
 
 from interplay._findings import selection
 from interplay._findings.findings import Findings
@@ -8,6 +8,16 @@ def bits(value: float, *, signed: bool = False) -> str:
     """Write bits to four decimals, or to two digits where that would show only zeros."""
     sign = "+" if signed and value else ""
     return f"{value:{sign}.1e}" if 1e-12 < abs(value) < 5e-5 else f"{value:{sign}z.4f}"
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """Write "1 pair" or "1,770 pairs"."""
+    return f"{amount(number)} {noun if number == 1 else plural or noun + 's'}"
+
+
+def amount(number: float) -> str:
+    """Write a count, which weights may have made fractional."""
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
 def q_value(q: float) -> str:
@@ -63,3 +73,11 @@ def only_kept(findings: Findings, by: str) -> str:
         return ""
     score = "gain" if by == "nonadditive" else "non-additivity"
     return f"This covers only the pairs kept for their {score}: {kept:,} of {scanned:,}."
+
+
+def only_kept_triples(findings: Findings) -> str:
+    """Say so where the triples were kept by their gain, which is not what their test asks."""
+    kept, scanned = len(findings.triples), findings.triples_scanned
+    if findings.settings["by"] != "gain" or kept >= scanned:
+        return ""
+    return f"This covers only the triples kept for their gain: {kept:,} of {scanned:,}."

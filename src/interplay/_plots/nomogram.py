@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from interplay._arrays import Floats
+from interplay._findings.wording import counted
 from interplay._plots import palette
 from interplay._plots.sheet import FONT_SIZE, Sheet, dot_diameters
-from interplay._plots.text import counted, shortened
+from interplay._plots.text import shortened
 
 _MOST_RULERS = 20
 _WIDTH, _ROW = 560.0, 48.0

@@ -12,10 +12,10 @@ from interplay._arrays import Floats
 from interplay._errors import InputError
 from interplay._findings.crosstabs import THIN, Crosstab, Rates, Regions
 from interplay._findings.findings import Findings
-from interplay._findings.wording import percent
+from interplay._findings.wording import amount, percent
 from interplay._plots import diagram, palette
 from interplay._plots.sheet import FONT_SIZE, Sheet, box
-from interplay._plots.text import amount, shortened
+from interplay._plots.text import shortened
 
 MOST_LEVELS = 64
 _MOST_WRITTEN_CELLS = 400

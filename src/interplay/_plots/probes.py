@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from interplay._errors import InputError
+from interplay._findings.wording import counted
 from interplay._plots import palette
 from interplay._plots.sheet import FONT_SIZE, Sheet
-from interplay._plots.text import counted, shortened
+from interplay._plots.text import shortened
 
 _PANEL = 190  # points
 _PANELS_IN_A_ROW = 3

@@ -20,16 +20,6 @@ def bits(value: float, *, signed: bool = False) -> str:
     return wording.bits(value, signed=signed).replace("-", "\N{MINUS SIGN}")
 
 
-def counted(number: float, noun: str, plural: str | None = None) -> str:
-    """Write "1 pair" or "1,770 pairs"."""
-    return f"{amount(number)} {noun if number == 1 else plural or noun + 's'}"
-
-
-def amount(number: float) -> str:
-    """Write a count, which weights may have made fractional."""
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-
-
 def one_line(text: str) -> str:
     """Put spaces for line breaks and for the other characters that SVG cannot hold."""
     if text.isprintable():

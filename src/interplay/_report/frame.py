@@ -40,10 +40,9 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals.update(static=_static, theme=THEME, version=__version__)
     environment.filters.update(
-        amount=text.amount,
-        bits=text.bits,
+        amount=wording.amount,
         clipped=text.clipped,
-        counted=text.counted,
+        counted=wording.counted,
         explained=wording.explained,
         percent=wording.percent,
         q=wording.plain_q,

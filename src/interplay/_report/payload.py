@@ -12,7 +12,7 @@ from interplay._findings.crosstabs import Rates, Regions, largest
 from interplay._findings.findings import Findings
 from interplay._plots import diagram
 from interplay._plots.pair import MOST_LEVELS, darkest_rate
-from interplay._plots.text import amount, bits, shortened
+from interplay._plots.text import bits, shortened
 from interplay._report.catalogue import Catalogue, Entry, names_of
 
 _NAME_ROOM = 120  # letters
@@ -66,7 +66,7 @@ def _row(findings: Findings, entry: Entry) -> dict[str, Any]:
     depends = record["nonadditive_q"] <= findings.settings["alpha"]
     row = {
         "listed": entry.kept,
-        "rows": amount(record["rows"]),
+        "rows": wording.amount(record["rows"]),
         "gain": _figure(record["adjusted_gain"], bits(record["adjusted_gain"], signed=True)),
         "nonadditive": _figure(record["nonadditive"], bits(record["nonadditive"])),
         "nonadditiveQ": _q(record["nonadditive_q"]),
