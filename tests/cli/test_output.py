@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from plots.handmade import from_gains
 
-from interplay._cli import formats, summary
+from interplay._cli import formats
+from interplay._cli.notes import data_notes
 
 HOSTILE_NAMES = ("[bold]x[/bold] :smile:", "\x1b[31mred\x9b2J\x7f", "=1+1", "two\nlines\u202e")
 
@@ -78,8 +78,7 @@ def test_by_nonadditive_leads_with_those_pairs_and_says_what_was_not_kept(comman
 
 def test_many_warnings_of_one_kind_do_not_hide_a_leak():
     rows = [*(("simpson", (), f"reversal {i}") for i in range(40)), ("leak", (), "a leak")]
-    warnings = pd.DataFrame(rows, columns=["kind", "columns", "message"])
-    notes = [note.removeprefix("warning: ") for note in summary.notes(from_gains({}, {}, warnings=warnings))]
+    notes = [note.removeprefix("warning: ") for note in data_notes([], rows)]
     assert notes[:-1] == ["a leak", "reversal 0", "reversal 1", "reversal 2"]
     assert notes[-1].startswith("37 more")
 

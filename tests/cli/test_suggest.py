@@ -120,3 +120,9 @@ def test_mistakes(command, book, flags, words):
     status, out, err = command(*LINE, *flags.split())
     assert (status, out) == (2, "")
     assert words in err
+
+
+def test_the_help_offers_no_rule_for_bins_that_is_refused(command):
+    assert "mdl" in command("analyze", "--help").out
+    assert "--bins" in (shown := command("suggest", "--help").out)
+    assert "mdl" not in shown

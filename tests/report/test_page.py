@@ -206,7 +206,7 @@ def test_the_worst_case_stays_under_three_megabytes():
         settings={**strong.settings, "ignore": long, "nominal": long, "pairs": long},
         columns=columns.assign(name=long, read_as=long, levels=64),
         skipped=pd.DataFrame({"name": long, "reason": long[:50] * 100}),
-        warnings=pd.DataFrame({"kind": kinds * 100, "message": long[:900]}),
+        warnings=pd.DataFrame({"kind": kinds * 100, "columns": [()] * 900, "message": long[:900]}),
         pairs=pairs,
         square=lambda: (long[:100], pairs),
         tables=lambda tuples: [Crosstab(names, (long[:64], long[:64]), counts) for names in tuples],

@@ -5,8 +5,8 @@ from typing import Annotated
 import interplay
 from interplay._cli import terminal
 from interplay._cli.analyze import present
+from interplay._cli.arguments import REPORT
 from interplay._cli.destination import check_destination
-from interplay._cli.options import REPORT
 from interplay._cli.progress import showing_progress
 
 

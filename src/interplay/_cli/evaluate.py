@@ -8,7 +8,8 @@ from cyclopts import Parameter
 
 import interplay
 from interplay._cli import formats, models, spellings, terminal
-from interplay._cli.options import MAIN, Additive, Format, Frequency, ModelColumns, Reading, TableFile, Target
+from interplay._cli.arguments import MAIN, Format, TableFile, Target
+from interplay._cli.options import Additive, Frequency, ModelColumns, Reading
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 

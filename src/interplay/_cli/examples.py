@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from interplay._analysis.prepare import read_role, require_columns
 from interplay._analysis.rows import Role, held_rows
 from interplay._cli import models
-from interplay._cli.summary import some_names
+from interplay._cli.notes import data_notes
 from interplay._encoding.amounts import AMOUNTS, read_amounts
 from interplay._encoding.coders import Coder, NominalCoder, NumericCoder
 from interplay._encoding.columns import Rows, encode_columns
@@ -20,12 +20,12 @@ from interplay._encoding.reading import doubts, settle
 from interplay._encoding.rules import Rules, TableRules, default_rules, find_columns, table_rules
 from interplay._errors import InputError
 from interplay._evaluation.folds import Cases
+from interplay._findings.wording import counted
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.header import fold
 from interplay._io.tables import Table, TypedTable
 
-_WARNINGS_OF_A_KIND = 3
 _FEW_CLASSES = 5  # More numbers than this may well be counts.
 _NAMING_OPTIONS = ("nominal", "numeric", "special", "bins")
 _LIMITS = ("max_levels", "max_order", "max_terms")
@@ -47,7 +47,7 @@ class Examples(Cases):
             if self.labels.dtype.kind == "f"
             else f"{len(set(self.labels.tolist())):,} classes of"
         )
-        return f"{rows:,.15g} rows, {columns:,} column{'s' * (columns != 1)} and {what} {self.target!r}"
+        return f"{rows:,.15g} rows, {counted(columns, 'column')} and {what} {self.target!r}"
 
 
 def read_examples(
@@ -126,7 +126,7 @@ def read_examples(
         {role: own.name for role, own in offsets.items()},
         f"{label.name}_class" if is_cut else label.name,
         _options_for(set(trial.names), table, options),
-        list(_notes(skipped + trial.skipped, notices)),
+        list(data_notes(skipped + trial.skipped, notices, listed_by="'analyze --format json'")),
     )
 
 
@@ -213,15 +213,3 @@ def _options_for(names: Collection[str], table: Table, options: Mapping[str, Any
         if value:
             kept[option] = value
     return kept
-
-
-def _notes(skipped: Sequence[tuple[str, str]], notices: Sequence[Notice]) -> Iterator[str]:
-    names: dict[str, list[str]] = {}
-    for name, reason in skipped:
-        names.setdefault(reason, []).append(name)
-    yield from (f"Set aside {some_names(own)}: {reason}" for reason, own in names.items())
-    for kind in dict.fromkeys(notice.kind for notice in notices):
-        messages = [notice.message for notice in notices if notice.kind == kind]
-        yield from (f"warning: {message}" for message in messages[:_WARNINGS_OF_A_KIND])
-        if others := messages[_WARNINGS_OF_A_KIND:]:
-            yield f"warning: {len(others):,} more of this kind, which 'analyze --format json' lists."

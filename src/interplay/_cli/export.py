@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import interplay
 from interplay._cli import formats, spellings, terminal
-from interplay._cli.options import MAIN, ModelFile
+from interplay._cli.arguments import MAIN, ModelFile
 from interplay._errors import InputError
 
 _TO = Parameter(

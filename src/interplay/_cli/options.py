@@ -1,4 +1,4 @@
-"""Groups of flags. A command takes a group by naming its class as the type of a parameter.
+"""Groups of flags that several commands take, by naming the class as the type of a parameter.
 
 Each group's ``keywords`` are the library's arguments of the same names.
 """
@@ -9,53 +9,9 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from interplay._cli import spellings
+from interplay._cli.arguments import Bins, Count, Name, Names
 from interplay._errors import InputError
 
-MAIN = Group("Main", sort_key=0)
-REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Write an HTML report here.")
-
-
-def _refuse_flag(_type: object, file: str) -> None:
-    """FILE must take a hyphen for standard input, and so would take a misspelt flag too."""
-    if file.startswith("-") and file != "-":
-        raise ValueError("There is no such option. For a file of that name, put ./ in front.")
-
-
-def _refuse_fileset(_type: object, file: str) -> None:
-    if file.lower().endswith(".bed"):
-        raise ValueError(
-            "Only analyze and suggest read a PLINK fileset. Export the SNPs that you need as a table."
-        )
-
-
-File = Annotated[
-    str,
-    Parameter(
-        group=MAIN,
-        allow_leading_hyphen=True,
-        validator=_refuse_flag,
-        help="The table: CSV or other text, Excel, Parquet, ARFF, Orange or .bed. '-' is standard input.",
-    ),
-]
-TableFile = Annotated[
-    str,
-    Parameter(
-        group=MAIN,
-        allow_leading_hyphen=True,
-        validator=(_refuse_flag, _refuse_fileset),
-        help="The table: CSV or other text, Excel, Parquet, ARFF or Orange. '-' is standard input.",
-    ),
-]
-ModelFile = Annotated[str, Parameter(group=MAIN, help="A model's file, from 'interplay fit' or from save.")]
-Target = Annotated[str, Parameter(group=MAIN, metavar="COL", help="The column to explain.")]
-Format = Annotated[
-    Literal["table", "csv", "json"],
-    Parameter(group=MAIN, metavar="FORMAT", help="What to print."),
-]
-
-_Columns = Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)]
-_Column = Annotated[str | None, Parameter(metavar="COL")]
-_Count = Annotated[int | None, Parameter(metavar="N")]
 _Share = Annotated[float | None, Parameter(metavar="SHARE")]
 _Switch = Annotated[bool, Parameter(show_default=False)]
 
@@ -106,27 +62,26 @@ class Genetics:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-_COLUMNS = Group(
+COLUMNS = Group(
     "Columns", sort_key=2, help='COLS and VALUES are lists, as in id,"size, cm". Flags can repeat.'
 )
 _ROWS = Group("Rows", sort_key=3)
-_Bins = Annotated[tuple[str, ...], Parameter(metavar="RULE", show_default=False)]
 
 
-@Parameter(name="*", group=_COLUMNS)
+@Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    ignore: _Columns = ()
+    ignore: Names = ()
     """Leave these columns out."""
-    nominal: _Columns = ()
+    nominal: Names = ()
     """Read these columns as categories."""
     all_nominal: _Switch = False
     """Read every column as categories, except those in --numeric."""
-    numeric: _Columns = ()
+    numeric: Names = ()
     """Read these columns as numbers."""
     special: Annotated[tuple[str, ...], Parameter(metavar="COL=VALUES", show_default=False)] = ()
     """Codes that keep levels of their own, as in late=-1,-2."""
-    bins: _Bins = ()
+    bins: Bins = ()
     """How to cut numbers: auto, a number of bins, mdl, or cut points as in age=30,45,60."""
     max_levels: Annotated[int, Parameter(metavar="N")] = 64
     """Past this many levels, pool the rarest."""
@@ -142,10 +97,10 @@ class Columns:
         }
 
 
-@Parameter(name="*", group=_COLUMNS)
+@Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Encoding(Columns):
-    bins: _Bins = ()
+    bins: Bins = ()
     """How to cut numbers: auto (the default), a number of bins, mdl, or cut points as in age=30,45,60."""
     missing: Annotated[Literal["level", "drop"] | None, Parameter(metavar="RULE")] = None
     """An empty cell is a level (the default), or drops its row from that column's pairs (as in a .bed)."""
@@ -155,27 +110,27 @@ class Encoding(Columns):
         return super().keywords() | {"bins": spellings.bins(self.bins)} | missing
 
 
-@Parameter(name="*", group=_COLUMNS)
+@Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class ModelColumns(Columns):
-    max_levels: _Count = None  # type: ignore[assignment]
+    max_levels: Count = None  # type: ignore[assignment]
     """Past this many levels, pool the rarest. If not given, 256 for the additive model and 64 for others."""
 
 
 @Parameter(name="*", group=Group("The additive model", sort_key=4))
 @dataclass(frozen=True, kw_only=True)
 class Additive:
-    max_order: _Count = None
+    max_order: Count = None
     """The most columns in a term, from 1 to 4. 4 if not given."""
-    max_terms: _Count = None
+    max_terms: Count = None
     """The most terms of two or more columns."""
-    force: _Columns = ()
+    force: Names = ()
     """Add the term over these columns whatever the evidence. Repeat the flag for more."""
-    forbid: _Columns = ()
+    forbid: Names = ()
     """Let no term hold all of these columns. Repeat the flag for more."""
-    offset: _Column = None
+    offset: Name = None
     """The column of a known part of each row's score, on the link's scale."""
-    exposure: _Column = None
+    exposure: Name = None
     """The column that multiplies each row's mean, such as years insured. For poisson and gamma."""
 
     def keywords(self) -> dict[str, Any]:
@@ -188,50 +143,18 @@ class Additive:
 @Parameter(name="*", group=_ROWS)
 @dataclass(frozen=True, kw_only=True)
 class Frequency:
-    frequency: _Column = None
+    frequency: Name = None
     """The column that says how many times each row occurs."""
 
 
 @Parameter(name="*", group=_ROWS)
 @dataclass(frozen=True, kw_only=True)
 class Weighting(Frequency):
-    weight: _Column = None
+    weight: Name = None
     """The column of sampling weights."""
 
     def keywords(self) -> dict[str, Any]:
         return {"frequency": self.frequency, "weight": self.weight}
-
-
-@Parameter(name="*", group=Group("Scan", sort_key=4))
-@dataclass(frozen=True, kw_only=True)
-class Scan:
-    order: Annotated[int, Parameter(metavar="N")] = 2
-    """2 scans every pair, and 3 every triple as well."""
-    involving: _Columns = ()
-    """Scan only the pairs and triples that hold one of these columns."""
-    pairs: Annotated[tuple[str, ...], Parameter(metavar="COL,COL", show_default=False)] = ()
-    """Score just this pair. Repeat the flag for more."""
-    top: _Count = None
-    """Keep the N strongest synergies and N strongest redundancies, or the N surest non-additive pairs."""
-    by: Annotated[Literal["gain", "nonadditive"], Parameter(metavar="SCORE")] = "gain"
-    """What ranks and keeps pairs. nonadditive seeks effects that depend on the other column."""
-    alpha: Annotated[float, Parameter(metavar="RATE")] = 0.05
-    """The false discovery rate: a finding needs a q-value no larger than this."""
-    threads: _Count = None
-    """Threads to count on. One per core if not given."""
-    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
-    """Count on the Dask cluster whose scheduler listens here."""
-
-    def keywords(self) -> dict[str, Any]:
-        return {
-            "order": self.order,
-            "involving": spellings.items("--involving", self.involving) if self.involving else None,
-            "pairs": spellings.pairs(self.pairs) or None,
-            "top": self.top,
-            "by": self.by,
-            "alpha": self.alpha,
-            "threads": self.threads,
-        }
 
 
 def refuse_given(flags: object, defaults: object, why: str) -> None:

@@ -4,7 +4,8 @@
 
 import interplay
 from interplay._cli import formats
-from interplay._cli.options import ModelFile, Reading, TableFile
+from interplay._cli.arguments import ModelFile, TableFile
+from interplay._cli.options import Reading
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 

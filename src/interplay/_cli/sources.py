@@ -1,11 +1,8 @@
 """The FILE of a command that takes a table or a PLINK fileset."""
 
 import interplay
+from interplay._cli.arguments import is_fileset
 from interplay._cli.options import Genetics, Reading, refuse_given
-
-
-def is_fileset(file: str) -> bool:
-    return file.lower().endswith(".bed")
 
 
 def open_source(file: str, reading: Reading, genetics: Genetics) -> object:

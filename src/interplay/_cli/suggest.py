@@ -8,19 +8,10 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from interplay._cli import formats, spellings, terminal
-from interplay._cli.options import (
-    MAIN,
-    Encoding,
-    File,
-    Format,
-    Genetics,
-    Reading,
-    Target,
-    Weighting,
-    refuse_given,
-)
+from interplay._cli.arguments import MAIN, Bins, Count, File, Format, Names, Pairs, Target, is_fileset
+from interplay._cli.options import COLUMNS, Encoding, Genetics, Reading, Weighting, refuse_given
 from interplay._cli.progress import showing_progress
-from interplay._cli.sources import is_fileset, open_source
+from interplay._cli.sources import open_source
 from interplay._errors import InputError
 
 _PREDICTION = Parameter(
@@ -30,21 +21,27 @@ _PREDICTION = Parameter(
 )
 _FAMILY = Parameter(group=MAIN, metavar="NAME", help="Your model's family. Guessed if not given.")
 _Family = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma"]
-_Count = Annotated[int | None, Parameter(metavar="N")]
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class BlindEncoding(Encoding):
+    bins: Bins = ()
+    """How to cut numbers: auto (the default), a number of bins, or cut points as in age=30,45,60."""
 
 
 @Parameter(name="*", group=Group("Search", sort_key=4))
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    involving: Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)] = ()
+    involving: Names = ()
     """Judge only the pairs that hold one of these columns."""
-    pairs: Annotated[tuple[str, ...], Parameter(metavar="COL,COL", show_default=False)] = ()
+    pairs: Pairs = ()
     """Judge just this pair. Repeat the flag for more."""
-    top: _Count = None
+    top: Count = None
     """Print the first N terms."""
     alpha: Annotated[float, Parameter(metavar="RATE")] = 0.05
     """The false discovery rate: a finding needs a q-value no larger than this."""
-    threads: _Count = None
+    threads: Count = None
     """Threads to count on. One per core if not given."""
 
 
@@ -53,7 +50,7 @@ class Search:
 class Cells:
     pair: Annotated[str | None, Parameter(metavar="COL,COL")] = None
     """Show this pair's cells in place of the ranking."""
-    groups: _Count = None
+    groups: Count = None
     """Merge the cells into at most N groups that miss alike."""
 
     def names(self) -> list[str]:
@@ -77,7 +74,7 @@ def suggest(
     format: Format = "table",
     cells: Cells = Cells(),
     reading: Reading = Reading(),
-    encoding: Encoding = Encoding(),
+    encoding: BlindEncoding = BlindEncoding(),
     weighting: Weighting = Weighting(),
     search: Search = Search(),
     genetics: Genetics = Genetics(),

@@ -1,20 +1,20 @@
 """What ``interplay suggest`` prints."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from interplay._cli import terminal
-from interplay._cli.summary import some_names
+from interplay._cli.notes import data_notes
 from interplay._findings import wording
 from interplay._findings.request import Request
+from interplay._findings.wording import counted
 from interplay._suggest.cells import THIN
 from interplay._suggest.ranking import Ranking
 from interplay._suggest.study import Study
 
-_ROWS_SHOWN, _WARNINGS_OF_A_KIND = 10, 5
+_ROWS_SHOWN = 10
 
 
 def notes(study: Study, *, guessed: bool) -> Iterator[str]:
@@ -24,20 +24,7 @@ def notes(study: Study, *, guessed: bool) -> Iterator[str]:
         yield f"Guessed the family {outcomes.family}. If your model has another, give --family."
     if outcomes.family == "binomial":
         yield f"The predictions are read as the probability that {study.target} is {outcomes.classes[0]}."
-    for reason, names in _grouped((why, name) for name, why in study.sample.encoded.skipped).items():
-        yield f"Set aside {some_names(names)}: {reason}"
-    for messages in _grouped((notice.kind, notice.message) for notice in study.notices).values():
-        for message in messages[:_WARNINGS_OF_A_KIND]:
-            yield f"warning: {message}"
-        if others := messages[_WARNINGS_OF_A_KIND:]:
-            yield f"warning: {len(others):,} more of this kind, which --format json lists."
-
-
-def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups
+    yield from data_notes(study.sample.encoded.skipped, study.notices)
 
 
 def as_json(study: Study, key: str, frame: pd.DataFrame) -> str:
@@ -54,7 +41,7 @@ def as_json(study: Study, key: str, frame: pd.DataFrame) -> str:
 
 def term_blocks(study: Study, ranking: Ranking, request: Request) -> list[terminal.Block]:
     found = ranking.terms[ranking.terms["q"] <= request.alpha]
-    searched = f"{_counted(ranking.columns, 'main effect')} and {_counted(ranking.pairs, 'pair')}"
+    searched = f"{counted(ranking.columns, 'main effect')} and {counted(ranking.pairs, 'pair')}"
     if found.empty:
         verdict = (
             f"Found nothing that your model lacks: of {searched}, none would improve it by more than chance "
@@ -107,12 +94,8 @@ def cell_blocks(study: Study, cells: pd.DataFrame, pair: Sequence[str]) -> list[
 
 
 def _title(study: Study) -> terminal.Block:
-    size = f"{study.sample.rows:,.0f} rows, {_counted(len(study.sample.names), 'column')}"
+    size = f"{study.sample.rows:,.0f} rows, {counted(len(study.sample.names), 'column')}"
     return [terminal.heading(f"Target {study.target}", f"{size}, {study.outcomes.family} family")]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _amount(value: float) -> str:

@@ -1,26 +1,13 @@
 """What a person reads of an analysis."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 
 from interplay._cli import terminal
+from interplay._cli.notes import some_names
 from interplay._findings import selection, wording
 from interplay._findings.findings import Findings
 
 _ROWS_SHOWN = 10
-_NAMES_SHOWN = 8
-
-
-def notes(findings: Findings) -> Iterator[str]:
-    """What was done to the data or is suspect in it, which the user should hear whatever the format."""
-    for reason, names in findings.skipped.groupby("reason", sort=False)["name"]:
-        yield f"Set aside {some_names(list(names))}: {reason}"
-    for kind in selection.warnings_by_kind(findings):
-        for message in kind.first:
-            yield f"warning: {message}"
-        if kind.others:
-            yield f"warning: {len(kind.others):,} more of this kind, which --format json lists."
 
 
 def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
@@ -117,7 +104,7 @@ def _effects(found: pd.DataFrame, most: int) -> terminal.Block:
 
 
 def _triples(findings: Findings, supported: pd.DataFrame, most: int) -> terminal.Block:
-    shown = supported.sort_values("nonadditive_p", kind="stable").head(most)
+    shown = supported.head(most)
     figures = {
         "adj. gain": _signed(shown["adjusted_gain"]),
         "nonadditive": list(map(wording.bits, shown["nonadditive"])),
@@ -126,10 +113,7 @@ def _triples(findings: Findings, supported: pd.DataFrame, most: int) -> terminal
     }
     meaning = "the three do what their pairs cannot explain" + _share(shown, supported)
     block = _pairs("Triples", meaning, shown, figures)
-    kept, scanned = len(findings.triples), findings.triples_scanned
-    if findings.settings["by"] != "gain" or kept == scanned:
-        return block
-    return [*block, f"This covers only the triples kept for their gain: {kept:,} of {scanned:,}."]
+    return [*block, only_kept] if (only_kept := wording.only_kept_triples(findings)) else block
 
 
 def _pairs(title: str, meaning: str, pairs: pd.DataFrame, figures: dict[str, list[str]]) -> terminal.Block:
@@ -147,8 +131,3 @@ def _share(shown: pd.DataFrame, whole: pd.DataFrame) -> str:
 
 def _signed(values: "pd.Series[float]") -> list[str]:
     return [wording.bits(value, signed=True) for value in values]
-
-
-def some_names(names: list[str]) -> str:
-    rest = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + rest

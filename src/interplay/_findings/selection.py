@@ -5,6 +5,7 @@ figures as counted, and no test.
 """
 
 import math
+from collections.abc import Iterable
 from numbers import Real
 from typing import NamedTuple, TypeAlias
 
@@ -119,10 +120,10 @@ def level(findings: Findings) -> str:
     return f"q \N{LESS-THAN OR EQUAL TO} {findings.settings['alpha']:g}"
 
 
-def warnings_by_kind(findings: Findings) -> list[Warnings]:
+def warnings_by_kind(warnings: Iterable[tuple[str, object, str]]) -> list[Warnings]:
     """Group the warnings, so that dozens of one kind cannot hide another. Leaks come first."""
     messages: dict[str, list[str]] = {"leak": []}
-    for kind, message in findings.warnings[["kind", "message"]].to_numpy():
+    for kind, _columns, message in warnings:
         messages.setdefault(kind, []).append(message)
     most = _WARNINGS_OF_A_KIND
     return [Warnings(kind, texts[:most], texts[most:]) for kind, texts in messages.items() if texts]

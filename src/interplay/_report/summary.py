@@ -45,8 +45,7 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "pairs_scanned": findings.tuples_scanned,
         "pairs_kept": len(findings.pairs),
         "triples_scanned": findings.triples_scanned,
-        "triples_kept": len(findings.triples),
-        "by": findings.settings["by"],
+        "only_kept_triples": wording.only_kept_triples(findings),
         "alpha": findings.settings["alpha"],
         "weighted": findings.settings.get("weight") is not None,
         "settings": {name: _setting(value) for name, value in findings.settings.items()},
@@ -60,7 +59,7 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "other_readings": _grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
         "warnings": [
             (kind, first, Listing.of(others, _MOST_WARNINGS))
-            for kind, first, others in selection.warnings_by_kind(findings)
+            for kind, first, others in selection.warnings_by_kind(findings.warnings.to_numpy())
         ],
         "skipped": _grouped(findings.skipped, "reason"),
         "skipped_count": len(findings.skipped),
@@ -68,9 +67,8 @@ def summarize(findings: Findings) -> dict[str, Any]:
 
 
 def _short_forms(findings: Findings, room: int) -> dict[str, str]:
-    long = [
-        name for name in findings.columns["name"] if 2 * len(name) > room
-    ]  # A letter may be twice as wide.
+    # A letter may be twice as wide.
+    long = [name for name in findings.columns["name"] if 2 * len(name) > room]
     return dict(zip(long, shortened(long, room), strict=True))
 
 

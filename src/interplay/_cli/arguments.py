@@ -1,0 +1,58 @@
+"""Single arguments and flags that several commands take."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+MAIN = Group("Main", sort_key=0)
+REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Write an HTML report here.")
+
+
+def is_fileset(file: str) -> bool:
+    return file.lower().endswith(".bed")
+
+
+def _refuse_flag(_type: object, file: str) -> None:
+    """FILE must take a hyphen for standard input, and so would take a misspelt flag too."""
+    if file.startswith("-") and file != "-":
+        raise ValueError("There is no such option. For a file of that name, put ./ in front.")
+
+
+def _refuse_fileset(_type: object, file: str) -> None:
+    if is_fileset(file):
+        raise ValueError(
+            "Only analyze and suggest read a PLINK fileset. Export the SNPs that you need as a table."
+        )
+
+
+File = Annotated[
+    str,
+    Parameter(
+        group=MAIN,
+        allow_leading_hyphen=True,
+        validator=_refuse_flag,
+        help="The table: CSV or other text, Excel, Parquet, ARFF, Orange or .bed. '-' is standard input.",
+    ),
+]
+TableFile = Annotated[
+    str,
+    Parameter(
+        group=MAIN,
+        allow_leading_hyphen=True,
+        validator=(_refuse_flag, _refuse_fileset),
+        help="The table: CSV or other text, Excel, Parquet, ARFF or Orange. '-' is standard input.",
+    ),
+]
+ModelFile = Annotated[str, Parameter(group=MAIN, help="A model's file, from 'interplay fit' or from save.")]
+Target = Annotated[str, Parameter(group=MAIN, metavar="COL", help="The column to explain.")]
+Format = Annotated[
+    Literal["table", "csv", "json"],
+    Parameter(group=MAIN, metavar="FORMAT", help="What to print."),
+]
+
+# The kinds of value in the groups of flags.
+Names = Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)]
+Name = Annotated[str | None, Parameter(metavar="COL")]
+Pairs = Annotated[tuple[str, ...], Parameter(metavar="COL,COL", show_default=False)]
+Count = Annotated[int | None, Parameter(metavar="N")]
+Bins = Annotated[tuple[str, ...], Parameter(metavar="RULE", show_default=False)]
