@@ -135,3 +135,12 @@ def test_analyze_leaves_the_heavy_libraries_unloaded():
         "print([name for name in ('sklearn', 'scipy.stats', 'matplotlib') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_file_without_a_header_gets_a_hint(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("39,red,low\n50,blue,high\n" * 10)
+    with pytest.raises(interplay.InputError, match="header=False"):
+        interplay.analyze(path, "class")
+    path.write_text("38,red,low\n" + "39,red,low\n50,blue,high\n" * 10)
+    assert "header=False" in interplay.analyze(path, "low").warnings["message"].sum()

@@ -227,3 +227,11 @@ def test_a_result_can_be_pickled_and_outlives_its_files(tmp_path):
     assert (
         pickle.loads(saved).table("s1", "s2").loc["A/A", "G/G"].sum() == (calls[:, :2] == [2, 0]).all(1).sum()
     )
+
+
+def test_a_snp_can_be_the_target_and_a_prefix_gets_a_hint(tmp_path):
+    calls = np.random.default_rng(0).integers(0, 3, (200, 3))
+    path = write_fileset(tmp_path, calls, 1 + np.arange(200) % 2)
+    assert analyze(path, "s3").classes == ("A/A", "A/G", "G/G")
+    with pytest.raises(InputError, match=r"add \.bed"):
+        analyze(path.with_suffix(""), "phenotype")

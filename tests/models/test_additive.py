@@ -208,3 +208,23 @@ def test_bad_options_name_their_cause(options, known, message):
     X, _ = table(100)
     with pytest.raises(InputError, match=message):
         InteractionRegressor(**options).fit(X, X.t, **known)
+
+
+def test_a_pair_is_found_in_a_few_aggregated_cells():
+    X = pd.DataFrame(np.indices((4, 3, 3)).reshape(3, -1).T.astype(str), columns=list("abc"))
+    claims = np.random.default_rng(0).poisson(2000 * (1 + (X.c == "0")) * (1 + ((X.a == "0") & (X.b == "2"))))
+    assert joint_terms(InteractionRegressor("poisson").fit(X, claims)) == {("a", "b")}
+
+
+def test_slips_that_would_spoil_a_model_in_silence_are_named(tmp_path):
+    X, _ = table(100)
+    with pytest.warns(UserWarning, match="sums to 1"):
+        InteractionClassifier().fit(X, X.t, sample_weight=np.full(100, 0.01))
+    model = InteractionRegressor("poisson").fit(X, X.t, exposure=1 + X.s)
+    with pytest.warns(UserWarning, match="leaves out the exposure"):
+        model.score(X, X.t)
+    with pytest.raises(InputError, match="Give exposure="):
+        model.to_html(tmp_path / "model.html", X, X.t)
+    for arguments, message in (((X, "t"), "the name 't'"), (("table.csv", X.t), "X is a file")):
+        with pytest.raises(InputError, match=message):
+            InteractionClassifier().fit(*arguments)

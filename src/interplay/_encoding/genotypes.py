@@ -12,7 +12,7 @@ from interplay._encoding.columns import EncodedColumns, Rows
 from interplay._encoding.encoded import Loci
 from interplay._encoding.rules import TableRules
 from interplay._errors import InputError
-from interplay._io.plink import Fileset, GenotypeTable
+from interplay._io.plink import Fileset, GenotypeTable, genotype_names
 from interplay._jit import tight_kernel
 from interplay._progress import listener
 
@@ -27,10 +27,7 @@ class _Lookup(NamedTuple):
     occurs: Flags  # (SNPs, 4): none, one and two copies of the first allele, and no call
 
     def coder(self, index: int) -> NominalCoder:
-        one, two = map(str, self.alleles[index])
-        if one == two:  # Both are unknown.
-            one, two = "A1", "A2"
-        spellings = compress([f"{two}/{two}", f"{one}/{two}", f"{one}/{one}"], self.occurs[index])
+        spellings = compress(genotype_names(*self.alleles[index]), self.occurs[index])
         return NominalCoder(tuple(spellings), (), bool(self.occurs[index, 3]), from_numbers=False)
 
     def fine(self, _index: int) -> None:

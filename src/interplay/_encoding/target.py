@@ -5,9 +5,7 @@ from dataclasses import replace
 from interplay._encoding.coders import NumericCoder
 from interplay._encoding.encoded import Notice
 from interplay._encoding.fitting import Fitted, fit_nominal, fit_numeric
-from interplay._encoding.identifiers import (
-    is_identifier,
-)
+from interplay._encoding.identifiers import is_identifier
 from interplay._encoding.rules import FEW_VALUES, Rules
 from interplay._encoding.summary import Summary, is_whole
 from interplay._errors import InputError
@@ -56,6 +54,13 @@ def with_classes(name: str, fitted: Fitted) -> Fitted:
             f"The target {name!r} has only one class, {fitted.coder.labels()[0]!r}, so no column can tell "
             "anything about it. Choose another target, or add rows of another class."
         )
+    # A column that is called y may well hold y and n.
+    if len(name) > 1 and name in fitted.coder.labels():
+        message = (
+            f"The target {name!r} has a class of its own name. If a file's first row is data, pass "
+            "header=False (--no-header)."
+        )
+        return Fitted(fitted.coder, [*fitted.notices, Notice("reading", (name,), message)])
     return fitted
 
 

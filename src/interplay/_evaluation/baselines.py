@@ -47,6 +47,10 @@ def read_cases(model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, 
                 raise InputError(f"An {role} for each class cannot be cross-validated. Leave out X and y.")
             offsets[role] = unused_name(role, [column.name for column in columns])
             columns.append(Numbers(offsets[role], np.ascontiguousarray(values[:, 0])))
+    if lacking := [role for role in model._arrays if role not in offsets]:
+        raise InputError(
+            f"The model was fitted with an array as its {lacking[0]}. Give {lacking[0]}= here too."
+        )
     if is_classifier(model) and "exposure" in offsets:
         raise InputError("A classifier takes no exposure. Leave it out.")
     used = {*model._features.names, *offsets.values()}

@@ -141,7 +141,7 @@ class GenotypeTable(Table):
         name = self.names[position]
         if position < len(self.snps):
             copies = self.calls(np.array([position]), slice(None), 1)[0]
-            spellings = self.genotypes(position)
+            spellings = genotype_names(*self.snps.loc[position, ["allele_1", "allele_2"]])
             return Labels(name, np.array(spellings, object), copies.clip(-1).astype(np.int32)).respelled(
                 spellings
             )
@@ -164,6 +164,13 @@ class GenotypeTable(Table):
             choices = " or ".join(map(repr, traits[:8] or [PHENOTYPE]))
             raise InputError(f"There is no phenotype {str(name)!r} in {self._where}. Give {choices}.")
         return self.positions[alike[0]]
+
+
+def genotype_names(one: object, two: object) -> list[str]:
+    """Spell the genotypes with none, one and two copies of allele `one`."""
+    if one == two:  # Both are unknown.
+        one, two = "A1", "A2"
+    return [f"{two}/{two}", f"{one}/{two}", f"{one}/{one}"]
 
 
 def _checked_size(bed: Path) -> int:

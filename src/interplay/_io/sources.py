@@ -123,7 +123,9 @@ class Source:
                 raise InputError("Nothing is piped to standard input. Pipe a table in, or give its path.")
             return sys.stdin.buffer.read()
         except FileNotFoundError:
-            raise InputError(f"There is no file {where}. Check the path.") from None
+            is_prefix = Path(f"{self.path}.bed").expanduser().is_file()
+            remedy = "For the PLINK fileset, add .bed to the name." if is_prefix else "Check the path."
+            raise InputError(f"There is no file {where}. {remedy}") from None
         except OSError as error:
             raise InputError(
                 f"Cannot read {where}: {error.strerror}. Give the path of a readable file."

@@ -69,6 +69,8 @@ class Table(ABC):
             unshown = len(self.names) - _NAMES_SHOWN
             shown = ", ".join(repr(known[:40]) for known in self.names[:_NAMES_SHOWN])
             remedy = f"Choose among {shown}" + (f" and {unshown:,} more." if unshown > 0 else ".")
+            if any(known.isdecimal() for known in self.names[:_NAMES_SHOWN]):
+                remedy += " If a file's first row is data, pass header=False (--no-header)."
         raise InputError(f"There is no column {name!r}, given for {role}. {remedy}")
 
     @cached_property

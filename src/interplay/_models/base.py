@@ -1,5 +1,7 @@
 """What every estimator shares: scikit-learn's conventions, over raw frames."""
 
+import os
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -16,8 +18,9 @@ from interplay._arrays import Codes, Flags, Floats
 from interplay._checks import row_weights
 from interplay._encoding.rules import TableRules, default_rules, table_rules
 from interplay._errors import InputError
-from interplay._io import open_table
+from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
+from interplay._io.plink import Fileset
 from interplay._io.tables import Table
 from interplay._models.features import Features, Training, fit_features
 
@@ -64,6 +67,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, skip_check_array=True)
         rules, weights = self._rules(table), row_weights("sample_weight", sample_weight, table.rows)
         kept = weights > 0
+        if weights.sum() <= 2 and table.rows >= 20:
+            message = (
+                f"sample_weight sums to {weights.sum():.3g}, and counts repeated rows, so the model will "
+                "learn next to nothing. Scale the weights to average one."
+            )
+            warnings.warn(message, stacklevel=2)
         columns = []
         for position, name in enumerate(table.names):
             own = rules.of(position)
@@ -140,6 +149,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 def checked_target(estimator: Any, y: Any, rows: int) -> NDArray[Any]:
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise InputError(f"y is the name {y!r:.60}. Give the values, and leave that column out of X.")
     if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object).infer_objects()  # NumPy would turn nullable booleans and integers into floats.
     values = np.asarray(column_or_1d(y, warn=True))
@@ -171,6 +182,8 @@ def checked_labels(estimator: Any, y: Any, kept: Flags) -> tuple[NDArray[Any], C
 def as_data(X: Any, least_rows: int = 1) -> Any:
     if isinstance(X, Table) or (hasattr(X, "columns") and not issparse(X)):
         return X
+    if isinstance(X, str | os.PathLike | Source | Fileset):
+        raise InputError("X is a file. Give a frame or an array, or fit a table's file with `interplay fit`.")
     if isinstance(X, list | tuple):  # Without this, numbers beside text would become text.
         X = np.array(X, object)
     return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)

@@ -11,7 +11,6 @@ from interplay._arrays import Floats
 from interplay._errors import InputError
 from interplay._models.additive.families import FAMILIES
 from interplay._models.additive.model import AdditiveModel, with_fine_bins
-from interplay._models.additive.offsets import Offset
 from interplay._models.base import checked_labels, checked_target
 from interplay._models.features import fit_features
 
@@ -77,7 +76,7 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         self._remember_target(y)
         count = len(self.classes_)
         self._family = FAMILIES["binomial" if count == 2 else "multinomial"]
-        self._offset, added = Offset.of_training(columns, kept, offset, None, self._family)
+        added = self._read_offsets(columns, kept, offset, None)
         if count > 2 and offset is not None and added.shape[1] != count:
             raise InputError(
                 f"With {count} classes the offset needs {count} columns. Give one for each class."
@@ -101,6 +100,11 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         """The most probable class of each row."""
         best = self.predict_log_proba(X, offset=offset).round(12).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        self._warn_of_arrays()
+        return float(super().score(X, y, sample_weight))
 
 
 class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
@@ -168,7 +172,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         columns, rules, kept, weights = self._read_first(X, sample_weight)
         target = self._family.checked(checked_target(self, y, len(kept))[kept])[:, None]
         self._remember_target(y)
-        self._offset, added = Offset.of_training(columns, kept, offset, exposure, self._family)
+        added = self._read_offsets(columns, kept, offset, exposure)
         no_classes = np.zeros(len(target), np.uint16)
         training = fit_features(columns, with_fine_bins(rules, columns, weights), no_classes, 1, weights)
         self._features = training.features
@@ -185,3 +189,8 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         """Each row's mean. Without an exposure here or by name at fit time, it is for an exposure of one."""
         scores = self._link_scores(X, offset, exposure)
         return self._family.mean(scores)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R squared."""
+        self._warn_of_arrays()
+        return float(super().score(X, y, sample_weight))

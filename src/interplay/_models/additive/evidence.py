@@ -53,11 +53,13 @@ def select(
     # Each accepted block leaves a factor F, and takes F F' from the Hessians.
     factors = np.empty((*slopes.shape, 0))
 
+    problem = posterior.problem
+    observations = None if problem.family.least_dispersion is None else problem.observations
+
     def evidence(index: int) -> tuple[float, float]:
         span = spans[index]
-        return _best_variance(
-            slopes[:, span], hessians[:, span, span] - factors[:, span] @ factors[:, span].mT
-        )
+        hessian = hessians[:, span, span] - factors[:, span] @ factors[:, span].mT
+        return _best_variance(slopes[:, span], hessian, observations)
 
     margins = {index: evidence(index)[0] - bar(block) for index, block in enumerate(candidates)}
     while margins:
@@ -67,9 +69,7 @@ def select(
         del margins[index]
         if margin <= 0:
             continue
-        if (
-            margin < max(margins.values(), default=0) - 1e-6
-        ):  # Its figure was stale, and another may be better.
+        if margin < max(margins.values(), default=0) - 1e-6:  # It was stale, and another may be better.
             margins[index] = margin
             continue
         yield candidates[index], variance
@@ -82,9 +82,13 @@ def select(
         factors = np.concatenate([factors, factor], axis=2)
 
 
-def _best_variance(slope: Floats, hessian: Floats) -> tuple[float, float]:
+def _best_variance(slope: Floats, hessian: Floats, observations: float | None) -> tuple[float, float]:
+    """Given `observations`, the dispersion is estimated from so many, and falls by what the term explains."""
     values, vectors = np.linalg.eigh(hessian)
     values, squares = np.maximum(values, 0).ravel(), ((vectors.mT @ slope[:, :, None]) ** 2).ravel()
     variances = np.geomspace(min(0.1 / (values.max() + 1e-300), 1), _LARGEST_START, 24)[:, None]
-    gains = (variances * squares / (1 + variances * values) - np.log1p(variances * values)).sum(axis=1) / 2
+    explained = (variances * squares / (1 + variances * values)).sum(axis=1)
+    if observations is not None:
+        explained = -observations * np.log1p(-np.minimum(explained / observations, 0.999))
+    gains = (explained - np.log1p(variances * values).sum(axis=1)) / 2
     return float(gains.max().round(9)), float(variances[gains.argmax(), 0])

@@ -1,5 +1,6 @@
 """What the additive classifier and regressor share: fitting, scoring, and reading the terms."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -10,7 +11,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from interplay._arrays import Floats
+from interplay._arrays import Flags, Floats
 from interplay._checks import is_list, whole_number
 from interplay._encoding.rules import Rules, TableRules
 from interplay._errors import InputError
@@ -33,6 +34,7 @@ class AdditiveModel(Exportable):
     _intercept: Floats  # (outputs,)
     _terms: list[Term]
     _offset: Offset
+    _arrays: list[str]  # "offset" and "exposure", where the fit had them as arrays
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_terms")
@@ -110,6 +112,19 @@ class AdditiveModel(Exportable):
                 return term
         raise InputError(f"The model has no term over {tuple(columns)!r}. Choose one from its terms_.")
 
+    def _read_offsets(self, columns: list[Column], kept: Flags, offset: Any, exposure: Any) -> Floats:
+        self._offset, added = Offset.of_training(columns, kept, offset, exposure, self._family)
+        given = {"offset": offset, "exposure": exposure}
+        self._arrays = [role for role, own in given.items() if not isinstance(own, str | None)]
+        return added
+
+    def _warn_of_arrays(self) -> None:
+        for role in getattr(self, "_arrays", ()):
+            message = (
+                f"score leaves out the {role}, which the fit had as an array. Name a column of X instead."
+            )
+            warnings.warn(message, stacklevel=3)
+
     def _link_scores(self, X: Any, offset: Any, exposure: Any) -> Floats:
         table, positions = self._open_later(X)
         codes = self._features.encode(table, positions)
@@ -174,10 +189,12 @@ class AdditiveModel(Exportable):
             "intercept": self._intercept.tolist(),
             "terms": [term.to_state() for term in self._terms],
             "offset": self._offset._asdict(),
+            "arrays": self._arrays,
         }
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
         self._family, self._offset = FAMILIES[state["family"]], Offset(**state["offset"])
+        self._arrays = list(state["arrays"])
         self._intercept = np.array(state["intercept"], np.float64)
         self._terms = [Term.from_state(term) for term in state["terms"]]
         return super()._restore(state)
