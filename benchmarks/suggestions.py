@@ -117,6 +117,15 @@ def complete_model(rng, family, *, levels=(2, 3, 4, 6), skew=3, base=-0.5, extra
     return interplay.suggest_terms(data, "y", "mean", family, threads=1, **options)
 
 
+def totals(rng, extra):
+    """A row for each of 144 cells, with exposures that differ a hundredfold."""
+    table = pd.DataFrame(np.indices((2, 3, 4, 6)).reshape(4, -1).T, columns=list("abcd"))
+    exposure = rng.lognormal(5.5, 1, len(table))
+    claims = draw(rng, "poisson", np.log(0.1 * exposure) + additive(rng, table, 0.3), extra=extra)
+    rates, _ = fitted(table, list(table), "poisson", claims, exposure)
+    return interplay.suggest_terms(table, claims, rates * exposure, "poisson", threads=1)
+
+
 def three_classes(rng):
     table = factors(rng, 3000, {"a": 2, "b": 3, "c": 4, "d": 6}, skew=3)
     shares = softmax(np.column_stack([additive(rng, table, 0.3) for _ in range(3)]), axis=1)
@@ -144,6 +153,8 @@ COMPLETE = {
     **{family: (partial(complete_model, family=family), 200) for family in LAWS},
     "multinomial": (three_classes, 200),
     "over-dispersed counts": (partial(complete_model, family="poisson", extra=3.0), 200),
+    "aggregated counts": (partial(totals, extra=0.0), 200),
+    "aggregated counts, over-dispersed": (partial(totals, extra=0.01), 200),
     "sparse counts": (partial(complete_model, family="poisson", base=-2, **SPARSE), 100),
     "sparse binomial": (partial(complete_model, family="binomial", base=-2, **SPARSE), 100),
     "sparse gamma": (partial(complete_model, family="gamma", **SPARSE), 100),

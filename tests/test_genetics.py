@@ -235,3 +235,13 @@ def test_a_snp_can_be_the_target_and_a_prefix_gets_a_hint(tmp_path):
     assert analyze(path, "s3").classes == ("A/A", "A/G", "G/G")
     with pytest.raises(InputError, match=r"add \.bed"):
         analyze(path.with_suffix(""), "phenotype")
+
+
+def test_a_target_indexed_by_id_is_matched_and_a_missing_code_is_refused(tmp_path):
+    calls = np.random.default_rng(0).integers(0, 3, (200, 3))
+    status = 1 + (calls[:, 0] == calls[:, 1])
+    path = write_fileset(tmp_path, calls, status)
+    by_id = pd.Series(status, [f"{at:03}" for at in range(200)]).sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(analyze(path, by_id).pairs, analyze(path, status).pairs)
+    with pytest.raises(InputError, match="holds -9"):
+        analyze(path, np.where(calls[:, 2], status, -9))

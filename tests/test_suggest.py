@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
+from scipy.stats import f
 
 from interplay import InputError, actual_vs_expected, read_plink, suggest_terms
 
@@ -290,3 +291,31 @@ def test_ignore_takes_what_analyze_takes(ignore):
     frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(40, 4)))
     assert suggest_terms(frame, "3", [0.5] * 40, ignore=ignore)["a"].tolist() == ["2"]
     assert set(suggest_terms(frame, "3", [0.5] * 40, ignore=0)["a"]) == {"1", "2"}
+
+
+def totals(rng, effect):
+    cells = pd.DataFrame(np.indices((4, 3, 3)).reshape(3, -1).T, columns=list("abc"))
+    years = rng.uniform(200, 5000, 36)
+    rate = 0.1 * (1 + (cells.a == 0)) * (1 + effect * ((cells.a == 0) & (cells.b == 2)))
+    claims = rng.poisson(years * rate * rng.gamma(500, 1 / 500, 36))
+    fit = sm.GLM(claims, dummies(cells.a, cells.b, cells.c), LAWS["poisson"], exposure=years).fit()
+    return cells, claims, fit
+
+
+def test_aggregated_counts_get_the_f_test_of_quasi_likelihood():
+    cells, claims, fit = totals(np.random.default_rng(0), 0.6)
+    best = suggest_terms(cells, claims, fit.fittedvalues, "poisson").iloc[0]
+    full = sm.GLM(claims, dummies(cells.a * 3 + cells.b), LAWS["poisson"], exposure=fit.fittedvalues).fit()
+    null = sm.GLM(claims, np.ones(36), LAWS["poisson"], exposure=fit.fittedvalues).fit()
+    ratio = (null.deviance - full.deviance) / 6 / (full.pearson_chi2 / 24)
+    assert (best.a, best.b) == ("a", "b")
+    assert best.p == pytest.approx(f.sf(ratio, 6, 24), rel=1e-3)
+    assert best.q < 0.001
+
+
+def test_a_series_in_another_order_is_refused():
+    table = book("poisson", 300)
+    with pytest.raises(InputError, match="in another order"):
+        suggest_terms(table.sort_values("a"), "y", table["mean"])
+    shuffled = table.sort_values("a")
+    assert len(suggest_terms(shuffled.drop(columns="mean"), "y", shuffled["mean"])) > 0

@@ -193,3 +193,11 @@ def test_fit_writes_a_report_with_scores(command, policies):
     for flags, words in (("--report m.json", "same file"), ("--report m.html --model tan", "does not apply")):
         status, _, err = command(*f"{FIT} {flags}".split())
         assert (status, words in err) == (2, True)
+
+
+def test_predict_passes_columns_through_as_they_are_spelled(command, policies):
+    command(*f"{FIT} --model poisson --exposure years".split())
+    policies[:3].assign(id=["007", "", "=1+1"]).to_csv("new.csv", index=False)
+    status, out, _ = command("predict", "m.json", "new.csv", "--keep", "id")
+    assert (status, [line.split(",")[0] for line in out.splitlines()]) == (0, ["id", "007", "", "'=1+1"])
+    assert "with commas" in command("predict", "m.json", "new.csv", "--keep", "id", "age").err

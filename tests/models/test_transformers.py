@@ -106,6 +106,5 @@ def test_the_fit_decides_the_form_of_the_levels(forms):
 
 def test_selector_gives_a_lazy_frame_back_lazy():
     fitted = InteractionSelector().fit(GRID, GRID["v"] > 0.5)
-    with pytest.warns(pl.exceptions.PerformanceWarning):  # Asking for a lazy frame's names draws it.
-        kept = fitted.transform(pl.from_pandas(GRID).lazy())
+    kept = fitted.transform(pl.from_pandas(GRID).lazy())
     assert kept.collect().to_dict(as_series=False) == {"v": GRID["v"].tolist()}

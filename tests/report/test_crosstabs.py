@@ -80,3 +80,9 @@ def test_tuples_are_counted_as_pandas_counts_them():
             cells = pd.MultiIndex.from_product([*crosstab.levels, list("pqr")])
             expected = frame.value_counts([*names, "y"]).reindex(cells, fill_value=0)
             assert (crosstab.names, crosstab.counts.ravel().tolist()) == (names, expected.tolist())
+
+
+def test_a_study_is_told_by_its_cases_even_where_they_are_the_commoner():
+    crosstab = Crosstab(("a", "b"), (["0", "1"],) * 2, np.tile([60.0, 40.0], (2, 2, 1)))
+    assert Rates.of(crosstab, ("case", "control")).telling_classes() == [0]
+    assert Rates.of(crosstab, ("no", "yes")).telling_classes() == [1]

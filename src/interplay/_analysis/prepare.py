@@ -15,6 +15,7 @@ from interplay._encoding.rules import Rules, default_rules, find_columns, table_
 from interplay._encoding.streamed import StreamedRows, encode_streamed
 from interplay._errors import InputError
 from interplay._io import Source, open_table
+from interplay._io.alignment import lined_up
 from interplay._io.columns import Column, Labels
 from interplay._io.convert import read_vector
 from interplay._io.plink import GenotypeTable, as_fileset
@@ -127,6 +128,7 @@ def read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> Role
     if isinstance(given, str | Integral):
         position = table.find(given, role)
         return Role(table.names[position], position, None, position in nominal_at)
+    given = lined_up(table, given, role)
     own_name = getattr(given, "name", None)
     name = role if own_name is None or own_name == "" else str(own_name)
     column = read_vector(name, given)
@@ -134,6 +136,12 @@ def read_role(table: Table, given: Any, role: str, nominal_at: set[int]) -> Role
         raise InputError(
             f"The {role} has {len(column):,} values, but the table has {table.rows:,} rows. "
             "Give one for each row."
+        )
+    is_phenotype = role == "target" and isinstance(table, GenotypeTable)
+    if is_phenotype and not isinstance(column, Labels) and (column.values == -9).any():
+        raise InputError(
+            "The target holds -9, which to PLINK means missing, as does 0 among cases and controls. Set "
+            "those to NaN, or give a phenotype file."
         )
     if name not in table.positions:
         return Role(name, None, column)

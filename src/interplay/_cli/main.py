@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn, TextIO
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from interplay._cli import spellings, terminal
 from interplay._cli.analyze import analyze
@@ -55,6 +55,8 @@ def run(arguments: Sequence[str]) -> int:
     except CycloptsError as error:
         command = " ".join(["interplay", *app.parse_commands(arguments)[0]])
         terminal.note(f"error: {error}")
+        if isinstance(error, UnusedCliTokensError):
+            terminal.note("Join a list with commas and no spaces, and put a name that has spaces in quotes.")
         terminal.note(f"See '{command} --help'.")
         return _USERS_MISTAKE
     except InputError as error:

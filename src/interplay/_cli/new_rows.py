@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from interplay._encoding.amounts import read_amounts
 from interplay._encoding.coders import UNSEEN
+from interplay._encoding.naming import spell_value
 from interplay._encoding.reading import doubts
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Labels, spell
@@ -37,9 +38,10 @@ class NewRows(NamedTuple):
     table: Table
     model: Any  # what is left to apply to `table`
     warnings: list[str]
+    kept: dict[str, list[str]]  # columns to pass through
 
 
-def read_new_rows(source: Source, model: Any) -> NewRows:
+def read_new_rows(source: Source, model: Any, keep: Sequence[str]) -> NewRows:
     """Open a file by the names of the model's columns, which are x0, x1, ... after a fit on an array."""
     steps = list(_steps(model))
     sources: Sequence[str] = steps[0]._features.names
@@ -52,7 +54,19 @@ def read_new_rows(source: Source, model: Any) -> NewRows:
     offsets = {role: name for role, name in named.items() if name is not None}
     table = open_table(source, [*(sources[column] for column in features.usable), *offsets.values()])
     rest = make_pipeline(*steps) if len(steps) > 1 else steps[0]
-    return NewRows(_AsFitted(table, fitted.names, sources), rest, _warnings(features, offsets, table))
+    kept = [table.column(table.find(name, "keep"), keep_spelling=True) for name in keep]
+    warnings = _warnings(features, offsets, table)
+    return NewRows(
+        _AsFitted(table, fitted.names, sources), rest, warnings, {own.name: _cells(own) for own in kept}
+    )
+
+
+def _cells(column: Column) -> list[str]:
+    if isinstance(column, Labels):
+        return list(np.append(column.levels, "")[column.index])
+    notation = column.reading.notation
+    cells = zip(column.values.tolist(), column.is_missing(), strict=True)
+    return ["" if is_missing else spell_value(value, notation) for value, is_missing in cells]
 
 
 def _steps(model: Any) -> Iterator[Any]:

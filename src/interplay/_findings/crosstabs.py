@@ -36,11 +36,12 @@ class Rates(NamedTuple):
     levels: tuple[list[str], ...]
     counts: Floats
     additive: Floats  # by the main effects of a pair, or by the three pair terms of a triple
+    classes: Sequence[str] = ()
 
     @classmethod
-    def of(cls, crosstab: Crosstab) -> "Rates":
+    def of(cls, crosstab: Crosstab, classes: Sequence[str] = ()) -> "Rates":
         additive = additive_counts(Counted(Tables.of(crosstab.counts)))
-        return cls(*crosstab, additive.reshape(crosstab.counts.shape))
+        return cls(*crosstab, additive.reshape(crosstab.counts.shape), classes)
 
     @property
     def sizes(self) -> Floats:
@@ -70,11 +71,12 @@ class Rates(NamedTuple):
     def telling_classes(self) -> list[int]:
         """List the classes worth showing, first the one that departs most from the additive counts.
 
-        Of two classes one says it all: the rarer, or of equal ones the last, as "yes" follows "no".
+        Of two classes one says it all: a study's cases, or the rarer, or of equal ones the last, as "yes"
+        follows "no".
         """
         totals = self.counts.reshape(-1, self.counts.shape[-1]).sum(axis=0)
         if len(totals) == 2:
-            return [int(totals[1] <= totals[0])]
+            return [0 if tuple(self.classes) == ("case", "control") else int(totals[1] <= totals[0])]
         departure = (self.surprise() ** 2).reshape(-1, len(totals)).sum(axis=0)
         # Where the effects add up exactly, the class that the columns tell most about leads.
         independent = self.sizes[..., None] * ratio(totals, totals.sum(keepdims=True))
@@ -87,13 +89,16 @@ class Rates(NamedTuple):
         totals = [self.sizes.sum(axis=tuple(other for other in axes if other != axis)) for axis in axes]
         kept = [largest(total, count) for total, count in zip(totals, most, strict=True)]
         levels = tuple([names[at] for at in own] for names, own in zip(self.levels, kept, strict=True))
-        return Rates(self.names, levels, self.counts[np.ix_(*kept)], self.additive[np.ix_(*kept)])
+        return Rates(
+            self.names, levels, self.counts[np.ix_(*kept)], self.additive[np.ix_(*kept)], self.classes
+        )
 
     def longest_first(self) -> "Rates":
         """Put the columns in order of their number of levels, the most first."""
         order = sorted(range(len(self.names)), key=lambda axis: -len(self.levels[axis]))
         names, levels = tuple(self.names[at] for at in order), tuple(self.levels[at] for at in order)
-        return Rates(names, levels, self.counts.transpose(*order, -1), self.additive.transpose(*order, -1))
+        counts, additive = (table.transpose(*order, -1) for table in (self.counts, self.additive))
+        return Rates(names, levels, counts, additive, self.classes)
 
 
 class Regions(NamedTuple):

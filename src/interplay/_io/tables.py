@@ -100,7 +100,7 @@ class ArrayTable(Table):
 class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__(frame.columns.tolist(), len(frame))
-        self._frame = frame
+        self._frame, self.index = frame, frame.index
 
     def column(self, position: int, *, keep_spelling: bool = False) -> Column:
         return from_pandas(self.names[position], self._frame.iloc[:, position])

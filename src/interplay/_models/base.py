@@ -180,7 +180,7 @@ def checked_labels(estimator: Any, y: Any, kept: Flags) -> tuple[NDArray[Any], C
 
 
 def as_data(X: Any, least_rows: int = 1) -> Any:
-    if isinstance(X, Table) or (hasattr(X, "columns") and not issparse(X)):
+    if isinstance(X, Table) or ((hasattr(type(X), "columns") or hasattr(X, "columns")) and not issparse(X)):
         return X
     if isinstance(X, str | os.PathLike | Source | Fileset):
         raise InputError("X is a file. Give a frame or an array, or fit a table's file with `interplay fit`.")

@@ -49,7 +49,7 @@ def plot_pair(
 def draw_pair(
     findings: Findings, a: str, b: str, *, ax: Axes | None = None, target_class: object = None
 ) -> Sheet:
-    whole = Rates.of(Crosstab.of(findings.table(a, b)))
+    whole = Rates.of(Crosstab.of(findings.table(a, b)), findings.classes)
     label = whole.telling_classes()[0] if target_class is None else _place(findings, target_class)
     rates = whole.commonest([MOST_LEVELS] * 2)
     names = [*rates.names, findings.target]

@@ -38,6 +38,7 @@ class Catalogue:
         drawn: Iterable[Sequence[str]],
     ) -> None:
         kinds = [frame.head(_MOST_ENTRIES).to_dict("records") for frame in found.values()]
+        self._classes = findings.classes
         self._entries: dict[frozenset[str], Entry] = {}
         self._add(_in_turns(records[:featured] for records in kinds), _MOST_ENTRIES)
         self._add_drawn(findings, drawn)
@@ -61,7 +62,7 @@ class Catalogue:
         """Give an entry's table, unless it was too large to count or holds no rows."""
         names = names_of(record)
         if names not in self._rates and names in self._crosstabs and self._crosstabs[names].counts.any():
-            self._rates[names] = Rates.of(self._crosstabs[names])
+            self._rates[names] = Rates.of(self._crosstabs[names], self._classes)
         return self._rates.get(names)
 
     def _add(self, records: Iterable[Record], most: int, *, kept: bool = True) -> None:

@@ -13,6 +13,7 @@ from interplay._stats.tails import log_chi_square_tail
 from interplay._suggest.outcomes import Outcomes
 from interplay._suggest.refit import Effect, add_by, hessians, newton_step, refit
 from interplay._suggest.strata import strata
+from interplay._suggest.totals import Totals
 
 _STRATA_PER_CLASS, _MOST_STRATA = 8, 64
 _LEAST_EVENTS = 1.0
@@ -100,8 +101,17 @@ class Judge:
         df = max(full.rank - null.rank, 0)
         if not df:
             return Verdict(0.0, 0, 0.0)
-        log_p = self._score_test(means, weights, moments, null.scores, null.rank, levels, cells)
-        return Verdict(null.deviance - full.deviance, df, log_p)
+        deviance = null.deviance - full.deviance
+        log_p = None
+        if self.family.name == "poisson" and not self.sampling:
+            counts = Totals(self._amounts[rows, 0], self._exposures[rows, 0], self.weights[rows])
+            if counts.are_aggregated(full.rank):
+                log_p = counts.log_p(
+                    deviance, df, self.family.mean(full.scores)[groups, 0], cells[groups], full.rank
+                )
+        if log_p is None:
+            log_p = self._score_test(means, weights, moments, null.scores, null.rank, levels, cells)
+        return Verdict(deviance, df, log_p)
 
     def _score_test(
         self,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from interplay._analysis.prepare import missing_rule, prepare, read_role
 from interplay._arrays import Codes, Flags, Floats
@@ -24,7 +23,6 @@ from interplay._suggest.outcomes import (
     read_outcomes,
     vectors_of,
 )
-from interplay._suggest.people import lined_up
 
 _SURELY_OFF = 4  # standard errors
 
@@ -57,8 +55,8 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
         )
     encoding["missing"] = missing_rule(data, encoding.get("missing"))
     table = open_table(data, expect=[*names_in(target), *names_in(prediction)])
-    label = read_role(table, lined_up(table, target, "target"), "target", set())
-    vectors = vectors_of(lined_up(table, prediction, "prediction"))
+    label = read_role(table, target, "target", set())
+    vectors = vectors_of(prediction)
     roles = [read_role(table, one, "prediction", set()) for one in vectors]
     if label.position is not None and label.position in [role.position for role in roles]:
         raise InputError(f"Column {label.name!r} is both the target and the prediction. Change one.")
@@ -69,7 +67,6 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
     amounts = np.ones(table.rows)
     for option in ("frequency", "weight"):
         if encoding.get(option) is not None:
-            encoding[option] = lined_up(table, encoding[option], option)
             weigher = read_role(table, encoding[option], option, set())
             if weigher.position is not None and weigher.position == label.position:
                 raise InputError(f"Column {label.name!r} is both the target and the {option}. Change one.")
@@ -81,7 +78,7 @@ def read_study(data: Any, target: Any, prediction: Any, family: Any, threads: in
         )
 
     # The encoding never looks at the target. All that it needs of one is which rows count.
-    stand_in = pd.Series(np.where(kept, kept.cumsum() % 2, np.nan), name=f"rows with {label.name}")
+    stand_in = np.where(kept, kept.cumsum() % 2, np.nan)
     ignored = find_columns(table, encoding.get("ignore"), "ignore")
     ignored |= {role.position for role in (label, *roles) if role.position is not None}
     encoding["ignore"] = [table.names[position] for position in ignored]

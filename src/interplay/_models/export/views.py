@@ -15,7 +15,7 @@ from interplay._models.additive.offsets import Offset
 from interplay._models.additive.terms import Term
 from interplay._models.features import Features
 
-_UNITS = {"binomial": "log odds", "multinomial": "log probability", "gaussian": "mean"}
+_UNITS = {"binomial": "log odds", "multinomial": "class's log odds", "gaussian": "mean"}
 
 
 class Parts(NamedTuple):

@@ -1,4 +1,4 @@
-"""Line up values that carry people's IDs with a PLINK fileset."""
+"""Values from outside a table go with its rows by position, unless their index says otherwise."""
 
 from typing import Any
 
@@ -6,13 +6,28 @@ import pandas as pd
 
 from interplay._errors import InputError
 from interplay._io.plink import GenotypeTable
-from interplay._io.tables import Table
+from interplay._io.tables import PandasTable, Table
 
 
 def lined_up(table: Table, given: Any, role: str) -> Any:
-    """Put a series or frame indexed by IID, or by FID and IID, in the .fam's order. Leave all else alone."""
-    if not isinstance(table, GenotypeTable) or not isinstance(given, pd.Series | pd.DataFrame):
-        return given
+    if isinstance(given, pd.Series):
+        if isinstance(table, GenotypeTable):
+            return _by_person(table, given, role)
+        if isinstance(table, PandasTable) and _is_reordered(given.index, table.index):
+            raise InputError(
+                f"The {role} has the index of the table, in another order. To match rows by label, give "
+                "values.loc[table.index]. To match them by position, give values.to_numpy()."
+            )
+    return given
+
+
+def _is_reordered(given: "pd.Index[Any]", own: "pd.Index[Any]") -> bool:
+    alike = len(given) == len(own) and given.nlevels == own.nlevels
+    return alike and not given.equals(own) and bool(given.isin(own).all() & own.isin(given).all())
+
+
+def _by_person(table: GenotypeTable, given: "pd.Series[Any]", role: str) -> "pd.Series[Any]":
+    """Put a series indexed by IID, or by FID and IID, in the .fam's order."""
     index = given.index
     if not len(index):
         raise InputError(f"The {role} is empty. Give a value for each person.")
