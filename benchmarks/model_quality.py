@@ -102,6 +102,7 @@ def measure(fit, X, y, family, folds):
     if fit is lightgbm:
         X = X.astype(dict.fromkeys(text_columns(X), "category"))
         X = X.set_axis([f"x{at}" for at in range(X.shape[1])], axis=1)  # It refuses some characters in names.
+        y = y if family else np.unique(y, return_inverse=True)[1]  # It wants numbers as its held-out labels.
     splits = (KFold if family else StratifiedKFold)(3, shuffle=True, random_state=0).split(X, y)
     results = []
     for train, test in list(splits)[:folds]:

@@ -64,10 +64,15 @@ def fine_additivity_log_p(counted: Counted, df: Floats) -> Floats:
         terms += [coarse & ~(1 << 2 * column) for column in range(order)]
     full = Designs.of(counted.tables, [*terms, coarse])
     joint_cells = full.owners * full.most_parameters + full.parameters[:, -1]
-    full = _effective(full, counted, np.unique(joint_cells, return_inverse=True)[1])
+    _, firsts, cells = np.unique(joint_cells, return_index=True, return_inverse=True)
+    full = _effective(full, counted, cells)
     reduced = full._replace(parameters=np.ascontiguousarray(full.parameters[:, :-1]))
-    deviance = logistic.deviance(reduced, logistic.fit(reduced)) - logistic.deviance(full, logistic.fit(full))
-    return log_chi_square_tail(deviance, df)
+    fitted = logistic.fit(reduced)
+    deviance = logistic.deviance(reduced, fitted) - logistic.deviance(full, logistic.fit(full))
+    # The term's cells are the coarse ones, so it is their thinness that raises the deviance's mean.
+    by_cell = np.column_stack([np.bincount(cells, one) for one in fitted.T]).astype(np.float64)
+    starts = np.searchsorted(full.owners[firsts], np.arange(len(df) + 1))
+    return log_deviance_tail(deviance, np.maximum(fitted_deviance(by_cell, starts, df), df), df)
 
 
 def _effective(designs: Designs, counted: Counted, groups: Integers) -> Designs:

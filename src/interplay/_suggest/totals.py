@@ -38,7 +38,8 @@ class Totals(NamedTuple):
         pearson = self.frequencies @ ratio(squares, fitted) / left
         # The large rows decide a cell's total, and extra variance shows most in them.
         free = fitted * (1 - ratio(fitted, np.bincount(cells, self.frequencies * fitted)[cells]))
-        dispersion = max(pearson, self.frequencies @ squares / max(self.frequencies @ free, 1e-300))
+        pooled = float(self.frequencies @ squares) / max(float(self.frequencies @ free), 1e-300)
+        dispersion = max(float(pearson), pooled)
         if dispersion > _PLAUSIBLE_DISPERSION:
             return None
         by_ratio = fdtrc(df, left, deviance / df / max(dispersion, 1))
