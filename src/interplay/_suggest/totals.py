@@ -37,7 +37,8 @@ class Totals(NamedTuple):
         squares = (self.actual - fitted) ** 2
         pearson = self.frequencies @ ratio(squares, fitted) / left
         # The large rows decide a cell's total, and extra variance shows most in them.
-        free = fitted * (1 - ratio(fitted, np.bincount(cells, self.frequencies * fitted)[cells]))
+        of_cell = np.bincount(cells, self.frequencies * fitted).astype(np.float64)[cells]
+        free = fitted - ratio(fitted**2, of_cell)
         pooled = float(self.frequencies @ squares) / max(float(self.frequencies @ free), 1e-300)
         dispersion = max(float(pearson), pooled)
         if dispersion > _PLAUSIBLE_DISPERSION:
