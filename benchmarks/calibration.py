@@ -103,6 +103,16 @@ def scans():
             yield Scenario(name, draw, ALL_TESTS, RARELY, most_runs)
 
 
+def triples():
+    events = {"triples": partial(any_finding, frame="triples", column="nonadditive_q")}
+    for name, draw in {
+        "2 to 8 levels, 3,000 rows": partial(tables.noise, rows=3_000, levels=FEW),
+        "skewed levels, 500 rows": partial(tables.noise, rows=500, levels=FEW, skew=1.5),
+        "one strong predictor, 3,000 rows": partial(tables.one_predictor, rows=3_000, levels=FEW),
+    }.items():
+        yield Scenario(f"triples: {name}", scanned(draw, order=3), events, RARELY, 500)
+
+
 def weights(adult):
     shape = {"levels": MIXED, "skew": 1.0, "classes": (0.75, 0.25)}
     for name, draw in {
@@ -165,8 +175,8 @@ def additive():
     yield logistic("nearly deterministic, 15x15", tables.additive_threshold, 10_000, levels=15, slope=2.0)
     numeric = partial(tables.additive_numeric, correlation=0.8)
     yield logistic("numbers correlated at 0.8", numeric, 5_000)
-    yield logistic("numbers correlated at 0.8", numeric, 200_000, 300)
-    yield logistic("numbers correlated at 0.8, curved effects", numeric, 200_000, 300, curved=True)
+    yield logistic("numbers correlated at 0.8", numeric, 200_000, 1_000)
+    yield logistic("numbers correlated at 0.8, curved effects", numeric, 200_000, 1_000, curved=True)
 
 
 def power():
@@ -211,7 +221,8 @@ def coverage():
 
 
 def all_scenarios(adult=None):
-    return [*nulls(), *scans(), *weights(adult), *zero_gains(), *additive(), *power(), *coverage()]
+    kinds = nulls(), scans(), triples(), weights(adult), zero_gains(), additive(), power(), coverage()
+    return [scenario for kind in kinds for scenario in kind]
 
 
 def draws(scenario, runs):
