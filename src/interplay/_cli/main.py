@@ -1,6 +1,7 @@
 """The list of commands, and how a run ends."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ from interplay._errors import InputError
 from interplay._version import __version__
 
 _COMMANDS: Sequence[Callable[..., None]] = (demo, analyze, fit, predict, evaluate, suggest, export)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # At the default, collecting during imports takes a tenth of a run.
 _USERS_MISTAKE = 2
 _CLOSED_PIPE = 141  # What a shell reports of a program that SIGPIPE ended.
 
@@ -32,6 +34,7 @@ def main() -> NoReturn:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     terminal.escape_unencodable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
@@ -44,6 +47,7 @@ def main() -> NoReturn:
         _discard(sys.stdout)
         terminal.note("error: The disk is full, so the output is incomplete. Free some space and run again.")
         status = _USERS_MISTAKE
+    gc.freeze()  # Spares the exit a last walk over every imported object.
     sys.exit(status)
 
 

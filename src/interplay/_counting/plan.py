@@ -20,7 +20,7 @@ from interplay._arrays import Flags, Integers
 
 PANEL_BITS = 256  # A row of a panel fills one vector register.
 # By order: enough work to hide Python's share of a tile, yet few enough rows to stay in cache.
-_STRIP_ROWS = {2: 1024, 3: 4096}
+_STRIP_ROWS = {2: 1024, 3: 2048}
 
 
 class Panel(NamedTuple):
