@@ -74,7 +74,7 @@ def two_threads(name, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=TABLES)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     print("| workload | seconds | rate | peer | its rate | ratio |\n|---|---|---|---|---|---|")
     for name, by, peer in CONTESTS:
