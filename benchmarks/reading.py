@@ -1,7 +1,7 @@
 """Reading and encoding a CSV file, beside pandas.read_csv: python benchmarks/reading.py [WORKLOAD ...]
 
-The columns are text, integers and floats in turn. Each figure is one run on one thread in a fresh process,
-timed after the imports. Memory is the peak above that of the imports, so this needs Linux.
+The columns are text, integers and floats in turn. Each figure is the best of five runs on one thread, in
+fresh processes, timed after the imports. Memory is the peak above theirs, so this needs Linux.
 """
 
 import argparse
@@ -59,8 +59,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
             apart(write, path, rows, columns)
-            theirs, their_peak = apart(measure, "pandas", path)
-            ours, our_peak = apart(measure, "interplay", path)
+            rounds = [[apart(measure, reader, path) for reader in ("pandas", "interplay")] for _ in range(5)]
+            (theirs, their_peak), (ours, our_peak) = np.min(rounds, axis=0)
             print(
                 f"{rows:,} x {columns} ({path.stat().st_size / 2**20:,.0f} MB): {ours:.2f} CPU s, "
                 f"{our_peak:,.0f} MB; pandas {theirs:.2f} s, {their_peak:,.0f} MB; ratio {ours / theirs:.2f}",

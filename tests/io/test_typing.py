@@ -214,3 +214,19 @@ def test_overrides_read_the_notation_too(tmp_path):
     path = saved(tmp_path / "t.csv", ["1,5", "10,5", "2,5", "refused"])
     assert fitted(path, special={"a": ["refused"]}).labels() == ["1.5", "2.5", "10.5", "refused"]
     assert fitted({"a": ["1,5", "10,5", "02,5"]}, numeric="a").labels() == ["1.5", "2.5", "10.5"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_code"),
+    [
+        ("00", True),
+        ("09.5", True),
+        ("-07", True),
+        ("+01", True),
+        ("0", False),
+        ("-0.5", False),
+        ("0e3", False),
+    ],
+)
+def test_a_leading_zero_makes_a_code_whatever_the_sign(cell, is_code):
+    assert isinstance(guess_type("c", pa.array(["10", cell], pa.large_string())), Labels) == is_code

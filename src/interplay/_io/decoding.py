@@ -38,7 +38,8 @@ def to_utf8(content: bytes, where: str, encoding: str | None) -> bytes:
 
 def without_marks(content: bytes) -> bytes:
     """Drop byte-order marks. Files that were joined have one before each header."""
-    return content.replace(codecs.BOM_UTF8, b"")
+    may_have_one = codecs.BOM_UTF8[:1] in content  # One byte is found many times faster than three.
+    return content.replace(codecs.BOM_UTF8, b"") if may_have_one else content
 
 
 def not_text(where: str) -> InputError:

@@ -78,7 +78,7 @@ def _split_quickly(content: bytes, start: int, layout: Layout) -> pa.Table | Non
             pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator,
-                newlines_in_values=True,
+                newlines_in_values=quoted,
                 invalid_row_handler=lambda row: (
                     "error" if row.text.strip(layout.separator + " \t") else "skip"
                 ),

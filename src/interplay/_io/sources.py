@@ -13,7 +13,7 @@ from interplay._errors import InputError
 from interplay._io.columns import Dialect
 from interplay._io.tables import Table
 
-MOST_TEXT_BYTES_HELD = 200_000_000
+MOST_TEXT_BYTES_HELD = 400_000_000
 MOST_UNZIPPED_BYTES = 1_000_000_000
 _PARQUET_MARK = b"PAR1"
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -212,7 +212,12 @@ def _cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
 def _may_have_codes(cells: pa.Array, values: NDArray[Any]) -> bool:
     if (long := np.abs(values) >= EXACT_INTEGERS).any() and _any_match(cells.filter(long), r"^[-+]?\d+$"):
         return True
-    return _any_match(cells, r"^[-+]?0\d")
+    # A zero and then a digit, after any sign. Comparing text costs a tenth of what a pattern does.
+    early = cells.filter(pc.less(cells, "0:"))
+    between = (
+        pc.and_(pc.greater_equal(early, f"{sign}00"), pc.less(early, f"{sign}0:")) for sign in ("", "-", "+")
+    )
+    return any(pc.any(found).as_py() for found in between)
 
 
 def _may_be_grouped(cells: pa.Array, dialect: Dialect) -> bool:

@@ -70,7 +70,9 @@ def _render(parts: Parts, target: str, settings: dict[str, Any], scores: _Scores
         joint_count=len(joint),
         unused={"first": unused[:_MOST_NAMED], "rest": len(unused[_MOST_NAMED:])},
         scores=scores and _scored(scores),
-        settings={option: str(value) for option, value in settings.items()},
+        settings={
+            option: "not set" if str(own) in ("None", "()") else str(own) for option, own in settings.items()
+        },
     )
 
 
