@@ -61,7 +61,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"X has {table.rows} rows and {len(table.names)} columns. Give a table with data."
             )
-        if isinstance(X, Table):
+        # Only these two may lack names. scikit-learn does not find those of every other kind of frame.
+        if not isinstance(X, np.ndarray | pd.DataFrame):
             self.n_features_in_, self.feature_names_in_ = len(table.names), np.array(table.names, object)
         else:
             validate_data(self, X, skip_check_array=True)
