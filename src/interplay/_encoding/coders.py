@@ -131,8 +131,8 @@ class NumericCoder:
             raise InputError(
                 f"Column {column.name!r} was fitted as numeric, but now holds "
                 f"{column.levels[column.index[unreadable.argmax()]]!r:.60}, which is not a "
-                f"{self.notation.kind} as the fitted rows spelled them. Correct that cell, leave it empty, or "
-                "state the file's decimal mark or order of day and month."
+                f"{self.notation.kind} as the fitted rows spelled them. Correct that cell, leave it empty, "
+                "or state the file's decimal mark or order of day and month."
             )
         return np.append(codes, np.uint16(_missing_code(self)))[column.index]
 
