@@ -7,7 +7,7 @@ from interplay._encoding.reading import settle
 from interplay._encoding.rules import Rules
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels, spell
-from interplay._io.text import read_numbers
+from interplay._io.text import as_numbers
 
 AMOUNTS = Rules("numeric")
 _ABOVE_ZERO = ("exposure", "gamma target")
@@ -25,10 +25,7 @@ def settled_amounts(column: Column, role: str, rows: range | Integers) -> Floats
     notation = column.reading.notation
     if notation.kind != "number":
         raise InputError(f"The {role} {column.name!r} holds {notation.kind}s. Convert it to numbers.")
-    if isinstance(column, Labels):
-        values = np.append(read_numbers(column.levels, notation)[0], np.nan)[column.index]
-    else:
-        values = column.values.astype(np.float64)
+    values = as_numbers(column)
     fit, wanted = np.isfinite(values), "a finite number"
     if role in _ABOVE_ZERO:
         fit, wanted = fit & (values > 0), "a number above zero"

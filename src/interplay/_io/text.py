@@ -162,6 +162,15 @@ def read_numbers(
     return values, np.isnan(values) & flags(cells.is_valid())
 
 
+def as_numbers(column: Column, notation: Notation | None = None) -> Floats:
+    """Read each cell, by default in the column's own notation. One that is missing or no number is NaN."""
+    if isinstance(column, Labels):
+        return np.append(read_numbers(column.levels, notation or column.reading.notation)[0], np.nan)[
+            column.index
+        ]
+    return column.values.astype(np.float64)
+
+
 def read_plain(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
     """Read by one cast what programs write. It agrees with `type_labels`, which takes all else."""
     # A failed cast of a whole column is slow, so a few cells get the first say. They can only say no.

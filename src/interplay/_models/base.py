@@ -17,14 +17,13 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from interplay._arrays import Codes, Flags, Floats
 from interplay._checks import row_weights
 from interplay._encoding.rules import TableRules, default_rules, table_rules
+from interplay._encoding.target import MOST_CLASSES
 from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.plink import Fileset
 from interplay._io.tables import Table
 from interplay._models.features import Features, Training, fit_features
-
-MOST_CLASSES = 1000
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -45,11 +44,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "_features")
 
     def _rules(self, table: Table) -> TableRules:
-        default = default_rules(
-            nominal=self.nominal, bins=self.bins, max_levels=self.max_levels, missing="level"
-        )
-        options = {name: getattr(self, name) for name in ("nominal", "numeric", "special", "bins")}
-        return table_rules(table, default, **options)
+        return self._rules_with(table, self.bins)
+
+    def _rules_with(self, table: Table, bins: Any) -> TableRules:
+        default = default_rules(nominal=self.nominal, bins=bins, max_levels=self.max_levels, missing="level")
+        options = {name: getattr(self, name) for name in ("nominal", "numeric", "special")}
+        return table_rules(table, default, bins=bins, **options)
 
     def _read_first(
         self, X: Any, sample_weight: Any
@@ -78,7 +78,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         for position, name in enumerate(table.names):
             own = rules.of(position)
             try:
-                column = table.column(position, keep_spelling=own.type == "nominal" or own.has_special_word())
+                column = table.column(position, keep_spelling=own.keeps_spelling())
             except UnsupportedColumnError:
                 column = Numbers(name, np.zeros(table.rows))  # As a constant, it is set aside.
             columns.append(column if kept.all() else column.take(kept))

@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._encoding.coders import UNSEEN, NumericCoder
-from interplay._encoding.rules import TableRules, default_rules, table_rules
+from interplay._encoding.rules import TableRules
 from interplay._errors import InputError
 from interplay._io.tables import Table, default_names
 from interplay._models.base import TableEstimator, checked_labels
@@ -71,10 +71,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
                 f"bins cannot be {self.bins!r}. Give 'auto', 'mdl', 'joint', a whole number, "
                 "or {column: cut points}."
             )
-        bins = "auto" if self._method == "joint" else self.bins
-        default = default_rules(nominal=self.nominal, bins=bins, max_levels=self.max_levels, missing="level")
-        options = {name: getattr(self, name) for name in ("nominal", "numeric", "special")}
-        return table_rules(table, default, bins=bins, **options)
+        return self._rules_with(table, "auto" if self._method == "joint" else self.bins)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the levels. A `sample_weight` means repeated rows."""

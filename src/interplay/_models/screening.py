@@ -35,11 +35,16 @@ def as_sample(training: Training) -> Sample:
     return Sample(encoded, drop_missing=False, threads=1)
 
 
+def tested_pairs(sample: Sample, alpha: float) -> pd.DataFrame:
+    """The `pairs` that `analyze` would give by default. The sample has two columns or more."""
+    plan, request = sample.plan(2, None), Request(DEFAULT_TOP, "gain", alpha)
+    return as_frame(sample, scan(sample, plan, request), request, plan.tuples)
+
+
 def synergies(sample: Sample, alpha: float) -> pd.DataFrame:
     """The supported synergies, strongest first, with `a` and `b` as places in the sample."""
     if len(sample.names) < 2:
         return pd.DataFrame({"a": [], "b": [], "adjusted_gain": []})
-    plan, request = sample.plan(2, None), Request(DEFAULT_TOP, "gain", alpha)
-    pairs = as_frame(sample, scan(sample, plan, request), request, plan.tuples)
+    pairs = tested_pairs(sample, alpha)
     pairs = pairs.loc[pairs["kind"] == "synergy", ["a", "b", "adjusted_gain"]]
     return pairs.assign(a=pairs["a"].map(sample.position), b=pairs["b"].map(sample.position))

@@ -4,13 +4,13 @@ import os
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from interplay._evaluation import wording
 from interplay._evaluation.baselines import MAIN_EFFECTS, THIS_MODEL, beside_baselines
 from interplay._evaluation.folds import Cases
 from interplay._files import write_whole
+from interplay._models.additive.families import FAMILIES
 from interplay._models.export.views import Parts, term_view
 from interplay._plots.term import draw_term
 from interplay._progress import listener
@@ -63,7 +63,7 @@ def _render(parts: Parts, target: str, settings: dict[str, Any], scores: _Scores
         classes=[str(label) for label in parts.classes],
         rows=float(ranked[0].rows.sum()) if ranked else None,
         intercept=float(parts.intercept[0]),
-        typical=_typical(parts),
+        typical=float(FAMILIES[parts.family].mean(parts.intercept[None])[0, 0]),  # where every term is zero
         offset=parts.offset,
         terms=terms,
         main_count=len(ranked) - len(joint),
@@ -74,14 +74,6 @@ def _render(parts: Parts, target: str, settings: dict[str, Any], scores: _Scores
             option: "not set" if str(own) in ("None", "()") else str(own) for option, own in settings.items()
         },
     )
-
-
-def _typical(parts: Parts) -> float:
-    """The prediction of a row whose terms are all zero. With over two classes it is not shown."""
-    score = float(np.clip(parts.intercept[0], -300, 300))
-    if parts.family == "gaussian":
-        return float(parts.intercept[0])
-    return float(1 / (1 + np.exp(-score)) if parts.family == "binomial" else np.exp(score))
 
 
 def _scored(scores: _Scores) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from interplay._encoding.reading import settle
 from interplay._encoding.rules import Rules
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels, spell
-from interplay._io.text import read_numbers
+from interplay._io.text import as_numbers
 from interplay._models.additive.families import FAMILIES
 
 MOST_CLASSES = 20
@@ -51,13 +51,6 @@ def vectors_of(prediction: Any) -> list[Any]:
     if dimensions not in (1, 2) or not np.size(prediction):
         raise InputError(f"prediction is {prediction!r:.60}. Give a column's name, or a value for each row.")
     return [prediction] if dimensions == 1 else list(np.asarray(prediction).T)
-
-
-def as_numbers(column: Column) -> Floats:
-    """Cells that are missing or no numbers are NaN."""
-    if isinstance(column, Labels):
-        return np.append(read_numbers(column.levels, column.reading.notation)[0], np.nan)[column.index]
-    return column.values.astype(np.float64)
 
 
 def numbers(column: Column, role: str) -> Floats:

@@ -13,10 +13,10 @@ from interplay._encoding.rules import Rules, find_columns
 from interplay._errors import InputError
 from interplay._findings.sample import Sample
 from interplay._io import open_table
+from interplay._io.text import as_numbers
 from interplay._stats.information import ratio
 from interplay._suggest.outcomes import (
     Outcomes,
-    as_numbers,
     names_in,
     numbers,
     predictions,

@@ -6,9 +6,9 @@ import numpy as np
 
 from interplay._arrays import Flags, Floats
 from interplay._errors import InputError
-from interplay._io.columns import Column, Labels, Numbers
+from interplay._io.columns import PLAIN, Column, Numbers
 from interplay._io.tables import Table
-from interplay._io.text import read_numbers
+from interplay._io.text import as_numbers
 from interplay._models.additive.families import Family
 
 
@@ -48,9 +48,7 @@ class Offset(NamedTuple):
 
 
 def _numbers(column: Column) -> Floats:
-    if isinstance(column, Labels):
-        return np.asarray(np.append(read_numbers(column.levels)[0], np.nan)[column.index, None])
-    return column.values.astype(np.float64)[:, None]
+    return as_numbers(column, PLAIN)[:, None]
 
 
 def as_array(given: Any, role: str, rows: int) -> Floats:

@@ -9,15 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interplay._arrays import Floats
-from interplay._findings.find import DEFAULT_TOP
-from interplay._findings.ranking import as_frame
-from interplay._findings.request import Request
-from interplay._findings.scan import scan
 from interplay._models.features import Training
 from interplay._models.resolver.folds import Folds
 from interplay._models.resolver.joining import Attribute, joined, plain
 from interplay._models.resolver.judges import CountJudge, Judge
-from interplay._models.screening import as_sample
+from interplay._models.screening import as_sample, tested_pairs
 
 HISTORY = {
     "action": str,
@@ -78,9 +74,7 @@ def interacting_pairs(training: Training) -> list[Pair]:
     usable = training.features.usable.tolist()
     if len(usable) < 2:
         return []
-    sample = as_sample(training)
-    plan, request = sample.plan(2, None), Request(DEFAULT_TOP, "gain", _ALPHA)
-    frame = as_frame(sample, scan(sample, plan, request), request, plan.tuples)
+    frame = tested_pairs(as_sample(training), _ALPHA)
     found = sorted(
         (-abs(round(gain, _DIGITS)), *sorted((a, b)), round(gain, _DIGITS), kind != "none")
         for a, b, gain, kind in frame[["a", "b", "adjusted_gain", "kind"]].itertuples(index=False)
