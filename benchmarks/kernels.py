@@ -9,9 +9,9 @@ import time
 import numba
 import numpy as np
 
-from interplay._counting import bit_planes
-from interplay._counting.batch import Batch
-from interplay._counting.plan import Plan
+from interplay._engine import bit_planes
+from interplay._engine.batch import Batch
+from interplay._engine.plan import Plan
 
 add, load = bit_planes._add_bits, bit_planes._load
 ROWS, LEVELS, COLUMNS = 4_000, 3, 1_025

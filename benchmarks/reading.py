@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from interplay._analysis.prepare import prepare
+from interplay._data.prepare import prepare
 
 WORKLOADS = {"usual": (100_000, 50), "tall": (1_000_000, 50), "wide": (100_000, 500)}
 

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from benchmarks.peers import cpu_seconds
-from interplay._analysis.prepare import prepare
-from interplay._findings.find import find
-from interplay._findings.request import Request
-from interplay._findings.sample import Sample
+from interplay._data.prepare import prepare
+from interplay._scan.find import find
+from interplay._scan.request import Request
+from interplay._scan.sample import Sample
 
 
 def seconds(*arguments, **environment):

@@ -13,11 +13,11 @@ import psutil
 import pytest
 
 import interplay
-from interplay._counting import cluster_counter, counter
-from interplay._counting.batch import BATCH_ROWS
-from interplay._counting.cluster import cluster_of
-from interplay._counting.cluster_counter import ClusterCounter
-from interplay._counting.plan import Plan
+from interplay._engine import cluster_counter, counter
+from interplay._engine.batch import BATCH_ROWS
+from interplay._engine.cluster import cluster_of
+from interplay._engine.cluster_counter import ClusterCounter
+from interplay._engine.plan import Plan
 from interplay._progress import Listener, listening
 
 distributed = pytest.importorskip("distributed")

@@ -9,8 +9,8 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_score
 
 from interplay._errors import InputError
-from interplay._findings import selection
-from interplay._findings.clusters import LINKAGES, clusters, dissimilarity
+from interplay._scan import selection
+from interplay._scan.clusters import LINKAGES, clusters, dissimilarity
 
 
 def even(names, bits=0.3):

@@ -11,8 +11,8 @@ import pytest
 
 import interplay
 from interplay import InputError, analyze, read_plink
-from interplay._analysis.prepare import prepare
 from interplay._cli.main import run
+from interplay._data.prepare import prepare
 
 pytest.importorskip("bed_reader")
 FIXTURES = Path(__file__).parent / "fixtures" / "plink"
@@ -116,7 +116,7 @@ def test_monomorphic_snps_and_empty_cells(tmp_path):
 
 @pytest.mark.parametrize("weights", [{}, {"frequency": np.full(100, 2)}])
 def test_filters_keep_a_snp_at_their_bound(tmp_path, monkeypatch, weights):
-    monkeypatch.setattr("interplay._encoding.genotypes._CALLS_AT_ONCE", 300)
+    monkeypatch.setattr("interplay._data.genotypes._CALLS_AT_ONCE", 300)
     calls, status = simulate(100, gaps=0)
     calls[:, 0], calls[:, 3] = [1] * 9 + [2] * 91, [1] * 10 + [2] * 90
     calls[:6, 1], calls[:5, 4], calls[:, 5] = -1, -1, -1

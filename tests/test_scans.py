@@ -12,8 +12,8 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import interplay
-from interplay._counting import cost
-from interplay._counting.plan import Plan
+from interplay._engine import cost
+from interplay._engine.plan import Plan
 from interplay._progress import Listener, listening
 
 

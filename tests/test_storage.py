@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 import interplay
 from interplay import InputError, NaiveBayesClassifier, load, save
-from interplay._storage import versions
-from interplay._storage.registry import ESTIMATORS
+from interplay._models.storage import versions
+from interplay._models.storage.registry import ESTIMATORS
 
 X = pd.DataFrame({"roof": ["tile", "slate"] * 10, "age": np.arange(20) / 3})
 SAVED = sorted(make.HERE.glob("v*/*.json"))

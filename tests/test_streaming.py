@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import interplay
-from interplay._analysis.prepare import prepare
-from interplay._encoding import long_summary, streamed, streamed_cells, streamed_fitting
+from interplay._data import long_summary, streamed, streamed_cells, streamed_fitting
+from interplay._data.prepare import prepare
 from interplay._io import long_text, parquet, sources
 from interplay._io import streamed as stored
 from interplay._progress import Listener, listening

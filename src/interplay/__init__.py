@@ -8,8 +8,9 @@ from interplay._version import __version__
 
 if _TYPE_CHECKING:
     from interplay import datasets, evaluation, measures, probes
-    from interplay._analysis.analyze import analyze
-    from interplay._analysis.result import Result
+    from interplay._api.analyze import analyze
+    from interplay._api.result import Result
+    from interplay._api.suggest import actual_vs_expected, suggest_terms
     from interplay._io import read_table
     from interplay._io.plink import read_plink
     from interplay._models.additive.estimators import InteractionClassifier, InteractionRegressor
@@ -18,9 +19,8 @@ if _TYPE_CHECKING:
     from interplay._models.naive_bayes import NaiveBayesClassifier
     from interplay._models.resolver.estimator import InteractionResolver
     from interplay._models.selector import InteractionSelector
+    from interplay._models.storage.files import load, save
     from interplay._models.tree_augmented import TreeAugmentedClassifier
-    from interplay._storage.files import load, save
-    from interplay._suggest.public import actual_vs_expected, suggest_terms
 
 __all__ = [
     "Discretizer",
@@ -57,14 +57,14 @@ _HOMES = {
     "Discretizer": "_models.discretizer",
     "TreeAugmentedClassifier": "_models.tree_augmented",
     "NaiveBayesClassifier": "_models.naive_bayes",
-    "load": "_storage.files",
-    "save": "_storage.files",
-    "Result": "_analysis.result",
-    "analyze": "_analysis.analyze",
+    "load": "_models.storage.files",
+    "save": "_models.storage.files",
+    "Result": "_api.result",
+    "analyze": "_api.analyze",
     "read_plink": "_io.plink",
     "read_table": "_io",
-    "suggest_terms": "_suggest.public",
-    "actual_vs_expected": "_suggest.public",
+    "suggest_terms": "_api.suggest",
+    "actual_vs_expected": "_api.suggest",
 }
 
 

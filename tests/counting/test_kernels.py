@@ -4,11 +4,11 @@ import naive
 import numpy as np
 import pytest
 
-from interplay._counting.batch import Batch
-from interplay._counting.counter import Counter
-from interplay._counting.plan import Plan
-from interplay._counting.scores import GainScorer
-from interplay._counting.shortlist import Shortlist
+from interplay._engine.batch import Batch
+from interplay._engine.counter import Counter
+from interplay._engine.plan import Plan
+from interplay._engine.scores import GainScorer
+from interplay._engine.shortlist import Shortlist
 
 MIXED = [2, 3, 3, 3, 5, 8, 2, 17, 64, 4]
 SHAPES = {
@@ -141,8 +141,8 @@ def test_shortlist_keeps_the_best_whatever_the_order_of_offers():
 def test_tuples_are_counted_once_and_exactly_from_any_source(order, involved, source, way, monkeypatch):
     levels = np.array([2, 3, 3, 90, 5, 8, 2, 90, 90, 4])
     if source != "stream":
-        monkeypatch.setattr("interplay._counting.counter._SMALL_SCAN_CELLS", 0)
-        monkeypatch.setattr("interplay._counting.counter._PASS_CELLS", 100_000)
+        monkeypatch.setattr("interplay._engine.counter._SMALL_SCAN_CELLS", 0)
+        monkeypatch.setattr("interplay._engine.counter._PASS_CELLS", 100_000)
     else:
         levels = levels.clip(max=20)
     codes, labels, weights = generate(4500, levels, 2)

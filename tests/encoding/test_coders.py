@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from interplay._encoding.coders import UNSEEN, coder_from_dict, coder_to_dict
-from interplay._encoding.fitting import fit_column
-from interplay._encoding.rules import Rules
-from interplay._encoding.summary import Weights, joined, summarize
+from interplay._data.coders import UNSEEN, coder_from_dict, coder_to_dict
+from interplay._data.fitting import fit_column
+from interplay._data.rules import Rules
+from interplay._data.summary import Weights, joined, summarize
 from interplay._errors import InputError
 from interplay._io.convert import read_vector
 

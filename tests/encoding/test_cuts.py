@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from interplay._encoding.cuts import cut_between, mdl_splits, quantile_splits
+from interplay._data.cuts import cut_between, mdl_splits, quantile_splits
 
 
 def bin_weights(weights, bins):

@@ -3,9 +3,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from interplay._analysis.prepare import prepare
-from interplay._encoding import block, columns
-from interplay._encoding.integers import rank_integers
+from interplay._data import block, columns
+from interplay._data.integers import rank_integers
+from interplay._data.prepare import prepare
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])

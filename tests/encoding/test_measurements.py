@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from interplay._analysis.prepare import prepare
-from interplay._encoding import columns
+from interplay._data import columns
+from interplay._data.prepare import prepare
 
 
 @pytest.mark.parametrize("bins", ["auto", 3, 7, 20])

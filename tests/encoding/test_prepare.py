@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from interplay._analysis.prepare import prepare
+from interplay._data.prepare import prepare
 from interplay._errors import InputError
 from interplay._io import read_table
 
@@ -254,7 +254,7 @@ def test_adult_as_published(shared_data):
 
 def test_preparing_imports_no_heavy_library():
     script = (
-        "import sys; from interplay._analysis.prepare import prepare; prepare([[0], [1]], [0, 1]);"
+        "import sys; from interplay._data.prepare import prepare; prepare([[0], [1]], [0, 1]);"
         "print(*{'sklearn', 'scipy.stats', 'matplotlib'} & set(sys.modules))"
     )
     assert (

@@ -8,8 +8,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from interplay._analysis.prepare import prepare
-from interplay._encoding.coders import coder_from_dict, coder_to_dict, encode_later
+from interplay._data.coders import coder_from_dict, coder_to_dict, encode_later
+from interplay._data.prepare import prepare
 from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._io.columns import Dialect, Labels

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from interplay import InputError, read_table
-from interplay._analysis.prepare import prepare
-from interplay._encoding.coders import encode_later
+from interplay._data.coders import encode_later
+from interplay._data.prepare import prepare
 from interplay._io import long_text, open_table, sources
 from interplay._io.columns import Labels
 from interplay._io.streamed import StreamedTable

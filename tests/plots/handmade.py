@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from interplay._findings.crosstabs import Crosstab
-from interplay._findings.findings import Findings
+from interplay._scan.crosstabs import Crosstab
+from interplay._scan.findings import Findings
 
 AWKWARD_NAMES = [
     "<script>alert(1)</script>",

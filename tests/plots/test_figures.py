@@ -9,12 +9,12 @@ from matplotlib.text import Text
 from plots.handmade import AWKWARD_NAMES, from_counts, from_frame, from_gains, random_findings, triples
 
 from interplay._errors import InputError
-from interplay._plots import plot_dendrogram, plot_graph, plot_matrix, plot_pair
-from interplay._plots.dendrogram import draw_dendrogram
-from interplay._plots.graph import draw_graph
-from interplay._plots.matrix import draw_matrix
-from interplay._plots.sheet import missing_glyphs_allowed
-from interplay._plots.text import shortened
+from interplay._render.figures import plot_dendrogram, plot_graph, plot_matrix, plot_pair
+from interplay._render.figures.dendrogram import draw_dendrogram
+from interplay._render.figures.graph import draw_graph
+from interplay._render.figures.matrix import draw_matrix
+from interplay._render.figures.sheet import missing_glyphs_allowed
+from interplay._render.figures.text import shortened
 
 PLOTS = {
     "dendrogram": plot_dendrogram,

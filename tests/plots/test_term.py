@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from interplay import InputError, InteractionClassifier, InteractionRegressor
-from interplay._plots.term import draw_term
+from interplay._render.figures.term import draw_term
 
 PRICE = "$a_{$ <b>"
 LONG = "the answer to a question that goes on for a good deal longer than any axis"

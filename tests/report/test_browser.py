@@ -10,8 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from plots.handmade import AWKWARD_NAMES, from_frame, from_gains, random_findings, triples
 
 from interplay import analyze
-from interplay._findings.crosstabs import Crosstab
-from interplay._report import notebook_view, render
+from interplay._render.pages import notebook_view, render
+from interplay._scan.crosstabs import Crosstab
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from interplay._analysis.prepare import prepare
-from interplay._findings.contrasts import departures, sharpest_contrast
-from interplay._findings.crosstabs import Crosstab, Rates, Regions
-from interplay._findings.sample import Sample
-from interplay._findings.tabulate import count_crosstabs
+from interplay._data.prepare import prepare
+from interplay._scan.contrasts import departures, sharpest_contrast
+from interplay._scan.crosstabs import Crosstab, Rates, Regions
+from interplay._scan.sample import Sample
+from interplay._scan.tabulate import count_crosstabs
 
 
 def rates_of(counts):

@@ -14,9 +14,9 @@ import pytest
 from plots.handmade import AWKWARD_NAMES, from_counts, from_gains, random_findings, triples
 
 from interplay import __version__, analyze
-from interplay._counting.counter import Counter
-from interplay._findings.crosstabs import Crosstab
-from interplay._report import notebook_view, render
+from interplay._engine.counter import Counter
+from interplay._render.pages import notebook_view, render
+from interplay._scan.crosstabs import Crosstab
 
 
 class Page(HTMLParser):
@@ -255,7 +255,7 @@ def test_the_users_matplotlib_style_changes_nothing_and_is_kept(html, findings):
 def test_another_process_gives_the_same_bytes_without_pyplot():
     program = """
 import sys
-from interplay._report import render
+from interplay._render.pages import render
 from plots.handmade import random_findings
 sys.stdout.buffer.write(render(random_findings("abcdefg")).encode())
 assert "matplotlib.pyplot" not in sys.modules

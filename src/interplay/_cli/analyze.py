@@ -17,7 +17,7 @@ from interplay._cli.scheduler import connected
 from interplay._cli.sources import open_source
 
 if TYPE_CHECKING:
-    from interplay._analysis.result import Result
+    from interplay._api.result import Result
 
 
 @Parameter(name="*", group=Group("Scan", sort_key=4))

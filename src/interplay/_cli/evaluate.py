@@ -47,7 +47,7 @@ def evaluate(
     if folds < 2:
         raise InputError(f"--folds cannot be {folds}. Give 2 or more.")
     from interplay._cli.examples import read_examples
-    from interplay._evaluation.folds import cross_validate
+    from interplay._validate.folds import cross_validate
 
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
@@ -67,7 +67,7 @@ def evaluate(
 
 
 def _show(scores: "pd.DataFrame", subject: str) -> None:
-    from interplay._evaluation import wording
+    from interplay._validate import wording
 
     table = terminal.table({"model": scores["model"].tolist()}, wording.score_columns(scores, "+/-"))
     terminal.show([[terminal.heading("Cross-validation", subject), table], [wording.legend(scores)]])

@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from interplay._analysis.prepare import read_role, require_columns
-from interplay._analysis.rows import Role, held_rows
 from interplay._cli import models
 from interplay._cli.notes import data_notes
-from interplay._encoding.amounts import AMOUNTS, read_amounts
-from interplay._encoding.coders import Coder, NominalCoder, NumericCoder
-from interplay._encoding.columns import Rows, encode_columns
-from interplay._encoding.encoded import Notice
-from interplay._encoding.fitting import Fitted
-from interplay._encoding.reading import doubts, settle
-from interplay._encoding.rules import Rules, TableRules, default_rules, find_columns, table_rules
+from interplay._data.amounts import AMOUNTS, read_amounts
+from interplay._data.coders import Coder, NominalCoder, NumericCoder
+from interplay._data.columns import Rows, encode_columns
+from interplay._data.encoded import Notice
+from interplay._data.fitting import Fitted
+from interplay._data.prepare import read_role, require_columns
+from interplay._data.reading import doubts, settle
+from interplay._data.rows import Role, held_rows
+from interplay._data.rules import Rules, TableRules, default_rules, find_columns, table_rules
 from interplay._errors import InputError
-from interplay._evaluation.folds import Cases
-from interplay._findings.wording import counted
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.header import fold
-from interplay._io.tables import Table, TypedTable
+from interplay._io.tables import RawTable, TypedTable
+from interplay._render.wording import counted
+from interplay._validate.folds import Cases
 
 _FEW_CLASSES = 5  # More numbers than this may well be counts.
 _NAMING_OPTIONS = ("nominal", "numeric", "special", "bins")
@@ -130,7 +130,7 @@ def read_examples(
     )
 
 
-def _positions(table: Table, roles: Mapping[str, Role | None]) -> set[int]:
+def _positions(table: RawTable, roles: Mapping[str, Role | None]) -> set[int]:
     taken: dict[str, str] = {}
     for role, own in roles.items():
         if own and (other := taken.setdefault(own.name, role)) != role:
@@ -139,7 +139,7 @@ def _positions(table: Table, roles: Mapping[str, Role | None]) -> set[int]:
 
 
 def _typed_columns(
-    table: Table, rules: TableRules, rows: Rows, left_out: Collection[int]
+    table: RawTable, rules: TableRules, rows: Rows, left_out: Collection[int]
 ) -> tuple[dict[int, Column], list[tuple[str, str]]]:
     columns, skipped = {}, []
     for position, name in enumerate(table.names):
@@ -184,7 +184,7 @@ def _class_notices(target: str, classes: Fitted) -> Iterator[Notice]:
             yield Notice("target", (target,), message)
 
 
-def _options_for(names: Collection[str], table: Table, options: Mapping[str, Any]) -> dict[str, Any]:
+def _options_for(names: Collection[str], table: RawTable, options: Mapping[str, Any]) -> dict[str, Any]:
     """Keep the options that were given, less the columns that the model will not see."""
 
     def is_seen(name: str) -> bool:

@@ -55,7 +55,7 @@ def fit(
     interplay.save(fitted, output)
     terminal.note(f"Fitted {model} on {examples.describe()}. Wrote the model to {output}")
     if report is not None:
-        from interplay._report.model import write_model_report
+        from interplay._render.pages.model import write_model_report
 
         with showing_progress():
             write_model_report(fitted, report, examples, min(_REPORT_FOLDS, examples.table.rows))

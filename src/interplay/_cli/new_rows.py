@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from interplay._encoding.amounts import read_amounts
-from interplay._encoding.coders import UNSEEN
-from interplay._encoding.naming import spell_value
-from interplay._encoding.reading import doubts
+from interplay._data.amounts import read_amounts
+from interplay._data.coders import UNSEEN
+from interplay._data.naming import spell_value
+from interplay._data.reading import doubts
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Labels, spell
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 from interplay._io.text import read_numbers
 from interplay._models.features import Features
 from interplay._models.selector import InteractionSelector
@@ -21,10 +21,10 @@ from interplay._models.selector import InteractionSelector
 _COLUMNS_SHOWN = 3
 
 
-class _AsFitted(Table):
+class _AsFitted(RawTable):
     """A file's columns under the names, and in the order, that a model had at fit time."""
 
-    def __init__(self, table: Table, fitted: Sequence[str], sources: Sequence[str]) -> None:
+    def __init__(self, table: RawTable, fitted: Sequence[str], sources: Sequence[str]) -> None:
         super().__init__(fitted, table.rows)
         self.shape = table.rows, len(fitted)  # scikit-learn checks the width if the fit had no names.
         self._table, self._sources = table, sources
@@ -35,7 +35,7 @@ class _AsFitted(Table):
 
 
 class NewRows(NamedTuple):
-    table: Table
+    table: RawTable
     model: Any  # what is left to apply to `table`
     warnings: list[str]
     kept: dict[str, list[str]]  # columns to pass through
@@ -77,7 +77,7 @@ def _steps(model: Any) -> Iterator[Any]:
         yield model
 
 
-def _warnings(features: Features, offsets: Mapping[str, str], table: Table) -> list[str]:
+def _warnings(features: Features, offsets: Mapping[str, str], table: RawTable) -> list[str]:
     warnings = list(table.notes)
     for role, name in offsets.items():
         column = table.column(table.find(name, f"the model's {role}"))
@@ -90,7 +90,7 @@ def _warnings(features: Features, offsets: Mapping[str, str], table: Table) -> l
     return warnings + unseen
 
 
-def _ambiguous_dates(features: Features, table: Table) -> Iterator[str]:
+def _ambiguous_dates(features: Features, table: RawTable) -> Iterator[str]:
     """The fit's order of day and month may be no more than the default, if its dates began with the year."""
     for name, coder in zip(features.names, features.coders, strict=True):
         if coder is None or coder.notation.kind != "date":
@@ -110,7 +110,7 @@ def _ambiguous_dates(features: Features, table: Table) -> Iterator[str]:
             )
 
 
-def _unseen_values(features: Features, table: Table) -> Iterator[str]:
+def _unseen_values(features: Features, table: RawTable) -> Iterator[str]:
     """A level that is merely spelled in another way would otherwise weaken predictions without a word."""
     for name, coder in zip(features.names, features.coders, strict=True):
         if coder is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from interplay._findings.selection import warnings_by_kind
+from interplay._scan.selection import warnings_by_kind
 
 _NAMES_SHOWN = 8
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from interplay._cli import terminal
 from interplay._cli.notes import data_notes
-from interplay._findings import wording
-from interplay._findings.request import Request
-from interplay._findings.wording import counted
+from interplay._render import wording
+from interplay._render.wording import counted
+from interplay._scan.request import Request
 from interplay._suggest.cells import THIN
 from interplay._suggest.ranking import Ranking
 from interplay._suggest.study import Study

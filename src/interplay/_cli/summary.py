@@ -4,8 +4,9 @@ import pandas as pd
 
 from interplay._cli import terminal
 from interplay._cli.notes import some_names
-from interplay._findings import selection, wording
-from interplay._findings.findings import Findings
+from interplay._render import wording
+from interplay._scan import selection
+from interplay._scan.findings import Findings
 
 _ROWS_SHOWN = 10
 

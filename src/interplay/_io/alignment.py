@@ -6,10 +6,10 @@ import pandas as pd
 
 from interplay._errors import InputError
 from interplay._io.plink import GenotypeTable
-from interplay._io.tables import PandasTable, Table
+from interplay._io.tables import PandasTable, RawTable
 
 
-def lined_up(table: Table, given: Any, role: str) -> Any:
+def lined_up(table: RawTable, given: Any, role: str) -> Any:
     if isinstance(given, pd.Series):
         if isinstance(table, GenotypeTable):
             return _by_person(table, given, role)

@@ -18,7 +18,7 @@ from interplay._io.header import name_columns, without_blank_rows
 from interplay._io.layout import Layout, allowing_long_cells, find_footnotes, find_layout, lines, rows
 from interplay._io.limits import check_cell_lengths, overlong_cell
 from interplay._io.margins import footnote_message, trim_margins
-from interplay._io.tables import Table, TextTable, default_names
+from interplay._io.tables import RawTable, TextTable, default_names
 
 _BLOCK_BYTES = 4 << 20
 _LARGEST_BLOCK = 1 << 30
@@ -27,7 +27,7 @@ _WIDE = 1000  # columns; many small blocks of such a file are slow to join
 
 def read_delimited(
     content: bytes, where: str, *, dialect: Dialect, header: bool, expect: Collection[str], suffix: str
-) -> Table:
+) -> RawTable:
     """Read UTF-8 text. `where` names it in errors, and `expect` has names that its header holds."""
     with allowing_long_cells():
         layout = find_layout(
@@ -35,7 +35,7 @@ def read_delimited(
         )
         end, footnote = find_footnotes(content, layout)
         text = split_rows(content[:end], where, layout)
-    table: Table
+    table: RawTable
     if layout.declarations is None:
         text, notes = trim_margins(name_columns(text, layout.header), where)
         table = TextTable(text, replace(dialect, separator=layout.separator))

@@ -13,7 +13,7 @@ from interplay._errors import InputError
 from interplay._io.columns import Dialect, spell
 from interplay._io.header import HEAD_ROWS, Row, find_header, fold, name_columns
 from interplay._io.margins import count_footnotes, footnote_message, trim_margins
-from interplay._io.tables import Table, TextTable, default_names
+from interplay._io.tables import RawTable, TextTable, default_names
 
 
 def read_workbook(
@@ -24,7 +24,7 @@ def read_workbook(
     dialect: Dialect,
     header: bool,
     expect: Collection[str],
-) -> Table:
+) -> RawTable:
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             names = _candidates(book, sheet, where)
@@ -83,7 +83,7 @@ def _spelled(rows: Iterable[tuple[int, list[Any]]]) -> list[Row]:
 
 def _read_sheet(
     sheet: CalamineSheet, where: str, dialect: Dialect, header: bool, expect: Collection[str]
-) -> Table:
+) -> RawTable:
     rows = list(_filled_rows(sheet))
     names = None
     if header:

@@ -12,10 +12,10 @@ import pyarrow as pa
 from interplay._errors import InputError
 from interplay._io.plink import GenotypeTable, as_fileset
 from interplay._io.sources import Source, read_table
-from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, Table
+from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, RawTable
 
 
-def open_table(data: Any, expect: Collection[str] = ()) -> Table:
+def open_table(data: Any, expect: Collection[str] = ()) -> RawTable:
     """Open a path, a source, a frame or an array. `expect` has names that help to find a file's header."""
     if fileset := as_fileset(data):
         return GenotypeTable(fileset, expect)
@@ -44,7 +44,7 @@ def open_table(data: Any, expect: Collection[str] = ()) -> Table:
     return _from_other_frame(data)
 
 
-def _from_array(data: Any) -> Table:
+def _from_array(data: Any) -> RawTable:
     array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data, getattr(data, "dtype", object))
     if array.ndim == 1 and array.dtype.names:
         return PandasTable(pd.DataFrame(array))
@@ -53,7 +53,7 @@ def _from_array(data: Any) -> Table:
     return ArrayTable(array)
 
 
-def _from_other_frame(data: Any) -> Table:
+def _from_other_frame(data: Any) -> RawTable:
     import narwhals
 
     frame = narwhals.from_native(data, pass_through=True)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from interplay._errors import InputError
 from interplay._io.streamed import StreamedTable, store
-from interplay._io.tables import ArrowTable, Table
+from interplay._io.tables import ArrowTable, RawTable
 from interplay._progress import listener
 
 MOST_CELLS_HELD = 50_000_000
@@ -21,7 +21,7 @@ _GROUP_COLUMNS = 500  # Arrow takes some 10 kB for each column that it reads at 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(source: Path | bytes, where: str) -> Table:
+def read_parquet(source: Path | bytes, where: str) -> RawTable:
     with _opened(source, where) as file:
         about = file.metadata
         size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
@@ -37,7 +37,7 @@ def read_parquet(source: Path | bytes, where: str) -> Table:
         return ArrowTable(pa.table(columns, names))
 
 
-def read_folder(folder: Path, where: str) -> Table:
+def read_folder(folder: Path, where: str) -> RawTable:
     """Join the files in the order of their paths. A subfolder such as ``year=2024`` gives a column."""
     paths = sorted(
         path

@@ -17,7 +17,7 @@ from interplay._errors import InputError
 from interplay._io.columns import Column, Labels
 from interplay._io.header import fold
 from interplay._io.phenotypes import PHENOTYPE, match_phenotypes, type_phenotype
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 
 _SNP_MAJOR, _PERSON_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
 _FAM = {"FID": object, "IID": object, "father": object, "mother": object, "sex": object, PHENOTYPE: object}
@@ -103,7 +103,7 @@ def as_fileset(data: Any) -> Fileset | None:
     return data if isinstance(data, Fileset) else None
 
 
-class GenotypeTable(Table):
+class GenotypeTable(RawTable):
     """The calls stay on disk until they are asked for."""
 
     def __init__(self, fileset: Fileset, expect: Collection[str]) -> None:

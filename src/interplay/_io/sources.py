@@ -11,7 +11,7 @@ from pathlib import Path
 
 from interplay._errors import InputError
 from interplay._io.columns import Dialect
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 
 MOST_TEXT_BYTES_HELD = 400_000_000
 MOST_UNZIPPED_BYTES = 1_000_000_000
@@ -40,7 +40,7 @@ class Source:
     def _dialect(self) -> Dialect:
         return Dialect(self.separator, self.decimal, self.day_first)
 
-    def _open(self, expect: Collection[str]) -> Table:
+    def _open(self, expect: Collection[str]) -> RawTable:
         where = "standard input" if self.path == _STANDARD_INPUT else repr(self.path)
         suffix = Path(self.path.lower().removesuffix(".gz")).suffix
         if suffix in _OTHER_SUFFIXES:
@@ -77,7 +77,7 @@ class Source:
             content, where, dialect=self._dialect, header=self.header, expect=expect, suffix=suffix
         )
 
-    def _open_in_place(self, where: str, suffix: str, expect: Collection[str]) -> Table | None:
+    def _open_in_place(self, where: str, suffix: str, expect: Collection[str]) -> RawTable | None:
         """Read a folder, a Parquet file or a long text without loading it. None stands for all else."""
         if self.sheet is not None:
             return None

@@ -11,7 +11,7 @@ from interplay._errors import InputError
 from interplay._io.columns import EXACT_INTEGERS, Column, Dialect, Labels, UnsupportedColumnError
 from interplay._io.convert import from_arrow, one_array
 from interplay._io.spill import Spill, SpilledList
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 from interplay._io.text import guess_type, read_labels
 
 BATCH_ROWS = 1 << 18
@@ -107,7 +107,7 @@ class StoredColumn:
         return column
 
 
-class StreamedTable(Table):
+class StreamedTable(RawTable):
     def __init__(self, stored: list[StoredColumn], rows: int) -> None:
         super().__init__([column.name for column in stored], rows)
         self.stored = stored

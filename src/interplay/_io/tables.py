@@ -27,7 +27,7 @@ def default_names(count: int) -> list[str]:
     return [f"x{position}" for position in range(count)]
 
 
-class Table(ABC):
+class RawTable(ABC):
     def __init__(self, names: Iterable[object], rows: int) -> None:
         self.names = list(map(str, names))
         check_width(len(self.names), "The table")
@@ -81,7 +81,7 @@ class Table(ABC):
         return names
 
 
-class ArrayTable(Table):
+class ArrayTable(RawTable):
     def __init__(self, array: NDArray[Any]) -> None:
         super().__init__(default_names(array.shape[1]), len(array))
         self._array = array
@@ -97,7 +97,7 @@ class ArrayTable(Table):
         return positions, self._array[:, _as_slice(positions)]
 
 
-class PandasTable(Table):
+class PandasTable(RawTable):
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__(frame.columns.tolist(), len(frame))
         self._frame, self.index = frame, frame.index
@@ -114,7 +114,7 @@ class PandasTable(Table):
         return chosen, self._frame.iloc[:, _as_slice(chosen)].to_numpy()
 
 
-class ArrowTable(Table):
+class ArrowTable(RawTable):
     def __init__(self, table: pa.Table) -> None:
         super().__init__(table.column_names, table.num_rows)
         self._table = table
@@ -134,7 +134,7 @@ class ArrowTable(Table):
         return np.array(chosen), np.array([self._table.column(position).to_numpy() for position in chosen]).T
 
 
-class TextTable(Table):
+class TextTable(RawTable):
     """A file's cells: text, except where its format declares a type."""
 
     def __init__(self, table: pa.Table, dialect: Dialect = NO_DIALECT) -> None:
@@ -160,7 +160,7 @@ def _as_slice(positions: Integers) -> slice | Integers:
     return slice(first, last + 1) if last - first + 1 == len(positions) else positions
 
 
-class TypedTable(Table):
+class TypedTable(RawTable):
     """Columns whose types are settled, so that every model and every fold reads them alike."""
 
     def __init__(self, columns: Sequence[Column], rows: int) -> None:

@@ -17,7 +17,7 @@ from interplay._io.columns import Dialect
 from interplay._io.declared import Declaration, declared_table
 from interplay._io.layout import allowing_long_cells, lines
 from interplay._io.limits import check_cell_lengths, check_width
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 
 _VALUE = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s,{}]+"""
 _ATTRIBUTE = re.compile(
@@ -64,7 +64,7 @@ def is_arff(content: bytes) -> bool:
     return _OPENING.match(content) is not None
 
 
-def read_arff(content: bytes, where: str) -> Table:
+def read_arff(content: bytes, where: str) -> RawTable:
     try:
         import arff
     except ImportError:

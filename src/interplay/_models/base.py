@@ -16,20 +16,20 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from interplay._arrays import Codes, Flags, Floats
 from interplay._checks import row_weights
-from interplay._encoding.rules import TableRules, default_rules, table_rules
-from interplay._encoding.target import MOST_CLASSES
+from interplay._data.rules import TableRules, default_rules, table_rules
+from interplay._data.target import MOST_CLASSES
 from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.plink import Fileset
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 from interplay._models.features import Features, Training, fit_features
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
     """Subclasses take `nominal`, `numeric`, `special`, `bins` and `max_levels`, as `analyze` does.
 
-    `X` is a frame, an array, or a `Table` that the command has opened. To be saved, a subclass extends
+    `X` is a frame, an array, or a `RawTable` that the command has opened. To be saved, a subclass extends
     `_state` and `_restore` with what it has learned, as JSON values.
     """
 
@@ -43,10 +43,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_features")
 
-    def _rules(self, table: Table) -> TableRules:
+    def _rules(self, table: RawTable) -> TableRules:
         return self._rules_with(table, self.bins)
 
-    def _rules_with(self, table: Table, bins: Any) -> TableRules:
+    def _rules_with(self, table: RawTable, bins: Any) -> TableRules:
         default = default_rules(nominal=self.nominal, bins=bins, max_levels=self.max_levels, missing="level")
         options = {name: getattr(self, name) for name in ("nominal", "numeric", "special")}
         return table_rules(table, default, bins=bins, **options)
@@ -56,7 +56,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> tuple[list[Column], TableRules, Flags, Floats | None]:
         """Read the rows to learn from. Give their columns, the rules, their places and their weights."""
         X = as_data(X)
-        table = X if isinstance(X, Table) else open_table(X)
+        table = X if isinstance(X, RawTable) else open_table(X)
         if not table.rows or not table.names:
             raise InputError(
                 f"X has {table.rows} rows and {len(table.names)} columns. Give a table with data."
@@ -92,11 +92,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         self._features = training.features
         return training
 
-    def _open_later(self, X: Any) -> tuple[Table, list[int]]:
+    def _open_later(self, X: Any) -> tuple[RawTable, list[int]]:
         """New rows, and where each fitted column is in them: by name where both sides have names."""
         check_is_fitted(self)
         X = as_data(X, least_rows=0)
-        table = X if isinstance(X, Table) else open_table(X)
+        table = X if isinstance(X, RawTable) else open_table(X)
         names = self._features.names
         if hasattr(self, "feature_names_in_") and not isinstance(X, np.ndarray):
             # A column that was set aside is never read, so it may be absent.
@@ -181,7 +181,9 @@ def checked_labels(estimator: Any, y: Any, kept: Flags) -> tuple[NDArray[Any], C
 
 
 def as_data(X: Any, least_rows: int = 1) -> Any:
-    if isinstance(X, Table) or ((hasattr(type(X), "columns") or hasattr(X, "columns")) and not issparse(X)):
+    if isinstance(X, RawTable) or (
+        (hasattr(type(X), "columns") or hasattr(X, "columns")) and not issparse(X)
+    ):
         return X
     if isinstance(X, str | os.PathLike | Source | Fileset):
         raise InputError("X is a file. Give a frame or an array, or fit a table's file with `interplay fit`.")

@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from interplay._encoding.coders import UNSEEN, NumericCoder
-from interplay._encoding.rules import TableRules
+from interplay._data.coders import UNSEEN, NumericCoder
+from interplay._data.rules import TableRules
 from interplay._errors import InputError
-from interplay._io.tables import Table, default_names
+from interplay._io.tables import RawTable, default_names
 from interplay._models.base import TableEstimator, checked_labels
 from interplay._models.features import fit_features
 from interplay._models.joint_cuts import cut_jointly
@@ -65,7 +65,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
     def _method(self) -> str | None:
         return self.bins if isinstance(self.bins, str) else None
 
-    def _rules(self, table: Table) -> TableRules:
+    def _rules(self, table: RawTable) -> TableRules:
         if self._method not in (None, "auto", "mdl", "joint"):
             raise InputError(
                 f"bins cannot be {self.bins!r}. Give 'auto', 'mdl', 'joint', a whole number, "

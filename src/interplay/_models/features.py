@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._counting.counter import Counter
-from interplay._encoding.coders import UNSEEN, Coder, coder_from_dict, coder_to_dict, encode_later
-from interplay._encoding.fitting import SetAside, fit_column
-from interplay._encoding.rules import TableRules
-from interplay._encoding.summary import Weights, summarize
+from interplay._data.coders import UNSEEN, Coder, coder_from_dict, coder_to_dict, encode_later
+from interplay._data.fitting import SetAside, fit_column
+from interplay._data.rules import TableRules
+from interplay._data.summary import Weights, summarize
+from interplay._engine.counter import Counter
 from interplay._errors import InputError
 from interplay._io.columns import Column
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Features:
         shown = ", ".join(map(repr, self.names[:8])) + (", ..." if len(self.names) > 8 else "")
         raise InputError(f"There is no column {name!r}, given for {option}. Choose among {shown}.")
 
-    def encode(self, table: Table, positions: Sequence[int]) -> Codes:
+    def encode(self, table: RawTable, positions: Sequence[int]) -> Codes:
         """Codes (columns, rows) of new rows, which are `UNSEEN` where the fit never met the value."""
         codes = np.full((len(self.names), table.rows), UNSEEN, np.uint16)
         for column, (coder, position) in enumerate(zip(self.coders, positions, strict=True)):

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from interplay._arrays import Floats, Integers
-from interplay._encoding.coders import NumericCoder
-from interplay._encoding.fitting import fit_numeric
-from interplay._encoding.rules import Rules, TableRules
-from interplay._encoding.summary import Weights, summarize
+from interplay._data.coders import NumericCoder
+from interplay._data.fitting import fit_numeric
+from interplay._data.rules import Rules, TableRules
+from interplay._data.summary import Weights, summarize
 from interplay._models.features import Features, Training, fit_features
 from interplay._models.screening import as_sample, synergies
 

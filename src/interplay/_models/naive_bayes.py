@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Codes, Flags, Floats
 from interplay._checks import is_list
-from interplay._encoding.coders import UNSEEN
+from interplay._data.coders import UNSEEN
 from interplay._errors import InputError
 from interplay._models.base import TableClassifier
 from interplay._models.features import Features
@@ -96,7 +96,7 @@ class NaiveBayesClassifier(TableClassifier):
         ax : matplotlib Axes, optional
             Where to draw. By default, on a new figure.
         """
-        from interplay._plots.nomogram import Ruler, plot_nomogram
+        from interplay._render.figures.nomogram import Ruler, plot_nomogram
 
         check_is_fitted(self)
         if self._m == 0 and any((votes <= math.log(NEVER)).any() for votes in self._evidence):

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from interplay._encoding.coders import Coder
-from interplay._encoding.encoded import EncodedRows, EncodedTable
-from interplay._findings.find import DEFAULT_TOP
-from interplay._findings.ranking import as_frame
-from interplay._findings.request import Request
-from interplay._findings.sample import Sample
-from interplay._findings.scan import scan
+from interplay._data.coders import Coder
+from interplay._data.encoded import EncodedRows, EncodedTable
 from interplay._models.features import Training
+from interplay._scan.find import DEFAULT_TOP
+from interplay._scan.ranking import as_frame
+from interplay._scan.request import Request
+from interplay._scan.sample import Sample
+from interplay._scan.scan import scan
 
 
 def as_sample(training: Training) -> Sample:

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Flags
 from interplay._errors import InputError
-from interplay._findings.sample import Sample
 from interplay._io import open_table
 from interplay._models.base import TableEstimator, as_data
 from interplay._models.screening import as_sample, synergies
+from interplay._scan.sample import Sample
 from interplay._stats.chance import association, shuffled, target_information
 from interplay._stats.information import A, B
 from interplay._stats.tails import p_values, q_values

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._arrays import Integers
-from interplay._findings.sample import Sample
+from interplay._scan.sample import Sample
 
 
 def pair_frame(sample: Sample, pairs: Integers, **columns: Any) -> pd.DataFrame:

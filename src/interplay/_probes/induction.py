@@ -7,10 +7,10 @@ import pandas as pd
 
 from interplay._arrays import Floats, Integers
 from interplay._errors import InputError
-from interplay._findings.sample import Sample
 from interplay._models.reduction import Cells, context_counts, min_complexity_groups, min_error_groups
 from interplay._probes.frames import pair_frame
 from interplay._probes.rows import Rows
+from interplay._scan.sample import Sample
 
 _MOST_VALUES = 65 * 65  # A reduction holds a number for every two values.
 

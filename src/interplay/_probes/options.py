@@ -9,7 +9,7 @@ import pandas as pd
 from interplay._arrays import Integers
 from interplay._checks import is_list
 from interplay._errors import InputError
-from interplay._findings.sample import Sample
+from interplay._scan.sample import Sample
 
 _MOST_PAIRS = 500_000
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._counting.counter import Counter
+from interplay._engine.counter import Counter
 from interplay._errors import InputError
-from interplay._findings.sample import Sample
+from interplay._scan.sample import Sample
 
 _MOST_HELD_CELLS = 1 << 28
 _MOST_TABLE_CELLS = 1 << 24

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
 from interplay._arrays import Floats, Integers
-from interplay._findings.sample import Sample
 from interplay._probes.frames import pair_frame
+from interplay._scan.sample import Sample
 from interplay._stats.information import A, B, Counted, Y
 from interplay._stats.tables import Tables
 from interplay._stats.tails import log_chi_square_tail, p_values

@@ -10,9 +10,9 @@ from scipy.special import betainc
 
 from interplay._arrays import Floats, Integers
 from interplay._errors import InputError
-from interplay._findings.sample import Sample
 from interplay._probes.frames import pair_frame
 from interplay._probes.votes import Reduce, Votes
+from interplay._scan.sample import Sample
 from interplay._stats.information import tidy
 from interplay._stats.tails import SMALLEST_P
 

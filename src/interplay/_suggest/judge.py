@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._arrays import Codes, Flags, Floats, Integers
-from interplay._models.additive.families import FAMILIES
+from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._stats.tails import log_chi_square_tail
 from interplay._suggest.outcomes import Outcomes

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.special import xlogy
 
 from interplay._arrays import Flags, Floats
-from interplay._encoding.reading import settle
-from interplay._encoding.rules import Rules
+from interplay._data.reading import settle
+from interplay._data.rules import Rules
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels, spell
 from interplay._io.text import as_numbers
-from interplay._models.additive.families import FAMILIES
+from interplay._stats.families import FAMILIES
 
 MOST_CLASSES = 20
 _LEAST_PROBABILITY = 1e-9

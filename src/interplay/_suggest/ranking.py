@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from interplay._findings.request import Request
 from interplay._progress import listener
+from interplay._scan.request import Request
 from interplay._stats.tails import p_values, q_values
 from interplay._suggest.judge import Verdict
 from interplay._suggest.screen import Screen

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay._arrays import Flags, Floats, Integers
-from interplay._models.additive.families import Family, Local
+from interplay._stats.families import Family, Local
 
 _ITERATIONS, _HALVINGS = 50, 20
 _LONGEST_STEP = 5.0  # on a log or logit scale

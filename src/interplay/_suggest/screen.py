@@ -7,12 +7,12 @@ gradient and curvature, nearly, at the speed of its bit planes.
 import numpy as np
 
 from interplay._arrays import Floats, Integers
-from interplay._counting.counter import Counter
-from interplay._counting.plan import Plan
-from interplay._counting.shortlist import Shortlist
-from interplay._counting.tile import Tile
-from interplay._encoding.encoded import EncodedRows
-from interplay._models.additive.families import FAMILIES
+from interplay._data.encoded import EncodedRows
+from interplay._engine.counter import Counter
+from interplay._engine.plan import Plan
+from interplay._engine.shortlist import Shortlist
+from interplay._engine.tile import Tile
+from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._stats.tables import Tables
 from interplay._suggest.outcomes import Outcomes

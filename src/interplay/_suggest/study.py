@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from interplay._analysis.prepare import missing_rule, prepare, read_role
 from interplay._arrays import Codes, Flags, Floats
-from interplay._encoding.encoded import Notice
-from interplay._encoding.reading import doubts
-from interplay._encoding.rules import Rules, find_columns
+from interplay._data.encoded import Notice
+from interplay._data.prepare import missing_rule, prepare, read_role
+from interplay._data.reading import doubts
+from interplay._data.rules import Rules, find_columns
 from interplay._errors import InputError
-from interplay._findings.sample import Sample
 from interplay._io import open_table
 from interplay._io.text import as_numbers
+from interplay._scan.sample import Sample
 from interplay._stats.information import ratio
 from interplay._suggest.outcomes import (
     Outcomes,

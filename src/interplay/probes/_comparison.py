@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from interplay._errors import InputError
-from interplay._findings.selection import scores_by_pair
 from interplay._probes import hierarchy as _hierarchy
+from interplay._scan.selection import scores_by_pair
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +58,7 @@ def plot_comparison(
     >>> len(plot_comparison(scores).axes)
     1
     """
-    from interplay._plots.probes import plot_probes
+    from interplay._render.figures.probes import plot_probes
 
     if not isinstance(scores, Mapping) or len(scores) < 2:
         raise InputError("scores must label two or more probes' frames, as {'gain': one, 'CMH': another}.")

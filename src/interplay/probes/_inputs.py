@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from interplay._analysis.prepare import prepare
 from interplay._checks import whole_number
-from interplay._counting.workers import available_threads
+from interplay._data.prepare import prepare
 from interplay._errors import InputError
-from interplay._findings.sample import Sample
 from interplay._models.naive_bayes import checked_m
 from interplay._probes.rows import Rows
 from interplay._probes.votes import Votes
+from interplay._scan.sample import Sample
+from interplay._threads import available_threads
 
 _MOST_FOLDS = 100
 _OPTIONS = ("ignore", "nominal", "numeric", "special", "bins", "max_levels", "frequency")

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._encoding.coders import Coder, NumericCoder
-from interplay._encoding.cuts import quantile_splits
+from interplay._data.coders import Coder, NumericCoder
+from interplay._data.cuts import quantile_splits
 from interplay._io.columns import Column, Numbers
 
 _FEW_VALUES = 12

@@ -10,13 +10,13 @@ from typing import TypeAlias
 import numpy as np
 
 from interplay._arrays import Codes, Floats
-from interplay._counting.cost import expected_seconds
-from interplay._counting.counter import Counter as CellCounter
-from interplay._counting.plan import Plan
-from interplay._findings.scan import strongest_synergies
+from interplay._engine.cost import expected_seconds
+from interplay._engine.counter import Counter as CellCounter
+from interplay._engine.plan import Plan
 from interplay._models.additive.axes import Axis
 from interplay._models.additive.evidence import screen
 from interplay._models.additive.posterior import Posterior, Problem
+from interplay._scan.scan import strongest_synergies
 
 Columns: TypeAlias = tuple[int, ...]
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from interplay._arrays import Floats
-from interplay._counting import sums
+from interplay._engine import sums
 from interplay._models.additive.priors import Block
 
 _NEGLIGIBLE = 1e-5  # of the mean curvature

@@ -9,10 +9,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from interplay._arrays import Floats
 from interplay._errors import InputError
-from interplay._models.additive.families import FAMILIES
 from interplay._models.additive.model import AdditiveModel, with_fine_bins
 from interplay._models.base import checked_labels, checked_target
 from interplay._models.features import fit_features
+from interplay._stats.families import FAMILIES
 
 
 class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[misc]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._counting import sums
+from interplay._engine import sums
 from interplay._models.additive.design import Design
 from interplay._models.additive.posterior import Posterior
 from interplay._models.additive.priors import Block

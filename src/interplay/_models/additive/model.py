@@ -13,13 +13,12 @@ from threadpoolctl import ThreadpoolController
 
 from interplay._arrays import Flags, Floats
 from interplay._checks import is_list, whole_number
-from interplay._encoding.rules import Rules, TableRules
+from interplay._data.rules import Rules, TableRules
 from interplay._errors import InputError
 from interplay._io.columns import Column, Numbers
 from interplay._models.additive.axes import Axis
 from interplay._models.additive.candidates import Columns, Limits
 from interplay._models.additive.centring import centred_terms
-from interplay._models.additive.families import FAMILIES, Family
 from interplay._models.additive.offsets import Offset
 from interplay._models.additive.posterior import Problem
 from interplay._models.additive.replicates import observations
@@ -27,6 +26,7 @@ from interplay._models.additive.search import grow
 from interplay._models.additive.terms import Term
 from interplay._models.export.methods import Exportable
 from interplay._models.features import Training
+from interplay._stats.families import FAMILIES, Family
 
 
 class AdditiveModel(Exportable):

@@ -7,9 +7,9 @@ import numpy as np
 from interplay._arrays import Flags, Floats
 from interplay._errors import InputError
 from interplay._io.columns import PLAIN, Column, Numbers
-from interplay._io.tables import Table
+from interplay._io.tables import RawTable
 from interplay._io.text import as_numbers
-from interplay._models.additive.families import Family
+from interplay._stats.families import Family
 
 
 class Offset(NamedTuple):
@@ -36,7 +36,7 @@ class Offset(NamedTuple):
         named = cls(*(given if isinstance(given, str) else None for given in (offset, exposure)))
         return named, _added(values, family) if values else np.zeros((kept.sum(), 1))
 
-    def of_later(self, table: Table, offset: Any, exposure: Any, family: Family) -> Floats | None:
+    def of_later(self, table: RawTable, offset: Any, exposure: Any, family: Family) -> Floats | None:
         values = {}
         for role, given, fitted in zip(self._fields, (offset, exposure), self, strict=True):
             given = fitted if given is None else given

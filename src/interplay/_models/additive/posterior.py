@@ -12,8 +12,8 @@ from scipy.linalg import lapack
 
 from interplay._arrays import Floats
 from interplay._models.additive.design import Design
-from interplay._models.additive.families import Family, Local
 from interplay._models.additive.priors import Block
+from interplay._stats.families import Family, Local
 
 FLAT_VARIANCE = 400.0  # for the intercept
 _VARIANCE_RANGE = 1e-9, 1e4

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._encoding.coders import NumericCoder
-from interplay._encoding.naming import interval_names, spell_value, unused_name
+from interplay._data.coders import NumericCoder
+from interplay._data.naming import interval_names, spell_value, unused_name
 from interplay._models.features import Features
 
 

@@ -3,7 +3,7 @@
 import keyword
 import math
 
-from interplay._encoding.coders import NumericCoder
+from interplay._data.coders import NumericCoder
 from interplay._io.text import read_numbers
 from interplay._models.export.views import Parts
 

@@ -23,7 +23,7 @@ class Exportable(TableEstimator):
 
     def plot_term(self, *columns: Any, ax: "Axes | None" = None) -> "Figure":
         """Draw the look-up table of the term over `columns`, with its standard errors, on `ax` or anew."""
-        from interplay._plots.term import plot_term
+        from interplay._render.figures.term import plot_term
 
         return plot_term(self._term_view(*columns), ax=ax)
 
@@ -43,8 +43,8 @@ class Exportable(TableEstimator):
         The scores need the rows, given as they were to `fit`. Copies of the model and of its baselines are
         then fitted in each of the `folds`.
         """
-        from interplay._evaluation.baselines import read_cases
-        from interplay._report.model import write_model_report
+        from interplay._render.pages.model import write_model_report
+        from interplay._validate.baselines import read_cases
 
         check_is_fitted(self)
         if (X is None) != (y is None):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from interplay._encoding.coders import UNSEEN, Coder, NominalCoder, NumericCoder
+from interplay._data.coders import UNSEEN, Coder, NominalCoder, NumericCoder
 from interplay._errors import InputError
 from interplay._io.columns import EXACT_INTEGERS, Labels, Notation
 from interplay._io.text import GAP_WORDS, read_numbers

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._arrays import Floats, Integers
-from interplay._encoding.coders import NominalCoder, NumericCoder
-from interplay._encoding.naming import spell_value
+from interplay._data.coders import NominalCoder, NumericCoder
+from interplay._data.naming import spell_value
 from interplay._models.additive.offsets import Offset
 from interplay._models.additive.terms import Term
 from interplay._models.features import Features

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._counting.counter import Counter
+from interplay._engine.counter import Counter
 from interplay._models.distinct import distinct_rows
 from interplay._models.features import Training
 

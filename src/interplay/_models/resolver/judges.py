@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._encoding.fitting import commonest
+from interplay._data.fitting import commonest
 from interplay._models.base import TableEstimator
 from interplay._models.naive_bayes import evidence
 from interplay._models.resolver.folds import FOLDS, Folds

@@ -1,1 +1,0 @@
-"""The `analyze` call and its result."""

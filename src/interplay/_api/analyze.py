@@ -1,0 +1,120 @@
+"""The library's front door."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from interplay._api.requests import checked_request, thread_count
+from interplay._api.result import Result
+from interplay._api.settings import describe_settings
+from interplay._data.prepare import missing_rule, prepare
+from interplay._engine.cluster import cluster_of
+from interplay._scan.find import find
+from interplay._scan.sample import Sample
+
+
+def analyze(
+    data: Any,
+    target: Any,
+    *,
+    ignore: Iterable[str] = (),
+    nominal: Iterable[str] | bool = (),
+    numeric: Iterable[str] = (),
+    special: Mapping[str, Sequence[Any]] | None = None,
+    bins: Literal["auto", "mdl"] | int | Mapping[str, Sequence[float]] = "auto",
+    max_levels: int = 64,
+    missing: Literal["level", "drop"] | None = None,
+    frequency: Any = None,
+    weight: Any = None,
+    order: int = 2,
+    involving: Iterable[str] | None = None,
+    pairs: Iterable[Sequence[str]] | None = None,
+    top: int | None = None,
+    by: Literal["gain", "nonadditive"] = "gain",
+    alpha: float = 0.05,
+    threads: int | None = None,
+    client: Any = None,
+) -> Result:
+    """Find the pairs of columns that tell more about a target together than apart, or tell the same.
+
+    Parameters
+    ----------
+    data : path, frame, 2-D array or source
+        The path of a file, of a folder of Parquet files or of a PLINK ``.bed``; a pandas, polars, Arrow or
+        Dask frame; an array, whose columns are named ``x0``, ``x1``, ...; or what `read_table` or
+        `read_plink` returns. It is never modified.
+    target : str or 1-D array
+        What to predict. A number with many values is cut into quantile classes. Rows without a target are
+        dropped and counted in the warnings.
+    ignore : names
+        Columns to leave out.
+    nominal, numeric : names
+        Columns whose guessed type is overridden. ``nominal=True`` means all.
+    special : {name: values}
+        Values of a numeric column that keep levels of their own, such as -1 for "no file".
+    bins : "auto", int, "mdl" or {name: cut points}
+        How numbers become levels. "auto" takes 4 quantile bins, or 8 with more rows, and does not look at
+        the target. "mdl" is the thesis's Fayyad-Irani method.
+    max_levels : int
+        Past this many levels, a column's rarest are pooled.
+    missing : "level" or "drop"
+        A gap is a level of its own, or leaves the row out of just the pairs that have the gap.
+        The default is "drop" for a PLINK fileset, and otherwise "level".
+    frequency : str or 1-D array
+        How many times each row occurs.
+    weight : str or 1-D array
+        Sampling weights. Their scale does not matter.
+    order : 2 or 3
+        With 3, every triple is scanned as well.
+    involving : names
+        Scan only the tuples that hold one of these columns.
+    pairs : pairs of names
+        Score just these pairs. An earlier result's ``pairs`` frame will do.
+    top : int
+        Keep this many of the strongest synergies, and as many redundancies. By default all are kept where
+        there are at most 4,950 (the pairs of 100 columns), and 1,000 of each kind beyond.
+    by : "gain" or "nonadditive"
+        Rank by the adjusted gain, or by the evidence that one column changes the other's effect.
+    alpha : float
+        The false-discovery rate at which a finding counts as supported.
+    threads : int
+        By default, as many as there are cores. The result does not depend on it.
+    client : dask.distributed.Client
+        Count on this client's cluster. The result is the same, and needs the client no longer.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> lamp = pd.DataFrame({"up": [0, 0, 1, 1], "down": [0, 1, 0, 1], "lit": [0, 1, 1, 0], "n": 25})
+    >>> analyze(lamp, "lit", frequency="n").pairs[["a", "b", "rows", "gain"]]
+        a     b  rows  gain
+    0  up  down   100   1.0
+    """
+    request = checked_request(order=order, involving=involving, pairs=pairs, top=top, by=by, alpha=alpha)
+    threads = thread_count(threads)
+    encoding: dict[str, Any] = {
+        "ignore": ignore,
+        "nominal": nominal,
+        "numeric": numeric,
+        "special": special,
+        "bins": bins,
+        "max_levels": max_levels,
+        "missing": missing_rule(data, missing),
+        "frequency": frequency,
+        "weight": weight,
+    }
+    # The report lists the options, after the encoder has read them.
+    encoding |= {name: list(value) for name, value in encoding.items() if isinstance(value, Iterator)}
+    with cluster_of(client) as cluster:
+        encoded = prepare(data, target, **encoding, threads=threads)
+        drop_missing = encoding["missing"] == "drop"
+        sample = Sample(encoded, drop_missing=drop_missing, threads=threads, cluster=cluster)
+        return Result(find(sample, request, describe_settings(**encoding, **request._asdict())))

@@ -1,0 +1,171 @@
+"""The result of `analyze`: its frames, with the layers that draw and cluster them offered as methods."""
+
+import json
+import os
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+
+from interplay._files import write_whole
+from interplay._scan.findings import Findings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Result:
+    """What `analyze` found. All information is in bits.
+
+    Attributes
+    ----------
+    target : str
+    classes : tuple of str
+    rows : int
+        The rows analyzed, counting frequencies.
+    columns : DataFrame
+        Each analyzed column, the most informative first: its ``name``, ``type`` and number of ``levels``;
+        its ``information`` about the target as counted; its ``adjusted_information``, which leaves out
+        what chance would give; the ``p`` and ``q`` of that; and ``read_as``: how and why it was typed.
+    pairs : DataFrame
+        The pairs that were kept, supported or not, by ``adjusted_gain`` from the highest, or with
+        ``by="nonadditive"`` by ``nonadditive_p`` from the lowest.
+
+        - ``a``, ``b``, ``rows``: the two columns, and the rows counted.
+        - ``gain``: I(AB;Y) - I(A;Y) - I(B;Y), as counted.
+        - ``joint_information``, ``dependence``, ``conditional_dependence``: I(AB;Y), I(A;B), I(A;B|Y).
+        - ``adjusted_gain``, ``gain_low``, ``gain_high``: the gain less what chance would give, and its
+          95% interval.
+        - ``gain_p``, ``gain_q``: is the gain more than chance? ``q`` answers for every pair scanned.
+        - ``kind``: "synergy" (more together than apart), "redundancy" (the same information twice), or
+          "none" where ``gain_q > alpha``.
+        - ``nonadditive``, ``df``, ``nonadditive_p``, ``nonadditive_q``: what a logistic model gains from
+          the pair's own term, and its test. Only ``nonadditive_q <= alpha`` shows that one column's
+          effect depends on the other; synergy does not.
+        - For a PLINK fileset only, ``chromosome_a``, ``position_a``, ``chromosome_b``, ``position_b``:
+          where the two SNPs lie; and ``r_squared``: the squared correlation of their allele counts.
+    triples : DataFrame
+        The triples that were kept, with ``order=3``. Their one test is ``nonadditive_q``.
+    skipped : DataFrame
+        The ``name`` of each column that was set aside, and the ``reason``.
+    warnings : DataFrame
+        The ``kind``, ``columns`` and ``message`` of each thing that a reader should know. Kind "leak" is
+        a column or pair that all but determines the target, and "simpson" an association that reverses
+        within the levels of another column.
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self.target = findings.target
+        self.classes = findings.classes
+        self.rows = findings.rows
+        # Copies, so that sorting or editing a frame cannot change the figures and the report.
+        self.columns = findings.columns.copy()
+        self.pairs = findings.pairs.copy()
+        self.triples = findings.triples.copy()
+        self.skipped = findings.skipped.copy()
+        self.warnings = findings.warnings.copy()
+
+    def table(self, a: str, b: str) -> pd.DataFrame:
+        """The counts of two columns: a row for each pair of their levels, and a column for each class."""
+        return self._findings.table(a, b)
+
+    def dissimilarity(self, *, cutoff: float | None = None) -> pd.DataFrame:
+        """The thesis's eq. 7.1 between columns: the more information two share, the closer they are.
+
+        By default a pair of ``kind`` "redundancy" lies at -1 / ``adjusted_gain``, capped at 1,000, where
+        pairs of kind "none" lie. Synergies lie at the mean of the other distances. A `cutoff` in bits
+        (the thesis has 0.001) uses the gain as counted and no test: pairs within it lie at 1 / `cutoff`.
+        """
+        from interplay._scan import clusters
+
+        return clusters.dissimilarity(self._findings, cutoff=cutoff)
+
+    def clusters(
+        self, *, linkage: str = "ward", n_clusters: int | None = None, cutoff: float | None = None
+    ) -> pd.DataFrame:
+        """Group the columns that say the same thing, and name the best of each group.
+
+        The dendrogram is cut where the silhouette is highest, unless `n_clusters` is given. Without
+        that, every pair in a cluster is redundant. `cutoff` is as in `dissimilarity`.
+
+        Returns a frame of ``name``, ``cluster``, ``best``, ``information`` and ``adjusted_information``.
+        The best column has the most adjusted information, or with a `cutoff` the most as counted.
+        """
+        from interplay._scan import clusters
+
+        return clusters.clusters(self._findings, linkage=linkage, n_clusters=n_clusters, cutoff=cutoff)
+
+    def plot_dendrogram(
+        self, *, ax: "Axes | None" = None, linkage: str = "ward", cutoff: float | None = None
+    ) -> "Figure":
+        """Draw the tree of supported redundancies. `cutoff` is as in `dissimilarity`."""
+        from interplay._render import figures
+
+        return figures.plot_dendrogram(self._findings, ax=ax, linkage=linkage, cutoff=cutoff)
+
+    def plot_graph(
+        self, *, ax: "Axes | None" = None, cutoff: Literal["knee"] | float | pd.DataFrame | None = None
+    ) -> "Figure":
+        """Draw the supported synergies with their adjusted gains, and supported triples as junctions.
+
+        A `cutoff` chooses by the gain as counted, with no test: "knee", as in the thesis; a number of
+        bits; or a frame from `interplay.probes`, such as the pragmatic test's, which keeps the positive
+        gains of the pairs that it scores above zero. Triples are then left out.
+        """
+        from interplay._render import figures
+
+        return figures.plot_graph(self._findings, ax=ax, cutoff=cutoff)
+
+    def plot_matrix(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw the adjusted gain of every supported pair, with the columns in the dendrogram's order.
+
+        A dot marks each pair in which one column's effect depends on the other.
+        """
+        from interplay._render import figures
+
+        return figures.plot_matrix(self._findings, ax=ax)
+
+    def plot_pair(self, a: str, b: str, *, ax: "Axes | None" = None, target_class: object = None) -> "Figure":
+        """Draw a class's rate in each cell of two columns, beside what main effects alone would give.
+
+        The levels of `a` go down and those of `b` across; the pair's information diagram follows.
+        `target_class` is one of `classes`. By default it is the rarer of two, or of more the one that
+        departs most from the main effects.
+        """
+        from interplay._render import figures
+
+        return figures.plot_pair(self._findings, a, b, ax=ax, target_class=target_class)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the report, one file that needs no network."""
+        from interplay._render import pages
+
+        write_whole(path, pages.render(self._findings))
+
+    def to_graphml(self, path: str | os.PathLike[str]) -> None:
+        """Write the supported findings as a graph, for Gephi, Cytoscape or networkx.
+
+        Each column is a node, and each pair that passes either test an edge, with their rows of `columns`
+        and `pairs` as attributes. A supported triple is a node of ``kind`` "triple", joined to its columns.
+        """
+        from interplay._render.graphml import as_graphml
+
+        write_whole(path, as_graphml(self._findings))
+
+    def to_json(self) -> str:
+        """Strict JSON with ``rows``, ``target``, and each frame as a list of records."""
+        names = ("columns", "skipped", "warnings", "pairs", "triples")
+        frames = {name: getattr(self._findings, name).to_dict("records") for name in names}
+        return json.dumps({"rows": self.rows, "target": self.target, **frames}, allow_nan=False)
+
+    def _repr_html_(self) -> str:
+        from interplay._render import pages
+
+        return pages.notebook_view(self._findings)
+
+    def __repr__(self) -> str:
+        return (
+            f"<interplay.Result for {self.target!r}: {self.rows:,} rows, {len(self.columns):,} columns, "
+            f"{len(self.pairs):,} of {self._findings.tuples_scanned:,} pairs kept>"
+        )

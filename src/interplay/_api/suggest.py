@@ -1,0 +1,179 @@
+"""The public functions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
+
+from interplay._api.requests import checked_request, thread_count
+from interplay._checks import positive_or_none
+from interplay._scan.request import Request
+from interplay._suggest.cells import cell_table
+from interplay._suggest.ranking import ranked_terms
+from interplay._suggest.study import Study, read_study
+from interplay._threads import available_threads
+
+FamilyName: TypeAlias = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma"]
+
+
+def suggest_terms(
+    data: Any,
+    target: Any,
+    prediction: Any,
+    family: FamilyName | None = None,
+    *,
+    ignore: Iterable[str] = (),
+    nominal: Iterable[str] | bool = (),
+    numeric: Iterable[str] = (),
+    special: Mapping[str, Sequence[Any]] | None = None,
+    bins: Literal["auto"] | int | Mapping[str, Sequence[float]] = "auto",
+    max_levels: int = 64,
+    missing: Literal["level", "drop"] | None = None,
+    frequency: Any = None,
+    weight: Any = None,
+    involving: Iterable[str] | None = None,
+    pairs: Iterable[Sequence[str]] | None = None,
+    top: int | None = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """Rank the main effects and pairs that your own model lacks.
+
+    Parameters
+    ----------
+    data : path, frame, 2-D array or source
+        As for `analyze`. A PLINK fileset will do.
+    target : str or 1-D array
+        What the model predicts.
+    prediction : str or 1-D array, or one for each class
+        The model's mean for each row, exposure included. For several classes, a list of names, a frame or a
+        2-D array: matched by names that end in the classes, or else taken in the classes' sorted order.
+        Values go with rows by position. For a fileset, a series or frame indexed by IID, or by FID and IID,
+        is matched to its people. Rows without a target or a prediction are dropped.
+    family : "binomial", "multinomial", "gaussian", "poisson" or "gamma"
+        By default the first two for classes, "poisson" for counts, and otherwise "gaussian".
+    ignore, nominal, numeric, special, bins, max_levels, missing, frequency, weight, involving, threads
+        As for `analyze`, without ``bins="mdl"``.
+    pairs : pairs of names
+        Judge just these pairs, and their columns' main effects.
+    top : int
+        Return this many terms. Past 500 pairs, or `top` if that is more, a scan picks those to judge.
+
+    Returns
+    -------
+    DataFrame
+        ``a``, ``b`` (missing for a main effect), the ``deviance`` that the term would remove, its ``df``,
+        ``p`` and ``q``, lowest ``p`` first. A pair is judged on top of its columns' main effects and of
+        those that the model lacks. ``attrs`` holds the ``family``, the ``rows`` used and the ``notes``.
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> book = pd.DataFrame({"young": [0, 0, 1, 1], "fast": [0, 1, 0, 1], "claims": [230, 170, 170, 230]})
+    >>> suggest_terms(book, "claims", [200] * 4, "poisson", top=1)[["a", "b", "deviance", "df"]].round(1)
+           a     b  deviance  df
+    0  young  fast      18.1   1
+    """
+    request = terms_request(involving=involving, pairs=pairs, top=top)
+    study = read_study(
+        data,
+        target,
+        prediction,
+        family,
+        thread_count(threads),
+        ignore=ignore,
+        nominal=nominal,
+        numeric=numeric,
+        special=special,
+        bins=bins,
+        max_levels=max_levels,
+        missing=missing,
+        frequency=frequency,
+        weight=weight,
+    )
+    return _described(ranked_terms(study, request).terms[: request.top], study)
+
+
+def actual_vs_expected(
+    data: Any,
+    target: Any,
+    prediction: Any,
+    family: FamilyName | None = None,
+    *,
+    pair: Sequence[str],
+    groups: int | None = None,
+    nominal: Iterable[str] | bool = (),
+    numeric: Iterable[str] = (),
+    special: Mapping[str, Sequence[Any]] | None = None,
+    bins: Literal["auto"] | int | Mapping[str, Sequence[float]] = "auto",
+    max_levels: int = 64,
+    missing: Literal["level", "drop"] | None = None,
+    frequency: Any = None,
+    weight: Any = None,
+) -> pd.DataFrame:
+    """Show where a model misses, cell by cell of a pair of columns.
+
+    Parameters
+    ----------
+    data, target, prediction, family, nominal, numeric, special, bins, max_levels, missing, frequency, weight
+        As for `suggest_terms`.
+    pair : two names
+    groups : int
+        Merge the cells into at most this many groups that miss alike.
+
+    Returns
+    -------
+    DataFrame
+        A row for each cell that occurs, and each ``class`` if the family is multinomial: the levels ``a`` and
+        ``b``, ``rows``, the totals ``actual`` and ``expected``, their ``ratio`` (Gaussian: the ``difference``
+        per row), and ``thin``, for under five expected events (Gaussian and gamma: rows). With `groups`, also
+        ``group``, from 1 for the lowest, and ``group_ratio`` or ``group_difference``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> book = pd.DataFrame({"young": [0, 0, 1, 1], "fast": [0, 1, 0, 1], "claims": [230, 170, 170, 230]})
+    >>> cells = actual_vs_expected(book, "claims", [200] * 4, pair=("young", "fast"), groups=2)
+    >>> cells[["a", "b", "ratio", "group"]]
+       a  b  ratio  group
+    0  0  0   1.15      2
+    1  0  1   0.85      1
+    2  1  0   0.85      1
+    3  1  1   1.15      2
+    """
+    ((a, b),) = terms_request(pairs=[pair]).pairs or ()
+    groups = positive_or_none("groups", groups)
+    study = read_study(
+        data,
+        target,
+        prediction,
+        family,
+        available_threads(),
+        nominal=nominal,
+        numeric=numeric,
+        special=special,
+        bins=bins,
+        max_levels=max_levels,
+        missing=missing,
+        frequency=frequency,
+        weight=weight,
+    )
+    return _described(cell_table(study, a, b, groups), study)
+
+
+def _described(frame: pd.DataFrame, study: Study) -> pd.DataFrame:
+    skipped = [f"Set aside {name}: {reason}" for name, reason in study.sample.encoded.skipped]
+    notes = [*(notice.message for notice in study.notices), *skipped]
+    # One text, since pandas copies `attrs` deeply at each step, and a fileset can set aside many SNPs.
+    frame.attrs = {"family": study.outcomes.family, "rows": study.sample.rows, "notes": "\n".join(notes)}
+    return frame
+
+
+def terms_request(*, involving: Any = None, pairs: Any = None, top: Any = None, alpha: Any = 0.05) -> Request:
+    if isinstance(pairs, pd.DataFrame) and "b" in pairs:  # An earlier result lists main effects too.
+        pairs = pairs.dropna(subset="b")
+    return checked_request(order=2, involving=involving, pairs=pairs, top=top, by="gain", alpha=alpha)

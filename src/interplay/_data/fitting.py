@@ -1,0 +1,138 @@
+"""Fit a column's coder from its summary, or set the column aside."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from interplay._arrays import Flags, Floats, Integers
+from interplay._data.binning import bin_numbers, ordinary_numbers
+from interplay._data.coders import Coder, NominalCoder, NumericCoder, is_among
+from interplay._data.encoded import Notice
+from interplay._data.identifiers import (
+    SERIAL,
+    identifier_reason,
+    is_identifier,
+    is_serial,
+)
+from interplay._data.naming import spell_value
+from interplay._data.rules import Rules
+from interplay._data.summary import Summary
+from interplay._io.text import read_numbers
+
+CONSTANT = "constant: every row has the same value"
+
+
+class Fitted(NamedTuple):
+    coder: Coder
+    notices: list[Notice]
+
+
+class SetAside(NamedTuple):
+    reason: str
+
+
+def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
+    if not len(summary.values):
+        return SetAside("constant: every cell is missing")
+    absent = [
+        value for value in rules.special if not is_among(summary.values, [value], summary.notation).any()
+    ]
+    notices = absence_notices(name, absent)
+    coder: Coder
+    if _is_numeric(summary, rules):
+        if rules.type is None and is_serial(summary):
+            return SetAside(SERIAL)
+        coder = fit_numeric(name, summary, rules)
+    else:
+        if is_identifier(summary):
+            return SetAside(identifier_reason(summary))
+        coder = fit_nominal(summary, rules)
+        if coder.pooled:
+            notices.append(_pooling_notice(name, coder))
+    return unless_constant(Fitted(coder, notices), rules)
+
+
+def absence_notices(name: str, special: Sequence[str]) -> list[Notice]:
+    return [
+        Notice("special", (name,), f"The special value {value} does not occur in {name!r}.")
+        for value in special
+    ]
+
+
+def unless_constant(fitted: Fitted, rules: Rules) -> Fitted | SetAside:
+    coder = fitted.coder
+    if coder.levels - (coder.has_missing and rules.drop_missing) >= 2:
+        return fitted
+    if isinstance(coder, NumericCoder) and coder.binned:
+        return SetAside("constant: all its values fall in one bin")
+    return SetAside("constant: it has one value, apart from missing cells" if coder.has_missing else CONSTANT)
+
+
+def fit_nominal(summary: Summary, rules: Rules) -> NominalCoder:
+    order = _natural_order(summary)
+    values = summary.values[order]
+    kept = commonest(
+        summary.counts[order],
+        is_among(values, rules.special, summary.notation),
+        rules.max_levels - bool(summary.missing),
+    )
+    return NominalCoder(
+        tuple(spell_value(value, summary.notation) for value in values[kept]),
+        tuple(spell_value(value, summary.notation) for value in values[~kept]),
+        bool(summary.missing),
+        not summary.is_text,
+        summary.notation,
+    )
+
+
+def fit_numeric(name: str, summary: Summary, rules: Rules) -> NumericCoder:
+    ordinary, special = ordinary_numbers(name, summary, rules.special)
+    return bin_numbers(ordinary, special, rules, summary.rows)
+
+
+def _is_numeric(summary: Summary, rules: Rules) -> bool:
+    if rules.type is not None:
+        return rules.type == "numeric"
+    if not summary.is_text:
+        return True
+    # Numbers are read as text when a special word, such as "refused", stands among them.
+    if not rules.has_special_word():
+        return False
+    special = is_among(summary.values, rules.special, summary.notation)
+    is_word = read_numbers(summary.values, summary.notation)[1]
+    return bool(special[is_word].all() and not special.all())
+
+
+def _natural_order(summary: Summary) -> Integers:
+    """Put spellings of numbers first, by value, so that 2 comes before 10."""
+    if not summary.is_text:
+        return np.arange(len(summary.values))
+    return np.argsort(read_numbers(summary.values, summary.notation)[0], kind="stable")
+
+
+def commonest(counts: Floats, special: Flags, room: int) -> Flags:
+    """Choose the levels to keep, so that with the pooled one there are at most `room`.
+
+    Equally common levels are kept or pooled together, so that their names do not matter. Only if that would
+    pool them all are the first in order kept.
+    """
+    if len(counts) <= max(room, 2):
+        return np.ones(len(counts), bool)
+    places = max(room - 1 - int(special.sum()), 1)
+    counts = np.where(special, -1.0, counts)
+    ranked = np.argsort(-counts, kind="stable")
+    kept = counts > max(counts[ranked[places]], 0) * (1 + 1e-12)
+    if not kept.any():
+        kept[ranked[:places]] = True
+    return np.asarray(kept | special)
+
+
+def _pooling_notice(name: str, coder: NominalCoder) -> Notice:
+    total = len(coder.values) + len(coder.pooled)
+    return Notice(
+        "pooled",
+        (name,),
+        f"{name!r} has {total:,} levels, so its {len(coder.pooled):,} rarest were pooled into one. "
+        "Raise max_levels to keep them apart.",
+    )

@@ -1,0 +1,125 @@
+"""Fit a column from its batches, to the coder that its whole summary would give."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from interplay._data import binning, fitting, identifiers, target
+from interplay._data.binning import Refined
+from interplay._data.coders import NumericCoder, is_among
+from interplay._data.fitting import Fitted, SetAside
+from interplay._data.long_summary import LongSummary
+from interplay._data.rules import Rules
+from interplay._data.summary import Summary, is_whole, joined
+from interplay._errors import InputError
+from interplay._io.text import read_numbers
+
+MOST_VALUES_HELD = 1 << 16
+MOST_NOMINAL_VALUES = 2_000_000  # A coder lists the values that it pools.
+
+Summaries = Callable[[], Iterator[Summary]]
+
+
+class _Binned(NamedTuple):
+    coder: NumericCoder
+    refined: Refined
+    distinct: int
+    is_serial: bool
+
+
+def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | SetAside, Refined | None]:
+    summary = _merged(summaries())
+    if summary is None and _is_numeric(summaries, rules):
+        binned = _bin(name, summaries, rules)
+        if binned.is_serial and rules.type is None:
+            return SetAside(identifiers.SERIAL), None
+        absent = [value for value in rules.special if not _occurs(value, summaries)]
+        fitted = Fitted(binned.coder, fitting.absence_notices(name, absent))
+        return fitting.unless_constant(fitted, rules), binned.refined
+    if summary is None:
+        long = LongSummary(summaries())
+        if identifiers.is_mostly_lone(long.lone, long.present):
+            return SetAside(identifiers.identifier_reason(long.every(max(1, long.distinct // 100)))), None
+        if long.distinct > MOST_NOMINAL_VALUES:
+            raise InputError(
+                f"Column {name!r} has {long.distinct:,} levels. In a table too large for memory the limit "
+                f"is {MOST_NOMINAL_VALUES:,}. Ignore the column, or group its values."
+            )
+        summary = long.whole()
+    outcome = fitting.fit_column(name, summary, rules)
+    if isinstance(outcome, Fitted) and isinstance(outcome.coder, NumericCoder) and outcome.coder.binned:
+        return outcome, binning.refine(name, summary, outcome.coder)
+    return outcome, None
+
+
+def fit_target(name: str, summaries: Summaries, rules: Rules, *, all_nominal: bool) -> Fitted:
+    if (summary := _merged(summaries())) is not None:
+        return target.fit_target(name, summary, rules, all_nominal=all_nominal)
+    if rules.type == "nominal" or (rules.type is None and next(summaries()).is_text):
+        long = LongSummary(summaries())
+        raise target.too_many_classes(name, long.distinct, long.present)
+    binned = _bin(name, summaries, target.measuring(rules))
+    return target.with_classes(name, target.measured(name, binned.coder, binned.distinct, rules))
+
+
+def _merged(summaries: Iterator[Summary]) -> Summary | None:
+    """Add the summaries up, unless there are too many values."""
+    total = next(summaries)
+    for summary in summaries:
+        total = joined([total, summary])
+        if len(total.values) > MOST_VALUES_HELD:
+            return None
+    return total
+
+
+def _occurs(special: str, summaries: Summaries) -> bool:
+    return any(is_among(own.values, [special], own.notation).any() for own in summaries())
+
+
+def _is_numeric(summaries: Summaries, rules: Rules) -> bool:
+    if rules.type is not None:
+        return rules.type == "numeric"
+    if not next(summaries()).is_text:
+        return True
+    words = ((own.values[read_numbers(own.values, own.notation)[1]], own.notation) for own in summaries())
+    return rules.has_special_word() and all(is_among(own, rules.special, way).all() for own, way in words)
+
+
+def _bin(name: str, summaries: Summaries, rules: Rules) -> _Binned:
+    """Fit on buckets of values, and open those beside each cut, until every cut lies between true values."""
+    found: set[str] = set()
+    rows, low, high, whole = 0.0, np.inf, -np.inf, True
+
+    def ordinary() -> Iterator[Summary]:
+        nonlocal rows, low, high, whole
+        for summary in summaries():
+            numbers, special = binning.ordinary_numbers(name, summary, rules.special)
+            found.update(special)
+            rows += summary.rows
+            whole = whole and not summary.is_text and summary.notation.kind == "number"
+            if whole and len(summary.values):
+                whole = is_whole(summary.values)
+                low, high = min(low, float(summary.values[0])), max(high, float(summary.values[-1]))
+            yield numbers
+
+    long = LongSummary(ordinary())
+    special = tuple(value for value in binning.in_numeric_order(rules.special) if value in found)
+    distinct = long.distinct + len(special)
+    is_serial = whole and long.all_once and rows - long.missing == distinct
+    firsts = long.mdl_firsts(rules.max_levels) if rules.bins == "mdl" else None
+    starts = long.bucket_starts()
+    opened = np.zeros(len(starts), bool)
+    wanted = [starts[0], starts[-1], *(firsts or ()), *(rules.bins if isinstance(rules.bins, tuple) else ())]
+    while True:
+        holders = np.searchsorted(starts, wanted, side="right") - 1
+        beside = (holders[:, None] + [-1, 0, 1]).clip(0, len(starts) - 1)
+        if opened[beside].all():
+            break
+        opened[beside] = True
+        summary = replace(long.condensed(opened), mdl_firsts=firsts)
+        coder = binning.bin_numbers(summary, special, rules, rows)
+        refined = binning.refine(name, summary, coder)
+        wanted = list(refined.coder.cuts)
+    return _Binned(coder, refined, distinct, is_serial and identifiers.leaves_few_gaps(high - low, distinct))

@@ -1,0 +1,78 @@
+"""Turn the target into classes."""
+
+from dataclasses import replace
+
+from interplay._data.coders import NumericCoder
+from interplay._data.encoded import Notice
+from interplay._data.fitting import Fitted, fit_nominal, fit_numeric
+from interplay._data.identifiers import is_identifier
+from interplay._data.rules import FEW_VALUES, Rules
+from interplay._data.summary import Summary, is_whole
+from interplay._errors import InputError
+
+MOST_CLASSES = 1000
+_QUANTILE_CLASSES = 4
+# Whole numbers are taken for class labels up to this many, if each has a few rows.
+_NUMBERED_CLASSES, _ROWS_PER_CLASS = 32, 5
+
+
+def fit_target(name: str, summary: Summary, rules: Rules, *, all_nominal: bool = False) -> Fitted:
+    """Fit the classes of a target that has no missing cells. `rules` are those that name it."""
+    distinct = len(summary.values)
+    if _is_measured(summary, rules, all_nominal):
+        fitted = measured(name, fit_numeric(name, summary, measuring(rules)), distinct, rules)
+    elif distinct > MOST_CLASSES or is_identifier(summary):
+        raise too_many_classes(name, distinct, summary.rows)
+    else:
+        fitted = Fitted(fit_nominal(summary, Rules(max_levels=MOST_CLASSES)), [])
+    return with_classes(name, fitted)
+
+
+def measuring(rules: Rules) -> Rules:
+    return rules if isinstance(rules.bins, tuple) else replace(rules, bins=_QUANTILE_CLASSES)
+
+
+def measured(name: str, coder: NumericCoder, distinct: int, rules: Rules) -> Fitted:
+    message = (
+        f"The target {name!r} has {distinct:,} distinct {coder.notation.kind}s, so it was cut into "
+        f"{coder.levels} quantile classes: {'; '.join(coder.labels())}."
+    )
+    own_cuts = isinstance(rules.bins, tuple)
+    return Fitted(coder, [Notice("target", (name,), message)] if coder.binned and not own_cuts else [])
+
+
+def too_many_classes(name: str, distinct: int, rows: float) -> InputError:
+    return InputError(
+        f"The target {name!r} has {distinct:,} classes in {rows:,.0f} rows, which is too many "
+        f"(at most {MOST_CLASSES:,}, most with several rows). Group its values, or choose another target."
+    )
+
+
+def with_classes(name: str, fitted: Fitted) -> Fitted:
+    if fitted.coder.levels < 2:
+        raise InputError(
+            f"The target {name!r} has only one class, {fitted.coder.labels()[0]!r}, so no column can tell "
+            "anything about it. Choose another target, or add rows of another class."
+        )
+    # A column that is called y may well hold y and n.
+    if len(name) > 1 and name in fitted.coder.labels():
+        message = (
+            f"The target {name!r} has a class of its own name. If a file's first row is data, pass "
+            "header=False (--no-header)."
+        )
+        return Fitted(fitted.coder, [*fitted.notices, Notice("reading", (name,), message)])
+    return fitted
+
+
+def _is_measured(summary: Summary, rules: Rules, all_nominal: bool) -> bool:
+    if rules.type is not None:
+        return rules.type == "numeric"
+    distinct = len(summary.values)
+    if summary.is_text:
+        return False
+    if is_identifier(summary):
+        return True
+    if distinct <= FEW_VALUES:
+        return False
+    most = MOST_CLASSES if all_nominal else min(_NUMBERED_CLASSES, summary.rows / _ROWS_PER_CLASS)
+    return distinct > most or not is_whole(summary.values)

@@ -1,0 +1,109 @@
+"""What a cluster's workers run: the counting core's tasks, on the few columns that they were sent."""
+
+import pickle
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from interplay._arrays import Codes, Counts, Floats, Integers
+from interplay._engine.batch import Batch
+from interplay._engine.counter import Sieve
+from interplay._engine.plan import Panel, Strip
+from interplay._engine.shortlist import Shortlist
+from interplay._engine.tasks import count_listed
+from interplay._engine.tile import Tile
+
+
+class Patch(NamedTuple):
+    """The tiles of some strips with a run of panels."""
+
+    strips: list[Strip]
+    panels: list[Panel]
+
+    def panels_of(self, strip: Strip) -> list[Panel]:
+        return [panel for panel in self.panels if panel.stop > strip.first_partners[0]]
+
+    def tiles(self, counts: Iterator[Counts]) -> Iterator[Tile]:
+        return (Tile(strip, panel, next(counts)) for strip in self.strips for panel in self.panels_of(strip))
+
+    @property
+    def columns(self) -> Integers:
+        return np.concatenate(
+            [strip.columns.ravel() for strip in self.strips] + [panel.columns for panel in self.panels]
+        )
+
+    @property
+    def tuples(self) -> int:
+        first, stop = self.panels[0].first, self.panels[-1].stop
+        return sum(int((stop - strip.first_partners.clip(first, stop)).sum()) for strip in self.strips)
+
+
+class Selection(NamedTuple):
+    """How a task makes its batch from blocks of columns."""
+
+    picks: list[Integers]  # per block, the columns to take
+    columns: Integers  # what those are in the whole table
+    classes: int
+    scale: float
+    power: int
+
+    def batch(self, target: tuple[Codes, Floats | None], blocks: list[Codes]) -> Batch:
+        codes = np.concatenate([block[pick] for block, pick in zip(blocks, self.picks, strict=True)])
+        labels, weights = target
+        (batch,) = Batch.split((codes, labels, weights), self.classes, self.scale, self.power)
+        return batch
+
+    def rows_of(self, columns: Integers) -> Integers:
+        """Where columns of the whole table are in the batch's codes."""
+        order = np.argsort(self.columns)
+        return np.ascontiguousarray(order[np.searchsorted(self.columns, columns, sorter=order)])
+
+
+def sealed(*arguments: object) -> bytes:
+    """Dask would search the tuples for tasks, and read-only arrays would have the kernels compiled anew."""
+    return pickle.dumps(arguments, protocol=4)
+
+
+def shortlists(sieve: Sieve) -> dict[str, Shortlist]:
+    return {name: value for name, value in vars(sieve).items() if isinstance(value, Shortlist)}
+
+
+def with_shortlists(sieve: Sieve, lists: dict[str, Shortlist]) -> Sieve:
+    twin = copy(sieve)
+    vars(twin).update(lists)
+    return twin
+
+
+def count_tuples(work: bytes, target: Any, blocks: list[Codes]) -> Floats:
+    selection, tuples, shapes = pickle.loads(work)
+    return count_listed(selection.rows_of(tuples), shapes, selection.batch(target, blocks)).cells
+
+
+def count_patch(work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None) -> list[Counts]:
+    """The counts of each tile, added to those of the batches `before`."""
+    return list(_counts(work, target, blocks, before))
+
+
+def sift_patch(
+    work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None, sieve: Sieve, empty: bytes
+) -> dict[str, Shortlist]:
+    """Count a patch's last batch, and give back only the shortlists."""
+    lists: dict[str, Shortlist] = pickle.loads(empty)[0]
+    with_shortlists(sieve, lists).take(pickle.loads(work)[1].tiles(_counts(work, target, blocks, before)))
+    return lists
+
+
+def _counts(work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None) -> Iterator[Counts]:
+    selection, patch, as_floats = pickle.loads(work)
+    batch, earlier = selection.batch(target, blocks), iter(before or ())
+    panels = [panel._replace(columns=selection.rows_of(panel.columns)) for panel in patch.panels]
+    patch = patch._replace(panels=panels)
+    for strip in patch.strips:
+        strip = strip._replace(columns=selection.rows_of(strip.columns))
+        for counts in batch.count(strip, patch.panels_of(strip)):
+            if as_floats:
+                counts = counts.astype(np.float64, copy=False)
+            # Not in place: Dask may run this task again on the same input.
+            yield counts if before is None else next(earlier) + counts

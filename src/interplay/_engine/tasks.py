@@ -1,0 +1,72 @@
+"""The units of counting. Counts add over batches and tiles are independent, so they can run anywhere."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from interplay._arrays import Counts, Integers
+from interplay._engine import histograms
+from interplay._engine.batch import Batch
+from interplay._engine.plan import Plan, Strip
+from interplay._engine.tile import Tile
+from interplay._stats.tables import Tables
+from interplay._threads import checkpoint
+
+
+def strip_tiles(plan: Plan, strip: Strip, batches: Sequence[Batch]) -> Iterator[Tile]:
+    """With one batch, each tile is counted only when it is asked for, and so is still in the cache."""
+    panels = plan.panels_of(strip)
+    counts: Iterator[Counts] = batches[0].count(strip, panels)
+    if len(batches) > 1:
+        totals = list(counts)
+        for batch in batches[1:]:
+            for total, more in zip(totals, batch.count(strip, panels), strict=True):
+                total += more
+        counts = iter(totals)
+    return (Tile(strip, panel, tile) for panel, tile in zip(panels, counts, strict=True))
+
+
+def count_strips(plan: Plan, strips: Sequence[Strip], batch: Batch) -> list[Tile]:
+    return [tile for strip in strips for tile in strip_tiles(plan, strip, [batch])]
+
+
+def add_tiles(totals: list[Tile], tiles: list[Tile]) -> list[Tile]:
+    """Add to `totals` in place, or start them if they are empty. Floats hold any stream's counts exactly."""
+    if not totals:
+        return [tile._replace(counts=tile.counts.astype(np.float64)) for tile in tiles]
+    for total, tile in zip(totals, tiles, strict=True):
+        np.add(total.counts, tile.counts, out=total.counts)
+    return totals
+
+
+def in_groups(plan: Plan, most_cells: int) -> Iterator[list[Strip]]:
+    """The plan's strips, in runs whose tiles have at most `most_cells` between them, or of one strip."""
+    group: list[Strip] = []
+    held = 0
+    for strip in plan.strips():
+        cells = int(strip.starts[-1]) * plan.classes * sum(panel.width for panel in plan.panels_of(strip))
+        if group and held + cells > most_cells:
+            yield group
+            group, held = [], 0
+        group.append(strip)
+        held += cells
+    if group:
+        yield group
+
+
+def count_listed(tuples: Integers, shapes: Integers, batch: Batch) -> Tables:
+    tables = Tables.zeros(shapes)
+    step = max(1, (1 << 26) // batch.size)
+    for first in range(0, len(tuples), step):
+        checkpoint()
+        histograms.count_listed(
+            batch.codes,
+            batch.start,
+            batch.labels,
+            batch.weights,
+            tuples[first : first + step],
+            tables.shapes[first:],
+            tables.starts[first:],
+            tables.cells,
+        )
+    return tables

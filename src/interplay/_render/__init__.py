@@ -1,0 +1,1 @@
+"""Plain data in; figures, pages and sentences out."""

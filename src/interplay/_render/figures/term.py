@@ -1,0 +1,218 @@
+"""One term of the additive model: a curve, dots, or heat maps."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+
+from interplay._arrays import Flags, Floats, Integers
+from interplay._models.export.views import TermView
+from interplay._render.figures import palette
+from interplay._render.figures.sheet import FONT_SIZE, Sheet
+from interplay._render.figures.text import shortened
+from interplay._scan.crosstabs import largest
+
+_MOST_DOTS, _MOST_LEVELS, _MOST_PANELS, _MOST_TICKS = 30, 26, 24, 7
+_WIDEST = 720.0
+_SMALL = FONT_SIZE - 2
+_SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+
+
+def plot_term(view: TermView, *, ax: Axes | None = None) -> Figure:
+    return draw_term(view, ax=ax).captioned()
+
+
+def draw_term(view: TermView, *, ax: Axes | None = None) -> Sheet:
+    texts = [*view.names, *view.classes, view.unit, *(level for own in view.levels for level in own)]
+    sheet = Sheet(ax, texts)
+    view = view._replace(
+        names=shortened(view.names, 28),
+        levels=[shortened(own, 26) for own in view.levels],
+        classes=shortened(view.classes, 22),
+        unit=shortened([view.unit], 40)[0],
+    )
+    sheet.title = " \N{MULTIPLICATION SIGN} ".join(view.names) + f": effect on the {view.unit}"
+    if len(view.names) > 1:
+        sheet.caption = _draw_maps(sheet, view)
+        return sheet
+    outputs = largest(view.rows @ np.abs(view.values), len(palette.GROUPS))
+    sheet.caption = (_draw_steps if view.ordered[0] else _draw_dots)(sheet, view, outputs)
+    if view.classes:
+        _draw_classes(sheet, [view.classes[output] for output in outputs])
+    if len(outputs) < len(view.classes):
+        sheet.caption += f" Only the {len(outputs)} classes that it moves most are shown."
+    return sheet
+
+
+def _key_width(sheet: Sheet, view: TermView) -> float:
+    return sheet.width_of(*view.classes) + 40 if view.classes else 0
+
+
+def _draw_steps(sheet: Sheet, view: TermView, outputs: Integers) -> str:
+    """Special values and the missing one stand apart, on the right."""
+    ax, bins, labels = sheet.ax, view.ordered[0], view.levels[0]
+    borders = np.linspace(0, 1, bins + 1)
+    apart = 1 + 0.1 * np.arange(1, len(labels) - bins + 1)
+    for place, (output, colour) in enumerate(zip(outputs, palette.GROUPS, strict=False)):
+        values, reach = view.values[:, output], 2 * view.errors[:, output]
+        low, high = (values - reach)[:bins], (values + reach)[:bins]
+        band = ax.stairs(high, borders, baseline=low, fill=True, color=colour, alpha=0.18, lw=0)
+        band.sticky_edges.y.clear()
+        ax.stairs(values[:bins], borders, baseline=None, color=colour, lw=1.5)
+        shift = 0.05 * ((place + 0.5) / len(outputs) - 0.5)
+        ax.errorbar(apart + shift, values[bins:], reach[bins:], fmt="o", color=colour, ms=4, lw=1)
+    marks, places = (view.cuts, borders[1:-1]) if view.cuts else (labels[:bins], borders[1:] - 0.5 / bins)
+    shown = np.unique(np.linspace(0, len(marks) - 1, min(len(marks), _MOST_TICKS)).round().astype(int))
+    ticks = [*(marks[at] for at in shown), *labels[bins:]]
+    slanted = (width := sheet.width_of(*ticks)) > 42
+    sheet.reserve(
+        400 * (1 + 0.1 * len(apart)),
+        210,
+        beside=55 + _key_width(sheet, view),
+        below=34 + 0.6 * width * slanted,
+    )
+    ax.set_xticks([*places[shown], *apart], ticks, **sheet.lettering(), **(_SLANT if slanted else {}))
+    ax.set_xlim(-0.01, apart.max(initial=0.96) + 0.05)
+    ax.axhline(0, color=palette.FAINT, lw=0.8, zorder=0)
+    ax.tick_params(length=3, labelsize=FONT_SIZE * sheet.scale)
+    ax.set_xlabel(view.names[0], **sheet.lettering(color=palette.MUTED))
+    ax.set_ylabel(view.unit, **sheet.lettering(color=palette.MUTED))
+    return (
+        "Zero is the average row. Bands reach two standard errors each way. Each bin has the same width here."
+    )
+
+
+def _draw_dots(sheet: Sheet, view: TermView, outputs: Integers) -> str:
+    ax, shown = sheet.ax, largest(view.rows * np.abs(view.values).sum(axis=1), _MOST_DOTS)
+    if not view.classes:
+        shown = shown[np.argsort(-view.values[shown, 0], kind="stable")]
+    labels = [view.levels[0][level] for level in shown]
+    height = max(len(shown) * (12 + 5 * len(outputs)), 70)
+    sheet.reserve(340, height, beside=sheet.width_of(*labels) + 12 + _key_width(sheet, view), below=34)
+    for place, (output, colour) in enumerate(zip(outputs, palette.GROUPS, strict=False)):
+        heights = np.arange(len(shown)) + 0.7 * ((place + 0.5) / len(outputs) - 0.5)
+        reach = 2 * view.errors[shown, output]
+        ax.errorbar(view.values[shown, output], heights, xerr=reach, fmt="o", color=colour, ms=4, lw=1)
+    ax.axvline(0, color=palette.FAINT, lw=0.8, zorder=0)
+    ax.set_ylim(len(shown) - 0.5, -0.5)
+    ax.tick_params(axis="x", length=3, labelsize=FONT_SIZE * sheet.scale)
+    sheet.name_ticks(ax.yaxis, labels)
+    ax.set_xlabel(view.unit, **sheet.lettering(color=palette.MUTED))
+    omission = (
+        f" Only the {_MOST_DOTS} levels that matter most are shown." if len(shown) < len(view.rows) else ""
+    )
+    return f"Zero is the average row. Bars reach two standard errors each way.{omission}"
+
+
+def _draw_classes(sheet: Sheet, labels: list[str]) -> None:
+    handles = [Patch(color=colour) for colour in palette.GROUPS[: len(labels)]]
+    key = sheet.ax.legend(
+        handles,
+        ["class"] * len(labels),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        handlelength=1,
+    )
+    for text, label in zip(key.get_texts(), labels, strict=True):  # A legend drops labels such as _a.
+        text.set(text=label, **sheet.lettering())
+
+
+def _draw_maps(sheet: Sheet, view: TermView) -> str:
+    """The two longest axes span each map. Each class and each cell of the other columns has its own."""
+    by_length = np.argsort([-size for size in view.rows.shape], kind="stable").tolist()
+    (down, across), rest = sorted(by_length[:2]), sorted(by_length[2:])
+    order = (*rest, len(view.names), down, across)
+    rows = np.broadcast_to(view.rows[..., None], view.values.shape).transpose(order)
+    ys, xs = (
+        largest(rows.swapaxes(at, 0).reshape(rows.shape[at], -1).sum(1), _MOST_LEVELS) for at in (-2, -1)
+    )
+    values, errors, counts = (
+        table[..., ys, :][..., xs]
+        for table in (view.values.transpose(order), view.errors.transpose(order), rows)
+    )
+    weights = (np.abs(values) * counts).sum(axis=(-2, -1))
+    panels = [np.unravel_index(at, weights.shape) for at in largest(weights.ravel(), _MOST_PANELS)]
+    headings = [
+        [f"{view.names[axis]}: {view.levels[axis][at]}" for axis, at in zip(rest, panel, strict=False)]
+        + ([f"class {view.classes[panel[-1]]}"] if view.classes else [])
+        for panel in panels
+    ]
+    y_labels, x_labels = [view.levels[down][at] for at in ys], [view.levels[across][at] for at in xs]
+
+    # From here on, lengths are in points.
+    numbered = len(panels) == 1 and max(len(ys), len(xs)) <= 12
+    heading_width = sheet.width_of(*(line for lines in headings for line in lines), size=FONT_SIZE - 1)
+    wide = max(46 if numbered else 18, max(heading_width, 60 if rest else 200 / len(panels)) / len(xs))
+    high = max(30 if numbered else 14, 130 / len(ys) / len(panels))
+    head = 11 * len(headings[0]) + 10 * bool(headings[0])
+    high = max(high, (sheet.width_of(view.names[down]) - head) / len(ys))  # The axis has room for its name.
+    step_x, step_y = wide * len(xs) + 14, high * len(ys) + head
+    fitting = max(int(_WIDEST / step_x), 1)
+    per_line = next((n for n in weights.shape[::-1] if 1 < n <= fitting), min(fitting, len(panels)))
+    lines = -(-len(panels) // per_line)
+    width, height = per_line * step_x - 14, lines * step_y
+    slanted = (label_width := sheet.width_of(*x_labels)) > wide - 4
+    sheet.reserve(
+        width, height, beside=sheet.width_of(*y_labels) + 100, below=30 + 0.6 * label_width * slanted
+    )
+
+    # Values within their errors stay pale.
+    limit = max(float(np.abs(values).max()), 3 * float(np.median(errors))) or 1.0
+    # With about fifty shades or more, matplotlib would draw the key as a bitmap.
+    shades = [to_rgba(palette.GROUPS[5 if x > 0 else 0], 0.8 * abs(x)) for x in np.linspace(-1, 1, 47)]
+    norm = Normalize(-limit, limit)
+    colours = ScalarMappable(norm, ListedColormap(shades))
+    for place, (panel, heading) in enumerate(zip(panels, headings, strict=True)):
+        left, top = place % per_line * step_x, place // per_line * step_y + head
+        x, y = left + wide * np.arange(len(xs) + 1), top + high * np.arange(len(ys) + 1)
+        sheet.ax.pcolormesh(x, y, values[panel], cmap=colours.cmap, norm=norm)
+        frame = Rectangle((left, top), x[-1] - left, y[-1] - top, fill=False, ec=palette.FAINT, clip_on=False)
+        sheet.ax.add_patch(frame)
+        sheet.write(left, top - 3, "\n".join(heading), FONT_SIZE - 1, ha="left", va="bottom")
+        middles = np.meshgrid(x[1:] - wide / 2, y[1:] - high / 2)
+        _mark_cells(sheet, np.stack([*middles, values[panel], errors[panel]]), counts[panel] > 0, numbered)
+    x_ticks = np.add.outer(step_x * np.arange(per_line), wide * (np.arange(len(xs)) + 0.5))
+    y_ticks = np.add.outer(step_y * np.arange(lines) + head, high * (np.arange(len(ys)) + 0.5))
+    sheet.ax.set_xticks(
+        x_ticks.ravel(), x_labels * per_line, **sheet.lettering(), **(_SLANT if slanted else {})
+    )
+    sheet.ax.set_yticks(y_ticks.ravel(), y_labels * lines, **sheet.lettering())
+    sheet.ax.set(xlim=(0, width), ylim=(height, 0))
+    sheet.ax.set_ylabel(view.names[down], **sheet.lettering(color=palette.MUTED))
+    sheet.ax.set_xlabel(view.names[across], **sheet.lettering(color=palette.MUTED))
+    _draw_key(sheet, colours, width, height)
+    certainty = (
+        "Under each value is its standard error."
+        if numbered
+        else "A dot marks a value over two standard errors from zero."
+    )
+    cut = len(panels) < weights.size or values.shape[-2:] != rows.shape[-2:]
+    omission = " Only the commonest levels and the strongest maps are shown." if cut else ""
+    crosses = "" if counts.all() else " A cross has no rows."
+    return f"What each cell adds to the columns' own effects. {certainty}{crosses}{omission}"
+
+
+def _mark_cells(sheet: Sheet, cells: Floats, occupied: Flags, numbered: bool) -> None:
+    """`cells` holds four grids: x, y, the value and its standard error."""
+    sheet.ax.plot(*cells[:2, ~occupied], "x", color=palette.FAINT, ms=4 * sheet.scale, mew=0.7)
+    if not numbered:
+        sure = occupied & (np.abs(cells[2]) > 2 * cells[3])
+        sheet.ax.plot(*cells[:2, sure], "o", color=palette.INK, ms=2 * sheet.scale)
+        return
+    digits = int(np.clip(1 - np.floor(np.log10(np.abs(cells[2]).max() / 2 or 1)), 0, 6))
+    for x, y, value, error in cells[:, occupied].T:
+        sheet.write(x, y - 5, f"{value:+.{digits}f}".replace("-", "\N{MINUS SIGN}"), in_layout=False)
+        sheet.write(x, y + 7, f"\N{PLUS-MINUS SIGN}{error:.{digits}f}", _SMALL, in_layout=False)
+
+
+def _draw_key(sheet: Sheet, colours: ScalarMappable, width: float, height: float) -> None:
+    share = min(1.0, 160 / height)
+    inset = sheet.ax.inset_axes((1 + 12 / width, 1 - share, 10 / width, share), facecolor="none")
+    sheet.figure.colorbar(colours, cax=inset)
+    inset.tick_params(color=palette.FAINT, labelcolor=palette.MUTED, labelsize=(FONT_SIZE - 1) * sheet.scale)
+    inset.spines[:].set_visible(False)

@@ -1,0 +1,56 @@
+"""Put the report of `analyze` together."""
+
+from collections.abc import Callable
+from functools import partial
+
+from interplay._render.figures import diagram
+from interplay._render.figures.dendrogram import draw_dendrogram
+from interplay._render.figures.graph import draw_graph
+from interplay._render.figures.matrix import draw_matrix
+from interplay._render.figures.sheet import Sheet
+from interplay._render.pages import opening
+from interplay._render.pages.catalogue import Catalogue
+from interplay._render.pages.frame import fill, framed
+from interplay._render.pages.payload import Texts, as_json
+from interplay._render.pages.summary import summarize
+from interplay._render.pages.svg import inline_figure
+from interplay._scan.crosstabs import THIN
+from interplay._scan.findings import Findings
+
+_MOST_BYTES = 2_800_000
+_MOST_COLUMNS_DRAWN = 40
+_MOST_PAIRS_DRAWN = 30
+
+
+def render(findings: Findings) -> str:
+    """Give the report as one HTML page that loads nothing else."""
+    summary, found, texts = summarize(findings), opening.supported(findings), Texts()
+    drawings: dict[str, tuple[object, Callable[..., Sheet], int]] = {
+        "graph": (len(found["synergy"]) or len(found["triple"]), draw_graph, _MOST_PAIRS_DRAWN),
+        "dendrogram": (summary["tree_has_redundancy"], draw_dendrogram, _MOST_COLUMNS_DRAWN),
+        "matrix": (summary["tree_has_findings"], draw_matrix, _MOST_COLUMNS_DRAWN),
+    }
+    figures = {
+        name: inline_figure(partial(draw, findings, most=most), name, key=texts.name)
+        for name, (has_something, draw, most) in drawings.items()
+        if has_something
+    }
+    drawn = [names for figure in figures.values() for names in figure.marked if len(names) > 1]
+    catalogue = Catalogue(findings, found, opening.FEATURED, drawn)
+    page = partial(
+        fill,
+        "analysis.html",
+        **summary,
+        cards=opening.cards(findings, found, catalogue),
+        figures=figures,
+        key=texts.name,
+        diagram=diagram,
+        thin=THIN,
+    )
+    # All else on the page is bounded, so the tables of pairs take what room is left.
+    room = _MOST_BYTES - len(page(data="").encode())
+    return page(data=as_json(findings, catalogue, texts, room))
+
+
+def notebook_view(findings: Findings) -> str:
+    return framed(render(findings))

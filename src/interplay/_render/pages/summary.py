@@ -1,0 +1,88 @@
+"""What the page says around the findings, as plain data for the templates. Every list is bounded."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from interplay._render import wording
+from interplay._render.figures.text import shortened
+from interplay._render.pages.payload import LEVEL_ROOM
+from interplay._scan import selection
+from interplay._scan.clusters import cut_tree, grow_tree
+from interplay._scan.findings import Findings
+
+_MOST_COLUMNS = 100
+_MOST_GROUPS = 12
+_MOST_NAMES = 8
+_MOST_WARNINGS = 20
+
+
+class Listing(NamedTuple):
+    """The first items of a list, and how many there were."""
+
+    first: list[Any]
+    total: int
+
+    @classmethod
+    def of(cls, items: Sequence[Any], most: int) -> "Listing":
+        return cls(list(items[:most]), len(items))
+
+    @property
+    def rest(self) -> int:
+        return self.total - len(self.first)
+
+
+def summarize(findings: Findings) -> dict[str, Any]:
+    tree, columns = grow_tree(findings), selection.ranked_columns(findings)
+    clusters = [[tree.names[leaf] for leaf in group] for group in cut_tree(tree) if len(group) > 1]
+    return {
+        "target": findings.target,
+        "classes": shortened(findings.classes, LEVEL_ROOM),
+        "short": {room: _short_forms(findings, room) for room in (30, 60, 120)},
+        "rows": findings.rows,
+        "target_entropy": findings.target_entropy,
+        "pairs_scanned": findings.tuples_scanned,
+        "pairs_kept": len(findings.pairs),
+        "triples_scanned": findings.triples_scanned,
+        "only_kept_triples": wording.only_kept_triples(findings),
+        "alpha": findings.settings["alpha"],
+        "weighted": findings.settings.get("weight") is not None,
+        "settings": {name: _setting(value) for name, value in findings.settings.items()},
+        "only_kept": {by: wording.only_kept(findings, by) for by in ("gain", "nonadditive")},
+        # The tree can hold findings that the scan did not keep.
+        "restricted": any(findings.settings.get(option) for option in ("involving", "pairs")),
+        "tree_has_redundancy": tree.redundant.any(),
+        "tree_has_findings": selection.is_supported(findings, findings.square()[1]).any(),
+        "clusters": [(best, Listing.of(others, _MOST_NAMES)) for best, *others in clusters],
+        "columns": Listing(columns.head(_MOST_COLUMNS).to_dict("records"), len(columns)),
+        "other_readings": _grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
+        "warnings": [
+            (kind, first, Listing.of(others, _MOST_WARNINGS))
+            for kind, first, others in selection.warnings_by_kind(findings.warnings.to_numpy())
+        ],
+        "skipped": _grouped(findings.skipped, "reason"),
+        "skipped_count": len(findings.skipped),
+    }
+
+
+def _short_forms(findings: Findings, room: int) -> dict[str, str]:
+    # A letter may be twice as wide.
+    long = [name for name in findings.columns["name"] if 2 * len(name) > room]
+    return dict(zip(long, shortened(long, room), strict=True))
+
+
+def _setting(value: Any) -> str:
+    if value is None or value == []:
+        return "not set"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _grouped(columns: pd.DataFrame, by: str) -> Listing:
+    """List each value of `by` with its columns' names, the commonest first."""
+    groups: dict[str, list[str]] = {}
+    for name, value in columns[["name", by]].to_numpy():
+        groups.setdefault(value, []).append(name)
+    ranked = sorted(groups.items(), key=lambda group: -len(group[1]))
+    return Listing.of([(value, Listing.of(names, _MOST_NAMES)) for value, names in ranked], _MOST_GROUPS)

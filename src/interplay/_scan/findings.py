@@ -1,0 +1,33 @@
+"""What an analysis found, as plain data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from interplay._scan.crosstabs import Crosstab
+from interplay._scan.ranking import no_triples
+
+
+@dataclass(frozen=True)
+class Findings:
+    target: str
+    classes: tuple[str, ...]
+    rows: int | float  # frequencies summed; sampling weights do not count
+    target_entropy: float  # bits
+    tuples_scanned: int  # pairs
+    settings: Mapping[str, Any]  # the options of the call, as JSON values
+    columns: pd.DataFrame
+    skipped: pd.DataFrame
+    warnings: pd.DataFrame
+    pairs: pd.DataFrame
+    # The 100 columns that matter most (or all), in the input's order, and a frame like `pairs` with
+    # every pair of them. It may rescan, once.
+    square: Callable[[], tuple[list[str], pd.DataFrame]]
+    # Counts of two columns: a row for each pair of levels (a two-level index), a column for each class.
+    table: Callable[[str, str], pd.DataFrame]
+    # Counts of many pairs, or of many triples, in one pass over the rows.
+    tables: Callable[[Sequence[Sequence[str]]], list[Crosstab]]
+    triples: pd.DataFrame = field(default_factory=no_triples)
+    triples_scanned: int = 0

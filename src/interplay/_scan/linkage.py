@@ -1,0 +1,80 @@
+"""Where the SNPs of a pair lie, how closely they are linked, and a warning where that can mislead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from interplay._arrays import Floats, Integers
+from interplay._data.encoded import Notice
+from interplay._scan.sample import Sample
+from interplay._stats.information import ratio
+
+CLOSE = 1_000_000  # base pairs
+_UNPLACED = "0"  # PLINK's unknown chromosome
+_WHY = "Linkage with one causal variant nearby can fake an interaction."
+
+
+def with_linkage(sample: Sample, pairs: pd.DataFrame, alpha: float) -> tuple[pd.DataFrame, list[Notice]]:
+    """Add positions and r-squared to the pairs of a fileset. Other pairs stay as they are."""
+    loci = sample.encoded.loci
+    if loci is None:
+        return pairs, []
+    names = pd.Index(sample.names, dtype=object)
+    a, b = (names.get_indexer(pd.Index(pairs[side], dtype=object)) for side in "ab")
+    members = np.column_stack([a, b]).astype(np.int64)
+    pairs = pairs.assign(
+        chromosome_a=loci.chromosomes[a],
+        position_a=loci.positions[a],
+        chromosome_b=loci.chromosomes[b],
+        position_b=loci.positions[b],
+        r_squared=np.concatenate(
+            [_r_squared(sample, members[part]) for part in sample.in_chunks(members, 4)]
+        ),
+    )
+    return pairs, list(_close_pairs(pairs, alpha))
+
+
+def _r_squared(sample: Sample, members: Integers) -> Floats:
+    """The squared correlation of allele counts, among the people who have both calls.
+
+    Levels stand in for allele counts: they differ only where a SNP has two genotypes, and then linearly.
+    """
+    if not len(members):
+        return np.empty(0)
+    tables = sample.counter.tables(members).summed(2)
+    tables.empty_last_levels(np.asarray(sample.encoded.has_missing, np.bool_)[members])
+    cell = np.arange(len(tables.cells)) - np.repeat(tables.starts[:-1], tables.sizes)
+    a, b = np.divmod(cell, np.repeat(tables.shapes[:, 1], tables.sizes))
+
+    def centred(levels: Integers) -> Floats:
+        mean = ratio(tables.sums(tables.cells * levels), tables.sums(tables.cells))
+        # Rounding leaves a SNP that is constant among these people no spread at all.
+        return np.asarray(levels - np.repeat(mean.round(12), tables.sizes))
+
+    x, y = centred(a), centred(b)
+    xx, xy, yy = (tables.sums(tables.cells * product) for product in (x * x, x * y, y * y))
+    return np.minimum(ratio(xy**2, xx * yy), 1.0)
+
+
+def _close_pairs(pairs: pd.DataFrame, alpha: float) -> Iterator[Notice]:
+    """Warn of each close pair that seems to interact, and of the other close pairs at once."""
+    pairs = pairs.assign(distance=(pairs["position_a"] - pairs["position_b"]).abs())
+    placed = (pairs["chromosome_a"] != _UNPLACED) & (pairs["position_a"] > 0) & (pairs["position_b"] > 0)
+    close = pairs[placed & (pairs["chromosome_a"] == pairs["chromosome_b"]) & (pairs["distance"] <= CLOSE)]
+    interacts = (close["kind"] == "synergy") | (close["nonadditive_q"] <= alpha)
+    for pair in close[interacts].to_dict("records"):
+        yield Notice(
+            "linkage",
+            (pair["a"], pair["b"]),
+            f"{pair['a']!r} and {pair['b']!r} lie {pair['distance']:,} base pairs apart on chromosome "
+            f"{pair['chromosome_a']} (r-squared {pair['r_squared']:.2f}). {_WHY}",
+        )
+    others = close[~interacts]
+    if len(others):
+        yield Notice(
+            "linkage",
+            tuple(pd.unique(others[["a", "b"]].to_numpy().ravel())),
+            f"Kept pairs that lie within {CLOSE:,} base pairs but show no supported interaction: "
+            f"{len(others):,}, first {others['a'].iloc[0]!r} and {others['b'].iloc[0]!r}. {_WHY}",
+        )

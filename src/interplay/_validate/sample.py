@@ -1,0 +1,107 @@
+"""Labelled rows: how they are split into folds, and how a model is fitted on some of them."""
+
+from numbers import Integral
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.base import clone
+from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import has_fit_parameter
+
+from interplay._arrays import Floats, Integers
+from interplay._checks import row_weights
+from interplay._errors import InputError
+from interplay._validate.inputs import read_labels
+
+
+class Sample:
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        labels = read_labels(y)
+        self.X, self.y = indexable(X), labels.to_numpy()
+        self.codes, self.classes = pd.factorize(labels, sort=True)
+        if self.X.shape[0] != len(labels):
+            raise InputError(
+                f"y has {len(labels):,} values, but X has {self.X.shape[0]:,} rows. Give one each."
+            )
+        self.weights = row_weights("sample_weight", sample_weight, len(labels))
+        self.rows = np.flatnonzero(self.weights)
+        if len(np.unique(self.codes[self.rows])) < 2:
+            only = self.classes.tolist()[self.codes[self.rows[0]]]
+            raise InputError(f"y has only one class, {only!r}. Give rows of two classes or more.")
+
+    def take(self, rows: Integers) -> Any:
+        if isinstance(self.X, pd.DataFrame):
+            return self.X.iloc[rows]
+        if isinstance(self.X, np.ndarray) or issparse(self.X):
+            return self.X[rows]
+        return nw.from_native(self.X, eager_only=True)[rows].to_native()
+
+    def folds(self, cv: Any, random_state: Any) -> list[tuple[Integers, Integers]]:
+        if not isinstance(cv, Integral):
+            splits = check_cv(cv, self.y, classifier=True).split(self.X, self.y)
+            folds = [tuple(np.intersect1d(self.rows, part) for part in split) for split in splits]
+            if not folds or not all(len(train) and len(test) for train, test in folds):
+                raise InputError("cv gave a fold with no rows to learn from or to score. Choose other folds.")
+            return [(train, test) for train, test in folds]
+        if not 2 <= int(cv) <= len(self.rows):
+            raise InputError(
+                f"cv is {cv} for {len(self.rows):,} rows. Give from 2 folds to one for each row."
+            )
+        # Dealing the rows out by class is stratification that, unlike StratifiedKFold, takes rare classes.
+        shuffled = check_random_state(random_state).permutation(self.rows)
+        dealt = shuffled[np.argsort(self.codes[shuffled], kind="stable")]
+        tests = [np.sort(dealt[fold :: int(cv)]) for fold in range(int(cv))]
+        return [(np.setdiff1d(self.rows, test), test) for test in tests]
+
+    def prior(self, rows: Integers, weights: Floats) -> Floats:
+        counts = np.bincount(self.codes[rows], weights, len(self.classes))
+        return np.asarray(counts / counts.sum())
+
+    def predictions(self, model: Any, rows: Integers, weights: Floats, new: Any) -> Floats:
+        """Fit a copy on the rows, and give a column for every class. `None` is the timid learner."""
+        prior, count = self.prior(rows, weights), new.shape[0]
+        if model is None or np.count_nonzero(prior) == 1:  # Most learners refuse a single class.
+            return np.tile(prior, (count, 1))
+        options = {} if (weights == 1).all() else dict.fromkeys(_weight_options(model), weights)
+        fitted = clone(model).fit(self.take(rows), self.y[rows], **options)
+        probabilities = np.zeros((count, len(self.classes)))
+        probabilities[:, self.classes.get_indexer(fitted.classes_)] = fitted.predict_proba(new)
+        return probabilities
+
+
+def check_classifier(name: str, model: Any) -> None:
+    if not hasattr(model, "predict_proba"):
+        raise InputError(f"{name} gives no probabilities. Wrap a classifier in CalibratedClassifierCV.")
+
+
+def indexable(X: Any) -> Any:
+    if issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "columns") else np.asarray(X, object if isinstance(X, list | tuple) else None)
+
+
+def _weight_options(model: Any, required: bool = True) -> list[str]:
+    """The arguments of `fit` that carry weights to the classifier, and to each step that takes them."""
+    if isinstance(model, Pipeline):
+        return [
+            f"{name}__{option}"
+            for name, step in model.steps
+            if hasattr(step, "fit")
+            for option in _weight_options(step, required and step is model.steps[-1][1])
+        ]
+    if has_fit_parameter(model, "sample_weight"):
+        return ["sample_weight"]
+    if required:
+        raise InputError(f"{type(model).__name__} takes no sample_weight. Repeat the rows instead.")
+    return []
+
+
+def takes_weights(model: Any) -> bool:
+    if isinstance(model, Pipeline):
+        return takes_weights(model.steps[-1][1])
+    return bool(has_fit_parameter(model, "sample_weight"))

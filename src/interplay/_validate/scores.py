@@ -1,0 +1,132 @@
+"""How good predicted probabilities are, and what to decide from them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from interplay._arrays import Floats, Integers
+from interplay._checks import row_weights
+from interplay._errors import InputError
+from interplay._stats.information import kl_losses
+from interplay._validate.inputs import read_costs, read_outcomes, read_probabilities
+
+
+def kl_score(y: Any, probabilities: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
+    """The thesis's KL score: the mean of ln(1 + e) - ln(p + e), in nats. Lower is better.
+
+    p is the probability given to the true class, and e is 0.00001 (section 8.1).
+
+    Parameters
+    ----------
+    y : sequence (rows,)
+        The true classes. One that is not among `classes` was given no probability.
+    probabilities : array or frame (rows, classes)
+    classes : sequence, optional
+        The class of each column, as in ``model.classes_``. By default a frame's own column names, or the
+        sorted values of `y`.
+    sample_weight : sequence (rows,), optional
+
+    Examples
+    --------
+    >>> round(kl_score(["no", "yes"], [[0.5, 0.5], [0.5, 0.5]]), 3)
+    0.693
+    """
+    truth, values, _ = read_outcomes(y, probabilities, classes)
+    return _mean(kl_losses(_of_truth(values, truth)), sample_weight)
+
+
+def error_rate(y: Any, probabilities: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
+    """The share of rows whose most probable class is wrong. Ties go to the first class.
+
+    The arguments are those of `kl_score`.
+
+    Examples
+    --------
+    >>> error_rate(["no", "yes"], [[0.9, 0.1], [0.6, 0.4]])
+    0.5
+    """
+    truth, values, _ = read_outcomes(y, probabilities, classes)
+    return _mean(_first_least(-values) != truth, sample_weight)
+
+
+def information_score(
+    y: Any, probabilities: Any, *, prior: Any = None, classes: Any = None, sample_weight: Any = None
+) -> float:
+    """Kononenko and Bratko's information score (eq. 2.3), in bits a row. Higher is better.
+
+    With p the probability given to the true class and q its prior, a row scores log2(p / q) where p >= q,
+    and log2((1 - q) / (1 - p)) elsewhere. The timid learner scores zero. `prior` maps each class to its
+    count or share, by default in `y`. The other arguments are those of `kl_score`.
+
+    Examples
+    --------
+    >>> information_score(["no", "yes"], [[1, 0], [0, 1]])
+    1.0
+    """
+    truth, values, names = read_outcomes(y, probabilities, classes)
+    if prior is None:
+        counts = np.bincount(truth, row_weights("sample_weight", sample_weight, len(truth))).astype(
+            np.float64
+        )
+    else:
+        counts = pd.Series(prior).reindex(names, fill_value=0).to_numpy(np.float64)
+        if not (counts >= 0).all() or not counts.any():
+            raise InputError(f"prior is {prior!r}. Map the classes {names.tolist()[:8]} to their shares.")
+    # A prior of exactly 0 or 1, as when a fold lacks a class, would make a row's score infinite.
+    p, q = (np.clip(v, 1e-12, 1 - 1e-12) for v in (_of_truth(values, truth), counts[truth] / counts.sum()))
+    return round(_mean(np.log2(np.where(p >= q, p / q, (1 - q) / (1 - p))), sample_weight), 10) + 0.0
+
+
+def least_cost(probabilities: Any, costs: Any, *, classes: Any = None) -> NDArray[Any]:
+    """Each row's decision with the least expected cost (section 2.4.1). Ties go to the first.
+
+    Parameters
+    ----------
+    probabilities : array or frame (rows, classes)
+    costs : array (classes, classes) or frame (decisions, classes)
+        A row for each decision and a column for each true class. A frame is matched by its labels, and
+        may hold decisions that are not classes, such as asking for a second opinion.
+    classes : sequence, optional
+        The class of each column. By default a frame's own column names, or 0, 1, ....
+
+    Examples
+    --------
+    >>> least_cost([[0.8, 0.2], [0.95, 0.05]], [[0, 10], [1, 0]], classes=["well", "ill"]).tolist()
+    ['ill', 'well']
+    """
+    values, names = read_probabilities(probabilities, classes)
+    matrix, decisions = read_costs(costs, names)
+    return np.asarray(decisions)[_first_least(values @ matrix.T)]
+
+
+def regret(
+    y: Any, probabilities: Any, costs: Any, *, classes: Any = None, sample_weight: Any = None
+) -> float:
+    """The mean cost of the least-cost decisions, less that of deciding with the class known (eq. 2.4).
+
+    Lower is better. `costs` is as in `least_cost`, and the other arguments are those of `kl_score`.
+
+    Examples
+    --------
+    >>> regret([0, 1], [[0.8, 0.2], [0.8, 0.2]], [[0, 10], [1, 0]])
+    0.5
+    """
+    truth, values, names = read_outcomes(y, probabilities, classes)
+    matrix, _ = read_costs(costs, names)
+    return _mean(matrix[_first_least(values @ matrix.T), truth] - matrix.min(axis=0)[truth], sample_weight)
+
+
+def _of_truth(values: Floats, truth: Integers) -> Floats:
+    return values[np.arange(len(truth)), truth]
+
+
+def _first_least(values: Floats) -> Integers:
+    """Rounding error must not break a tie."""
+    slack = 1e-12 * np.abs(values).max(axis=1, keepdims=True)
+    return np.asarray((values <= values.min(axis=1, keepdims=True) + slack).argmax(axis=1))
+
+
+def _mean(values: NDArray[Any], sample_weight: Any) -> float:
+    return float(np.average(values, weights=row_weights("sample_weight", sample_weight, len(values))))
