@@ -1,13 +1,14 @@
 """Likelihoods. Scores, on the link's scale, are arrays (rows, outputs); two classes need only one output."""
 
 from abc import ABC, abstractmethod
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, xlogy
 
-from interplay._arrays import Floats
+from interplay._arrays import Flags, Floats
 from interplay._errors import InputError
 
 _LARGEST_LOG = 300.0
@@ -21,11 +22,29 @@ class Local(NamedTuple):
     curvature: Floats  # the diagonal of each row's expected Hessian
     shares: Floats | None = None  # the classes' probabilities, which give the rest of that Hessian
 
+    def hessian_times(self, change: Floats) -> Floats:
+        if self.shares is None:
+            return self.curvature * change
+        return np.asarray(self.shares * (change - np.einsum("ij,ij->i", self.shares, change)[:, None]))
+
 
 class Family(ABC):
     name: ClassVar[str]
     least_dispersion: ClassVar[float | None] = None  # None: it is one
-    takes_exposure: ClassVar[bool] = False
+    scale: ClassVar[str]  # on which effects add up: "logit", "identity" or "log"
+    power: float | None = None  # of the mean, in the variance; None for classes
+    wanted: ClassVar[str] = "a finite number"  # what `allows` allows
+
+    @property
+    def has_classes(self) -> bool:
+        return self.power is None
+
+    @property
+    def takes_exposure(self) -> bool:
+        return self.scale == "log"
+
+    def allows(self, target: Floats) -> Flags:
+        return np.isfinite(target)
 
     @abstractmethod
     def mean(self, scores: Floats) -> Floats: ...
@@ -54,7 +73,7 @@ class Family(ABC):
 
 
 class Binomial(Family):
-    name = "binomial"
+    name, scale = "binomial", "logit"
 
     def mean(self, scores: Floats) -> Floats:
         return np.asarray(expit(scores))
@@ -71,7 +90,7 @@ class Binomial(Family):
 
 
 class Multinomial(Family):
-    name = "multinomial"
+    name, scale = "multinomial", "logit"
 
     def mean(self, scores: Floats) -> Floats:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -87,7 +106,7 @@ class Multinomial(Family):
 
 
 class Gaussian(Family):
-    name = "gaussian"
+    name, scale, power = "gaussian", "identity", 0.0
     least_dispersion = 1e-10  # The target has been scaled to vary by about one.
 
     def mean(self, scores: Floats) -> Floats:
@@ -102,8 +121,11 @@ class Gaussian(Family):
 
 
 class _LogLink(Family):
-    takes_exposure = True
-    takes_zero: ClassVar[bool]
+    scale, wanted = "log", "a finite number, zero or more"
+    takes_zero: ClassVar[bool] = True
+
+    def allows(self, target: Floats) -> Flags:
+        return np.isfinite(target) & (target >= 0)
 
     def start(self, target: Floats, offset: Floats, weights: Floats) -> Floats:
         return np.asarray(np.log(weights @ target / (weights @ self.mean(offset))))
@@ -125,8 +147,7 @@ class _LogLink(Family):
 class Poisson(_LogLink):
     """Counts that vary more than Poisson's law allows would otherwise attract terms that are noise."""
 
-    name = "poisson"
-    takes_zero = True
+    name, power = "poisson", 1.0
     least_dispersion = 1e-6
 
     def local(self, target: Floats, scores: Floats) -> Local:
@@ -135,13 +156,46 @@ class Poisson(_LogLink):
 
 
 class Gamma(_LogLink):
-    name = "gamma"
+    name, power, wanted = "gamma", 2.0, "a number above zero"
     takes_zero = False
     least_dispersion = 1e-10
+
+    def allows(self, target: Floats) -> Flags:
+        return np.isfinite(target) & (target > 0)
 
     def local(self, target: Floats, scores: Floats) -> Local:
         lift = target / self.mean(scores)
         return Local((lift - 1 - np.log(lift))[:, 0], lift - 1, np.ones_like(scores))
 
 
-FAMILIES = {family.name: family for family in (Binomial(), Multinomial(), Gaussian(), Poisson(), Gamma())}
+class Tweedie(_LogLink):
+    """A Poisson number of gamma amounts, such as a policy's claims in a year."""
+
+    name = "tweedie"
+    least_dispersion = 1e-10
+    power: float
+
+    def __init__(self, power: float = 1.5) -> None:
+        self.power = power
+
+    def local(self, target: Floats, scores: Floats) -> Local:
+        mean, up, down = self.mean(scores), 2 - self.power, self.power - 1
+        curvature = mean**up
+        lift = target / mean
+        loss = curvature * (1 / up + lift / down) - target**up / (up * down)
+        return Local(loss[:, 0], (lift - 1) * curvature, curvature)
+
+
+FAMILIES = {one.name: one for one in (Binomial(), Multinomial(), Gaussian(), Poisson(), Gamma(), Tweedie())}
+
+
+def family_named(name: object, power: object = None) -> Family:
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise InputError(f"family is {name!r}. Give one of {', '.join(FAMILIES)}.")
+    if power is None:
+        return FAMILIES[name]
+    if name != Tweedie.name:
+        raise InputError(f"power is for the tweedie family, and this one is {name}. Leave it out.")
+    if not isinstance(power, Real) or not 1 < float(power) < 2:
+        raise InputError(f"power is {power!r}. Give a number between 1 (poisson) and 2 (gamma), such as 1.5.")
+    return Tweedie(float(power))

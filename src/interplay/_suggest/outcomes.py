@@ -76,7 +76,7 @@ def read_outcomes(
     family: Any, target: Column, names: Sequence[str], predicted: Floats, weights: Floats
 ) -> Outcomes:
     """`predicted` has a column for each of `names`."""
-    if family is not None and (not isinstance(family, str) or family not in FAMILIES):
+    if family is not None and (not isinstance(family, str) or family not in FAMILIES or family == "tweedie"):
         raise InputError(f"family is {family!r}. Give one of {', '.join(FAMILIES)}.")
     family = family or _guessed_family(target, predicted)
     if family in ("binomial", "multinomial"):

@@ -14,6 +14,7 @@ from interplay._arrays import Floats
 from interplay._models.additive.design import Design
 from interplay._models.additive.priors import Block
 from interplay._stats.families import Family, Local
+from interplay._stats.glm import Model, Observations
 
 FLAT_VARIANCE = 400.0  # for the intercept
 _VARIANCE_RANGE = 1e-9, 1e4
@@ -38,8 +39,9 @@ class Posterior:
         self.design = Design(blocks)
         self.variances = variances  # of each part
         self.coefficients = np.zeros((self.design.size, self.outputs))
-        self.scores = problem.offset + np.zeros_like(problem.target)
-        self.local: Local = problem.family.local(problem.target, self.scores)
+        self.local: Local = problem.family.local(
+            problem.target, problem.offset + np.zeros_like(problem.target)
+        )
         self.dispersion = 1.0
         self.used = np.zeros(len(variances))  # each part's effective number of parameters
         self.roots = np.empty((0, 0, 0))  # per output, R with R'R the coefficients' covariance
@@ -69,18 +71,18 @@ class Posterior:
         self.coefficients = self.coefficients[np.repeat(kept, [block.size for block in blocks])]
         self.variances, self.used = self.variances[parts], self.used[parts]
         self.design = Design([block for block, stays in zip(blocks, kept, strict=True) if stays])
-        self.scores = self.problem.offset + self.design.scores(self.coefficients)
-        self.local = self.problem.family.local(self.problem.target, self.scores)
+        scores = self.problem.offset + self.design.scores(self.coefficients)
+        self.local = self.problem.family.local(self.problem.target, scores)
 
     def fit(self, updates: int) -> None:
         """Find the mode, with up to `updates` updates of the variances on the way."""
         self.factorize()
-        self.climb()
+        self._find_mode()
         for _ in range(updates):
             self.factorize()
             change = self._update_variances()
             self._estimate_dispersion()
-            self.climb()
+            self._find_mode()
             if change < 0.5:
                 break
 
@@ -97,54 +99,14 @@ class Posterior:
         used = np.add.reduceat(self.outputs - unused, np.cumsum([0, *self.sizes[:-1]]))
         self.used = np.maximum(used, 1e-9) * (_SHARED_BETWEEN_CLASSES if self.outputs > 1 else 1)
 
-    def climb(self) -> None:
-        precision = np.repeat(1 / self.variances, self.sizes)[:, None]
+    def _find_mode(self) -> None:
+        def solve(gradient: Floats) -> Floats:
+            return np.asarray(np.matmul(self.roots.mT, self.roots @ gradient.T[:, :, None])[:, :, 0].T)
+
         problem = self.problem
-
-        def objective(local: Local, coefficients: Floats) -> float:
-            return float(
-                problem.weights @ local.loss / self.dispersion + (precision * coefficients**2).sum() / 2
-            )
-
-        for _ in range(12):
-            gradient = (
-                self.design.pull_back(self.weighted(self.local.gradient)) - precision * self.coefficients
-            )
-            step, moved = self._newton_step(gradient, precision)
-            promised, start = (gradient * step).sum() / 2, objective(self.local, self.coefficients)
-            for length in 0.5 ** np.arange(12):
-                coefficients, scores = self.coefficients + length * step, self.scores + length * moved
-                local = problem.family.local(problem.target, scores)
-                if objective(local, coefficients) <= start:
-                    self.coefficients, self.scores, self.local = coefficients, scores, local
-                    break
-            if promised < 0.5:
-                break
-
-    def _newton_step(self, gradient: Floats, precision: Floats) -> tuple[Floats, Floats]:
-        """By conjugate gradients on the true Hessian. Gives the step, and what it does to the scores."""
-        step, moved, direction = np.zeros_like(gradient), np.zeros_like(self.scores), np.zeros_like(gradient)
-        residual, first, previous = gradient, 0.0, np.inf
-        for turn in range(10):
-            solved = np.matmul(self.roots.mT, np.matmul(self.roots, residual.T[:, :, None]))[:, :, 0].T
-            norm = float((residual * solved).sum())
-            first = first if turn else norm
-            if norm <= 0.01 * first + 1e-12:
-                break
-            direction, previous = solved + norm / previous * direction, norm
-            change, shares = self.design.scores(direction), self.local.shares
-            if shares is None:
-                bent = self.local.curvature * change
-            else:
-                bent = shares * (change - np.einsum("ij,ij->i", shares, change)[:, None])
-            product = self.design.pull_back(self.weighted(bent)) + precision * direction
-            length = norm / (direction * product).sum()
-            step, moved, residual = (
-                step + length * direction,
-                moved + length * change,
-                residual - length * product,
-            )
-        return step, moved
+        rows = Observations(self.design, problem.target, problem.weights / self.dispersion, problem.offset)
+        model = Model(problem.family, [rows], np.repeat(1 / self.variances, self.sizes)[:, None])
+        self.coefficients, _, _, (self.local,) = model.mode(self.coefficients, solve, tolerance=0.5, steps=12)
 
     def _update_variances(self) -> float:
         """Return roughly what the update adds to the log marginal likelihood."""
