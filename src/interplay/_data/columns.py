@@ -1,7 +1,6 @@
 """Fit and encode the columns of a table that is in memory."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -33,6 +32,7 @@ from interplay._data.summary import Weights, summarize
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.tables import RawTable
 from interplay._progress import listener
+from interplay._threads import run_in_order
 
 # Short columns are read in groups of about this many cells, and binned together if there are enough.
 _GROUP_CELLS, _LEAST_TOGETHER = 100_000, 8
@@ -130,15 +130,11 @@ def _run(
 ) -> Iterator[_Outcome]:
     size = max(1, _GROUP_CELLS // rows)
     groups = [positions[start : start + size] for start in range(0, len(positions), size)]
-    pool = ThreadPoolExecutor(threads)
     done = 0
-    try:
-        for outcomes in pool.map(encode, groups) if threads > 1 else map(encode, groups):
-            done += len(outcomes)
-            listener().advance("Encoding", done, len(positions))
-            yield from outcomes
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for outcomes in run_in_order(encode, groups, threads):
+        done += len(outcomes)
+        listener().advance("Encoding", done, len(positions))
+        yield from outcomes
 
 
 def _encode_group(

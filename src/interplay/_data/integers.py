@@ -1,7 +1,6 @@
 """Encode a whole matrix of small integers at once, each distinct value as a level."""
 
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Integers
 from interplay._jit import kernel
+from interplay._threads import run_in_order
 
 _SPAN = 256  # A column's values must lie this close together, so that their low bytes differ.
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
@@ -40,25 +40,17 @@ def rank_integers(matrix: NDArray[Any], threads: int) -> RankedIntegers:
     rows, columns = matrix.shape
     codes = np.empty((columns, rows), np.uint8)
     occurs = np.zeros((columns, _SPAN), bool)
-    with ThreadPoolExecutor(threads) as pool:
-        run = pool.map if threads > 1 else map
-        lowest, highest = _take_low_bytes(matrix, codes, threads, run)
-        # Unsigned arithmetic wraps to the true distance, even between the ends of int64.
-        distance = highest.astype(np.uint64) - lowest.astype(np.uint64)
-        spans = np.where(distance < _SPAN, distance + 1, 0).astype(np.int64)
-        firsts = lowest.astype(np.uint8)
-        list(
-            run(
-                lambda part: _rank(codes[part], firsts[part], spans[part], occurs[part]),
-                _parts(columns, threads),
-            )
-        )
+    lowest, highest = _take_low_bytes(matrix, codes, threads)
+    # Unsigned arithmetic wraps to the true distance, even between the ends of int64.
+    distance = highest.astype(np.uint64) - lowest.astype(np.uint64)
+    spans = np.where(distance < _SPAN, distance + 1, 0).astype(np.int64)
+    firsts = lowest.astype(np.uint8)
+    jobs = [(codes[part], firsts[part], spans[part], occurs[part]) for part in _parts(columns, threads)]
+    _run(_rank, jobs, threads)
     return RankedIntegers(codes, np.count_nonzero(occurs, axis=1), lowest, occurs)
 
 
-def _take_low_bytes(
-    matrix: NDArray[Any], codes: Codes, threads: int, run: Any
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _take_low_bytes(matrix: NDArray[Any], codes: Codes, threads: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """Fill `codes`, reading the matrix once, in its own order. Give each column's range."""
     rows, columns = matrix.shape
     by_columns = matrix.strides[0] < matrix.strides[1] or min(rows // threads, columns) < _BLOCK
@@ -70,14 +62,18 @@ def _take_low_bytes(
         jobs = [
             (lines[part], codes[part], lowest[0, part], highest[0, part]) for part in _parts(columns, threads)
         ]
-        list(run(lambda job: _narrow(*job), jobs))
+        _run(_narrow, jobs, threads)
     else:
         tiles = [
             (lines[part], codes, part.start, lowest[i], highest[i])
             for i, part in enumerate(_parts(rows, threads))
         ]
-        list(run(lambda job: _narrow_and_transpose(*job), tiles))
+        _run(_narrow_and_transpose, tiles, threads)
     return lowest.min(axis=0), highest.max(axis=0)
+
+
+def _run(task: Callable[..., None], jobs: Iterable[tuple[Any, ...]], threads: int) -> None:
+    list(run_in_order(lambda arguments: task(*arguments), jobs, threads))
 
 
 def _parts(size: int, count: int) -> list[slice]:
