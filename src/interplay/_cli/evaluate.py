@@ -67,7 +67,7 @@ def evaluate(
 
 
 def _show(scores: "pd.DataFrame", subject: str) -> None:
-    from interplay._validate import wording
+    from interplay._render import wording
 
     table = terminal.table({"model": scores["model"].tolist()}, wording.score_columns(scores, "+/-"))
-    terminal.show([[terminal.heading("Cross-validation", subject), table], [wording.legend(scores)]])
+    terminal.show([[terminal.heading("Cross-validation", subject), table], [wording.scores_legend(scores)]])

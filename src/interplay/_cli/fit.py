@@ -55,8 +55,6 @@ def fit(
     interplay.save(fitted, output)
     terminal.note(f"Fitted {model} on {examples.describe()}. Wrote the model to {output}")
     if report is not None:
-        from interplay._render.pages.model import write_model_report
-
         with showing_progress():
-            write_model_report(fitted, report, examples, min(_REPORT_FOLDS, examples.table.rows))
+            fitted._write_report(report, examples, min(_REPORT_FOLDS, examples.table.rows))
         terminal.note(f"Wrote the report to {report}")

@@ -9,9 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from interplay._errors import InputError
 from interplay._models.base import TableEstimator
+from interplay._models.export.baselines import beside_baselines, read_cases
 from interplay._models.export.formula import formula
 from interplay._models.export.sql import to_sql
-from interplay._models.export.views import Parts, TermView, long_table, term_view
+from interplay._models.export.views import Parts, long_table, model_view, term_view
+from interplay._render.views import TermView
+from interplay._validate.folds import Cases
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,15 +46,12 @@ class Exportable(TableEstimator):
         The scores need the rows, given as they were to `fit`. Copies of the model and of its baselines are
         then fitted in each of the `folds`.
         """
-        from interplay._render.pages.model import write_model_report
-        from interplay._validate.baselines import read_cases
-
         check_is_fitted(self)
         if (X is None) != (y is None):
             raise InputError("The scores need both X and y. Give both, or neither.")
         known = {"offset": offset, "exposure": exposure}
         cases = None if X is None else read_cases(self, X, y, sample_weight, known)
-        write_model_report(self, path, cases, folds)
+        self._write_report(path, cases, folds)
 
     def to_sql(self, table: str | Sequence[str] = "data", *, keep: str | Sequence[str] = ()) -> str:
         """One ``SELECT`` that gives each row's ``prediction``, and a ``p_`` column for each class.
@@ -104,6 +104,12 @@ class Exportable(TableEstimator):
         """The columns that may share a branch, by position, for LightGBM's ``interaction_constraints``."""
         terms = [set(map(int, term.columns)) for term in self._parts().terms]
         return [sorted(term) for term in terms if not any(term < other for other in terms)]
+
+    def _write_report(self, path: str | os.PathLike[str], cases: Cases | None, folds: int) -> None:
+        from interplay._render.pages.model import write_model_report
+
+        view = model_view(self._parts(), self._target_name, self.get_params())
+        write_model_report(path, view, None if cases is None else beside_baselines(self, cases, folds), folds)
 
     def _remember_target(self, y: Any) -> None:
         name = getattr(y, "name", None)

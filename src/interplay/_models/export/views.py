@@ -14,6 +14,8 @@ from interplay._data.naming import spell_value
 from interplay._models.additive.offsets import Offset
 from interplay._models.additive.terms import Term
 from interplay._models.features import Features
+from interplay._render.views import ModelView, TermView
+from interplay._stats.families import FAMILIES
 
 _UNITS = {"binomial": "log odds", "multinomial": "class's log odds", "gaussian": "mean"}
 
@@ -25,20 +27,6 @@ class Parts(NamedTuple):
     terms: Sequence[Term]
     offset: Offset
     classes: list[Any]  # none for a regressor
-
-
-class TermView(NamedTuple):
-    """All that the picture of one term needs."""
-
-    names: list[str]
-    levels: list[list[str]]  # along each axis
-    ordered: list[int]  # for each axis, how many of its first levels are bins of numbers
-    cuts: list[str]  # the borders between a main effect's bins; none where each bin is one value
-    values: Floats  # (*levels, outputs)
-    errors: Floats  # the same shape
-    rows: Floats  # (*levels)
-    classes: list[str]  # one for each output, if there are several
-    unit: str
 
 
 def term_view(parts: Parts, term: Term) -> TermView:
@@ -64,6 +52,23 @@ def term_view(parts: Parts, term: Term) -> TermView:
         term.rows,
         [str(label) for label in parts.classes] if len(parts.intercept) > 1 else [],
         f"{unit} of {parts.classes[1]}" if parts.family == "binomial" else unit,
+        term.importance,
+    )
+
+
+def model_view(parts: Parts, target: str, settings: dict[str, object]) -> ModelView:
+    terms = [term_view(parts, term) for term in parts.terms]
+    used = {name for term in terms for name in term.names} | {*parts.offset}
+    return ModelView(
+        target=target,
+        family=parts.family,
+        classes=[str(label) for label in parts.classes],
+        intercept=parts.intercept,
+        typical=float(FAMILIES[parts.family].mean(parts.intercept[None])[0, 0]),
+        offset=parts.offset._asdict(),
+        terms=terms,
+        unused=[name for name in parts.features.names if name not in used],
+        settings=settings,
     )
 
 

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from interplay._arrays import Flags, Floats, Integers
-from interplay._models.export.views import TermView
 from interplay._render.figures import palette
 from interplay._render.figures.sheet import FONT_SIZE, Sheet
 from interplay._render.figures.text import shortened
+from interplay._render.views import TermView
 from interplay._scan.crosstabs import largest
 
 _MOST_DOTS, _MOST_LEVELS, _MOST_PANELS, _MOST_TICKS = 30, 26, 24, 7

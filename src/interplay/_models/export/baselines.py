@@ -14,9 +14,8 @@ from interplay._io.tables import TypedTable
 from interplay._models.additive.offsets import as_array
 from interplay._models.base import checked_labels, checked_target
 from interplay._models.naive_bayes import NaiveBayesClassifier
+from interplay._render.views import MAIN_EFFECTS, THIS_MODEL
 from interplay._validate.folds import Cases, cross_validate
-
-THIS_MODEL, MAIN_EFFECTS = "this model", "main effects alone"
 
 
 def beside_baselines(model: Any, cases: Cases, folds: int) -> pd.DataFrame:

@@ -1,0 +1,36 @@
+"""What a fitted model hands over to be drawn. It is plain data, and loads no drawing library."""
+
+from typing import NamedTuple
+
+from interplay._arrays import Floats
+
+THIS_MODEL, MAIN_EFFECTS = "this model", "main effects alone"  # rows of the report's table of scores
+
+
+class TermView(NamedTuple):
+    """All that the picture of one term needs."""
+
+    names: list[str]
+    levels: list[list[str]]  # along each axis
+    ordered: list[int]  # for each axis, how many of its first levels are bins of numbers
+    cuts: list[str]  # the borders between a main effect's bins; none where each bin is one value
+    values: Floats  # (*levels, outputs)
+    errors: Floats  # the same shape
+    rows: Floats  # (*levels)
+    classes: list[str]  # one for each output, if there are several
+    unit: str
+    importance: float
+
+
+class ModelView(NamedTuple):
+    """All that the report of an additive model needs, but for its scores."""
+
+    target: str
+    family: str
+    classes: list[str]  # none for a regressor
+    intercept: Floats  # (outputs,)
+    typical: float  # the mean where every term is zero
+    offset: dict[str, str | None]  # the columns that are the "offset" and the "exposure"
+    terms: list[TermView]
+    unused: list[str]
+    settings: dict[str, object]
