@@ -16,7 +16,7 @@ def whole_number(name: str, value: object, least: int, most: int | None = None) 
         if least <= number and (most is None or number <= most):
             return number
     wanted = f", {least} or more" if most is None else f" from {least} to {most:,}"
-    raise InputError(f"{name} is {value!r}. Give a whole number{wanted}.")
+    raise InputError(f"{name} is {value!r}. Give a whole number{wanted}.", option=name)
 
 
 def positive_or_none(name: str, value: object) -> int | None:

@@ -189,7 +189,7 @@ def test_a_transformer_cannot_predict(predict):
         ("fit study.bed --target y --output m.json", "Only analyze and suggest read a PLINK fileset"),
         ("predict table.csv table.csv", "not a model file"),
         ("evaluate table.csv --target y --folds 1", "--folds cannot be 1"),
-        ("evaluate table.csv --target y", "--folds cannot be 10 for 8 rows"),
+        ("evaluate table.csv --target y", "folds is 10 for 8 rows"),
     ],
 )
 def test_mistakes(command, write_table, line, words):

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from interplay import InputError, InteractionResolver, NaiveBayesClassifier
-from interplay._models.resolver.folds import FOLDS, deal
+from interplay._models.resolver.folds import FOLDS, inner_folds
 
 REDUCTIONS = ["min-error", "min-complexity", "tree", None]
 STRATEGIES = ["interaction-gain", "quality-gain", "all-significant", "fssj", "bsej"]
@@ -109,7 +109,7 @@ def test_scores_from_counts_are_those_of_a_refit(options, bayes):
 def test_a_gain_and_its_error_are_those_of_a_cross_validation_by_hand():
     X, y = mixed()
     resolver = InteractionResolver(resolve="synergy", reduction=None)
-    folds = deal(resolver._learn_classes(X, y, None), range(5), seed=0)
+    folds = inner_folds(resolver._learn_classes(X, y, None), range(5), seed=0)
     rows = pd.DataFrame(folds.codes).assign(y=folds.labels)
     rows["ab"] = 10 * rows[0] + rows[1]
 
@@ -158,8 +158,10 @@ def test_the_search_stops_after_consecutive_failures():
 
 
 def test_gains_within_their_standard_error_can_be_refused():
-    X, y = mixed(seed=4)
-    loose, strict = (InteractionResolver(accept=own).fit(X, y).history_ for own in ("better", "significant"))
+    loose, strict = (
+        pd.concat([InteractionResolver(accept=own).fit(*mixed(seed=seed)).history_ for seed in range(5)])
+        for own in ("better", "significant")
+    )
     assert loose["accepted"].equals(loose["quality_gain"] > 0)
     assert strict["accepted"].equals(strict["quality_gain"] > strict["standard_error"])
     assert ((strict["quality_gain"] > 0) & ~strict["accepted"]).any()

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import mean_poisson_deviance
-from sklearn.model_selection import KFold
 
 import interplay
 from interplay import InputError, InteractionClassifier, InteractionRegressor
+from interplay._folds import deal
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_a_regressor_is_scored_with_its_exposure(houses, tmp_path):
     y = rng.poisson(X["years"] * (1 + clash))
     rest, years = X.drop(columns="years"), X["years"].to_numpy()
     deviances = []
-    for train, test in KFold(3, shuffle=True, random_state=0).split(X):
+    for train, test in deal(np.ones(len(X)), 3, 0).splits():
         fitted = InteractionRegressor("poisson").fit(rest.iloc[train], y[train], exposure=years[train])
         deviances.append(
             mean_poisson_deviance(y[test], fitted.predict(rest.iloc[test], exposure=years[test]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from interplay._arrays import Flags, Floats, Integers
 from interplay._errors import InputError
+from interplay._folds import deal, require_cases
 from interplay._models.naive_bayes import NEVER, evidence
 from interplay._probes.rows import Rows
 from interplay._stats.information import kl_losses
@@ -93,19 +94,8 @@ class Votes:
 
 
 def _dealt(rows: Rows, folds: int, seed: int) -> tuple[Rows, Integers]:
-    """Deal the shuffled cases of each class around the folds. A repeated row's copies are dealt singly."""
-    if rows.weights.sum() < folds:
-        raise InputError(f"folds is {folds}, but there are {rows.weights.sum():g} rows. Give fewer folds.")
-    rng = np.random.default_rng(seed)
-    order = np.lexsort((rng.random(len(rows.labels)), rows.labels))
-    weights = rows.weights[order]
-    copies = np.ceil(weights)
-    reached = np.minimum(copies, folds).astype(np.int64)  # the folds that each row has copies in
-    source = np.repeat(np.arange(len(order)), reached)
-    turn = np.arange(len(source)) - (np.cumsum(reached) - reached)[source]
-    fold = (((np.cumsum(copies) - copies)[source] + turn) % folds).astype(np.int64)
-    shares = np.ceil((copies[source] - turn) / folds) * (weights / copies)[source]
-    taken = order[source]
+    require_cases("folds", folds, rows.weights)
+    taken, fold, weights = deal(rows.weights, folds, seed, rows.labels)
     return rows._replace(
-        codes=rows.codes.take(taken, axis=1), labels=rows.labels[taken], weights=shares
+        codes=rows.codes.take(taken, axis=1), labels=rows.labels[taken], weights=weights
     ), fold

@@ -1,23 +1,22 @@
 """Cross-validate our own estimators on a typed table, with its frequencies, offset and exposure."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import mean_absolute_error, mean_tweedie_deviance
-from sklearn.model_selection import KFold
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Floats
 from interplay._errors import InputError
-from interplay._io.columns import EXACT_INTEGERS
+from interplay._folds import Deal, Split, deal, require_cases
 from interplay._io.tables import TypedTable
 from interplay._progress import listener, unmeasured
-from interplay._validate.resampling import averaged, compare
+from interplay._validate.resampling import TIMID, averaged, class_scores
+from interplay._validate.sample import Sample, fitted_copy
 
 _TWEEDIE_POWERS = {"gaussian": 0, "poisson": 1, "gamma": 2}
 
@@ -31,104 +30,71 @@ class Cases:
     offsets: dict[str, str]  # "offset" and "exposure", where given: columns of `table`
 
     def fit(self, model: Any, table: TypedTable, labels: Any, weights: Floats | None) -> Any:
-        keywords = [f"{step}__sample_weight" for step, _ in getattr(model, "steps", ())] or ["sample_weight"]
         with unmeasured():
-            return clone(model).fit(table, labels, **dict.fromkeys(keywords, weights), **self.offsets)
+            return fitted_copy(model, table, labels, weights, **self.offsets)
 
 
 def cross_validate(models: Mapping[str, Any], cases: Cases, folds: int) -> pd.DataFrame:
     """Score classifiers, or regressors of one family, beside the timid model. The best comes first."""
     if is_classifier(next(iter(models.values()))):
-        scores = _classifier_scores(models, cases, folds)
+        records = _classifier_scores(models, cases, _dealt(cases, folds, cases.labels))
     else:
-        scores = _regressor_scores(models, cases, folds)
+        records = _regressor_scores(models, cases, _dealt(cases, folds, None))
+    scores = pd.DataFrame(records)
     return scores.sort_values(scores.columns[1], kind="stable", ignore_index=True)
 
 
-class _OnNumbers(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """`compare` splits the numbers of the rows, and this turns them back into typed columns."""
-
-    def __init__(self, learn: Callable[..., Any], take: Callable[[Integers], TypedTable]) -> None:
-        self.learn, self.take = learn, take
-
-    def fit(self, X: Integers, y: Any, sample_weight: Floats | None = None) -> Self:
-        self.model_ = self.learn(self.take(X), y, sample_weight)
-        self.classes_ = self.model_.classes_
-        return self
-
-    def predict_proba(self, X: Integers) -> Any:
-        return self.model_.predict_proba(self.take(X))
+def _dealt(cases: Cases, folds: int, classes: NDArray[Any] | None) -> Deal:
+    """Fractional frequencies are weights, not counts of cases, so then every row stays in one fold."""
+    whole_rows = np.ones(cases.table.rows)
+    frequencies = whole_rows if cases.frequencies is None else cases.frequencies
+    counts = whole_rows if (frequencies % 1).any() else frequencies
+    require_cases("folds", folds, counts)
+    dealt = deal(counts, folds, 0, classes)
+    return dealt._replace(frequency=dealt.frequency * (frequencies / counts)[dealt.row])
 
 
-def _learner(models: Mapping[str, Any], name: str, cases: Cases, folds: int) -> Callable[..., Any]:
-    stage, done = f"Cross-validating {name} ({[*models].index(name) + 1} of {len(models)})", count()
-
-    def learn(table: TypedTable, labels: Any, weights: Floats | None) -> Any:
-        listener().advance(stage, next(done), folds)
-        return cases.fit(models[name], table, labels, weights)
-
-    return learn
-
-
-def _classifier_scores(models: Mapping[str, Any], cases: Cases, folds: int) -> pd.DataFrame:
+def _classifier_scores(models: Mapping[str, Any], cases: Cases, dealt: Deal) -> list[dict[str, Any]]:
     """A model that refuses the data is left out, with a note."""
-    rows, weights, cv = _deal(cases, folds)
-    tables, refusals = [], []
-    for name in models:
-        model = _OnNumbers(_learner(models, name, cases, folds), lambda X: cases.table.take(X[:, 0]))
+    sample = Sample(cases.table.take(dealt.row), cases.labels[dealt.row], dealt.frequency, cases.fit)
+    splits, records, refusals = dealt.splits(), [], []
+    for name, model in models.items():
         try:
-            tables.append(
-                compare({name: model}, rows[:, None], cases.labels[rows], cv=cv, sample_weight=weights)
-            )
+            records.append({"model": name, **class_scores(model, sample, _announced(splits, name, models))})
         except InputError as refusal:
             refusals.append((name, refusal))
-    if not tables:
+    if not records:
         raise refusals[0][1]
     for name, why in refusals:
         listener().note(f"warning: The model {name} was left out. {why}")
-    return pd.concat(tables).drop_duplicates("model", keep="last")
+    return [*records, {"model": TIMID, **class_scores(None, sample, splits)}]
 
 
-def _regressor_scores(models: Mapping[str, Any], cases: Cases, folds: int) -> pd.DataFrame:
+def _regressor_scores(models: Mapping[str, Any], cases: Cases, dealt: Deal) -> list[dict[str, Any]]:
     """The timid model has an intercept, and the offset and exposure."""
-    rows, weights, cv = _deal(cases, folds)
-    splits = cv if isinstance(cv, list) else list(KFold(cv, shuffle=True, random_state=0).split(rows))
-    if len(splits) < 2:
-        raise InputError("Every case fell into one fold. Give more rows.")
-    weights, target = np.ones(len(rows)) if weights is None else weights, cases.labels[rows]
+    splits, target, weights = dealt.splits(), cases.labels[dealt.row], dealt.frequency
     first = next(iter(models.values()))
     if first.family == "poisson" and not all(target[train].any() for train, _ in splits):
         raise InputError(
             f"Every count of {cases.target!r} above zero is in one fold, so the others have nothing to "
             "learn from. Give more rows."
         )
-    models = {**models, "timid": clone(first).set_params(force=(), forbid=cases.table.names)}
-    sizes: Sequence[float] = [weights[test].sum() for _, test in splits]
+    models = {**models, TIMID: clone(first).set_params(force=(), forbid=cases.table.names)}
     records = []
-    for name in models:
-        learn, scores = _learner(models, name, cases, len(splits)), []
-        for train, test in splits:
-            model = learn(cases.table.take(rows[train]), target[train], weights[train])
-            outcome = target[test], model.predict(cases.table.take(rows[test]))
+    for name, model in models.items():
+        scores = []
+        for train, test in _announced(splits, name, models):
+            fitted = cases.fit(model, cases.table.take(dealt.row[train]), target[train], weights[train])
+            outcome = target[test], fitted.predict(cases.table.take(dealt.row[test]))
             given = {"sample_weight": weights[test]}
             deviance = mean_tweedie_deviance(*outcome, power=_TWEEDIE_POWERS[first.family], **given)
             scores.append({"deviance": deviance, "absolute_error": mean_absolute_error(*outcome, **given)})
-        records.append({"model": name, **averaged(pd.DataFrame(scores), sizes)})
-    return pd.DataFrame(records)
+        records.append({"model": name, **averaged(scores, [weights[test].sum() for _, test in splits])})
+    return records
 
 
-def _deal(cases: Cases, folds: int) -> tuple[Integers, Floats | None, Any]:
-    """A row that stands for many cases is shared among the folds, as those cases would be."""
-    counts = cases.frequencies
-    is_shared = counts is not None and not (counts % 1).any() and 1 < counts.max() < EXACT_INTEGERS
-    total = int(counts.sum()) if counts is not None and is_shared else cases.table.rows
-    if folds > total:
-        raise InputError(f"folds cannot be {folds:,} for {total:,} rows. Give fewer folds than rows.")
-    if counts is None or not is_shared:
-        return np.arange(total), counts, folds
-    shares = np.random.default_rng(0).multinomial(counts.astype(np.int64), np.full(folds, 1 / folds))
-    rows, fold_of = np.nonzero(shares)
-    splits = [
-        (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of)
-    ]
-    return rows, shares[rows, fold_of].astype(np.float64), splits
+def _announced(splits: Sequence[Split], name: str, models: Mapping[str, Any]) -> Iterator[Split]:
+    stage = f"Cross-validating {name} ({[*models].index(name) + 1} of {len(models)})"
+    for done, split in enumerate(splits):
+        listener().advance(stage, done, len(splits))
+        yield split

@@ -1,20 +1,20 @@
 """Refitting on parts of the rows: comparisons, learning curves and the spread of a prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from interplay._arrays import Integers
 from interplay._checks import whole_number
 from interplay._errors import InputError
+from interplay._folds import Split
 from interplay._validate.inputs import read_costs
-from interplay._validate.sample import Sample, check_classifier, indexable, takes_weights
+from interplay._validate.sample import Sample, check_classifier, indexable, row_count, takes_weights
 from interplay._validate.scores import error_rate, information_score, kl_score, regret
 
-_TIMID = "timid"
+TIMID = "timid"
 
 
 def compare(
@@ -147,30 +147,47 @@ def prediction_spread(
             weights = counts[rows].astype(np.float64)
         draws.append(sample.predictions(model, rows, weights, new).ravel())
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
-    cells = pd.MultiIndex.from_product([range(new.shape[0]), sample.classes], names=["row", "class"])
+    cells = pd.MultiIndex.from_product([range(row_count(new)), sample.classes], names=["row", "class"])
     spread = {"mean": np.mean(draws, axis=0), "std": np.std(draws, axis=0, ddof=1), "low": low, "high": high}
     return pd.DataFrame(spread, cells).reset_index()
 
 
 def _comparison(
-    models: Mapping[str, Any], sample: Sample, folds: Sequence[tuple[Integers, Integers]], costs: Any
+    models: Mapping[str, Any], sample: Sample, folds: Sequence[Split], costs: Any
 ) -> pd.DataFrame:
-    if not isinstance(models, Mapping) or _TIMID in models:
-        raise InputError(f"models must map names to classifiers. The name {_TIMID!r} is taken.")
+    if not isinstance(models, Mapping) or TIMID in models:
+        raise InputError(f"models must map names to classifiers. The name {TIMID!r} is taken.")
     for name, model in models.items():
         check_classifier(f"The model {name!r}", model)
     if costs is not None:
         read_costs(costs, sample.classes)  # Refuse bad costs before the first fit.
-    sizes = [sample.weights[test].sum() for _, test in folds]
-    records = []
-    for name, model in {**models, _TIMID: None}.items():
-        scores = pd.DataFrame([_fold_scores(model, sample, train, test, costs) for train, test in folds])
-        records.append({"model": name, **averaged(scores, sizes)})
-    return pd.DataFrame(records)
+    models = {**models, TIMID: None}
+    return pd.DataFrame(
+        [{"model": name, **class_scores(models[name], sample, folds, costs)} for name in models]
+    )
 
 
-def averaged(by_fold: pd.DataFrame, sizes: Sequence[float]) -> dict[str, float]:
-    record = {}
+def class_scores(model: Any, sample: Sample, folds: Iterable[Split], costs: Any = None) -> dict[str, float]:
+    """A classifier's scores and their standard errors. `None` is the timid learner."""
+    scores, sizes = [], []
+    for train, test in folds:
+        weights = sample.weights[train]
+        outcome = sample.y[test], sample.predictions(model, train, weights, sample.take(test))
+        given = {"classes": sample.classes, "sample_weight": sample.weights[test]}
+        prior = pd.Series(sample.prior(train, weights), sample.classes)
+        own = {
+            "kl": kl_score(*outcome, **given),
+            "error_rate": error_rate(*outcome, **given),
+            "information_score": information_score(*outcome, prior=prior, **given),
+        }
+        scores.append(own if costs is None else {**own, "regret": regret(*outcome, costs, **given)})
+        sizes.append(sample.weights[test].sum())
+    return averaged(scores, sizes)
+
+
+def averaged(scores: Sequence[Mapping[str, float]], sizes: Sequence[float]) -> dict[str, float]:
+    """Each score's mean over the folds, and its standard error."""
+    by_fold, record = pd.DataFrame(scores), {}
     for score in by_fold.columns:
         record[score] = float(np.average(by_fold[score], weights=sizes))
         record[f"{score}_se"] = _standard_error(by_fold[score] - record[score], sizes)
@@ -181,16 +198,3 @@ def _standard_error(deviations: Any, sizes: Sequence[float]) -> float:
     """That of a weighted mean, which for equal folds is the usual one."""
     count, shares = len(sizes), np.divide(sizes, sum(sizes))
     return float(np.sqrt(np.sum((shares * deviations) ** 2) * count / (count - 1))) if count > 1 else np.nan
-
-
-def _fold_scores(model: Any, sample: Sample, train: Integers, test: Integers, costs: Any) -> dict[str, float]:
-    weights = sample.weights[train]
-    outcome = sample.y[test], sample.predictions(model, train, weights, sample.take(test))
-    given = {"classes": sample.classes, "sample_weight": sample.weights[test]}
-    prior = pd.Series(sample.prior(train, weights), sample.classes)
-    scores = {
-        "kl": kl_score(*outcome, **given),
-        "error_rate": error_rate(*outcome, **given),
-        "information_score": information_score(*outcome, prior=prior, **given),
-    }
-    return scores if costs is None else {**scores, "regret": regret(*outcome, costs, **given)}

@@ -1,5 +1,6 @@
 """Labelled rows: how they are split into folds, and how a model is fitted on some of them."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -10,23 +11,31 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from interplay._arrays import Floats, Integers
 from interplay._checks import row_weights
 from interplay._errors import InputError
+from interplay._folds import Split, deal, require_cases
+from interplay._io.tables import TypedTable
 from interplay._validate.inputs import read_labels
 
 
+def fitted_copy(model: Any, X: Any, y: Any, weights: Floats | None, **options: Any) -> Any:
+    if weights is not None and (weights != 1).any():
+        options |= dict.fromkeys(_weight_options(model), weights)
+    return clone(model).fit(X, y, **options)
+
+
 class Sample:
-    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, fit: Callable[..., Any] = fitted_copy) -> None:
+        self._fit = fit
         labels = read_labels(y)
         self.X, self.y = indexable(X), labels.to_numpy()
         self.codes, self.classes = pd.factorize(labels, sort=True)
-        if self.X.shape[0] != len(labels):
+        if row_count(self.X) != len(labels):
             raise InputError(
-                f"y has {len(labels):,} values, but X has {self.X.shape[0]:,} rows. Give one each."
+                f"y has {len(labels):,} values, but X has {row_count(self.X):,} rows. Give one each."
             )
         self.weights = row_weights("sample_weight", sample_weight, len(labels))
         self.rows = np.flatnonzero(self.weights)
@@ -35,28 +44,23 @@ class Sample:
             raise InputError(f"y has only one class, {only!r}. Give rows of two classes or more.")
 
     def take(self, rows: Integers) -> Any:
-        if isinstance(self.X, pd.DataFrame):
-            return self.X.iloc[rows]
+        if isinstance(self.X, pd.DataFrame | TypedTable):
+            return self.X.take(rows)
         if isinstance(self.X, np.ndarray) or issparse(self.X):
             return self.X[rows]
         return nw.from_native(self.X, eager_only=True)[rows].to_native()
 
-    def folds(self, cv: Any, random_state: Any) -> list[tuple[Integers, Integers]]:
+    def folds(self, cv: Any, random_state: Any) -> list[Split]:
         if not isinstance(cv, Integral):
             splits = check_cv(cv, self.y, classifier=True).split(self.X, self.y)
             folds = [tuple(np.intersect1d(self.rows, part) for part in split) for split in splits]
             if not folds or not all(len(train) and len(test) for train, test in folds):
                 raise InputError("cv gave a fold with no rows to learn from or to score. Choose other folds.")
             return [(train, test) for train, test in folds]
-        if not 2 <= int(cv) <= len(self.rows):
-            raise InputError(
-                f"cv is {cv} for {len(self.rows):,} rows. Give from 2 folds to one for each row."
-            )
-        # Dealing the rows out by class is stratification that, unlike StratifiedKFold, takes rare classes.
-        shuffled = check_random_state(random_state).permutation(self.rows)
-        dealt = shuffled[np.argsort(self.codes[shuffled], kind="stable")]
-        tests = [np.sort(dealt[fold :: int(cv)]) for fold in range(int(cv))]
-        return [(np.setdiff1d(self.rows, test), test) for test in tests]
+        whole = np.ones(len(self.rows))
+        require_cases("cv", int(cv), whole)
+        splits = deal(whole, int(cv), random_state, self.codes[self.rows]).splits()
+        return [(self.rows[train], self.rows[test]) for train, test in splits]
 
     def prior(self, rows: Integers, weights: Floats) -> Floats:
         counts = np.bincount(self.codes[rows], weights, len(self.classes))
@@ -64,11 +68,10 @@ class Sample:
 
     def predictions(self, model: Any, rows: Integers, weights: Floats, new: Any) -> Floats:
         """Fit a copy on the rows, and give a column for every class. `None` is the timid learner."""
-        prior, count = self.prior(rows, weights), new.shape[0]
+        prior, count = self.prior(rows, weights), row_count(new)
         if model is None or np.count_nonzero(prior) == 1:  # Most learners refuse a single class.
             return np.tile(prior, (count, 1))
-        options = {} if (weights == 1).all() else dict.fromkeys(_weight_options(model), weights)
-        fitted = clone(model).fit(self.take(rows), self.y[rows], **options)
+        fitted = self._fit(model, self.take(rows), self.y[rows], weights)
         probabilities = np.zeros((count, len(self.classes)))
         probabilities[:, self.classes.get_indexer(fitted.classes_)] = fitted.predict_proba(new)
         return probabilities
@@ -82,7 +85,13 @@ def check_classifier(name: str, model: Any) -> None:
 def indexable(X: Any) -> Any:
     if issparse(X):
         return X.tocsr()
-    return X if hasattr(X, "columns") else np.asarray(X, object if isinstance(X, list | tuple) else None)
+    if hasattr(X, "columns") or isinstance(X, TypedTable):
+        return X
+    return np.asarray(X, object if isinstance(X, list | tuple) else None)
+
+
+def row_count(X: Any) -> int:
+    return X.rows if isinstance(X, TypedTable) else int(X.shape[0])
 
 
 def _weight_options(model: Any, required: bool = True) -> list[str]:

@@ -74,7 +74,7 @@ def quality_gain(
     --------
     >>> lamp = pd.DataFrame({"up": [0, 0, 1, 1], "down": [0, 1, 0, 1], "lit": [0, 1, 1, 0], "n": 50})
     >>> quality_gain(lamp, "lit", frequency="n")["score"].round(2).tolist()
-    [0.67]
+    [0.68]
     """
     sample = read_sample(data, target, options)
     chosen = chosen_pairs(sample, pairs)

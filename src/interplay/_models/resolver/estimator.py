@@ -14,7 +14,7 @@ from interplay._errors import InputError
 from interplay._models.base import TableEstimator
 from interplay._models.features import Training
 from interplay._models.naive_bayes import NaiveBayesClassifier, checked_m
-from interplay._models.resolver.folds import Folds, deal
+from interplay._models.resolver.folds import Folds, inner_folds
 from interplay._models.resolver.joins import Recipe, columns_of, follow, recipe_from_state, recipe_to_state
 from interplay._models.resolver.judges import CountJudge, Judge, RefittingJudge
 from interplay._models.resolver.names import column_names, distinct, level_names
@@ -208,7 +208,7 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         usable = sorted(training.features.usable.tolist(), key=training.features.names.__getitem__)
         if not usable:
             return [0], []
-        folds = deal(training, usable, self.random_state)
+        folds = inner_folds(training, usable, self.random_state)
         search = Search(training, folds, self._judge(folds), settings)
         STRATEGIES[self.strategy](search)
         ordered = sorted(search.attributes, key=lambda own: min(own.columns))

@@ -7,6 +7,7 @@ import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
 from interplay._engine.counter import Counter
+from interplay._folds import deal
 from interplay._models.distinct import distinct_rows
 from interplay._models.features import Training
 
@@ -34,23 +35,17 @@ class Folds:
         return counter.tables(np.arange(len(codes))[None]).table(0)
 
 
-def deal(training: Training, columns: Sequence[int], seed: int) -> Folds:
-    """Shuffle the distinct rows of each class, and deal their copies to the folds in turn."""
+def inner_folds(training: Training, columns: Sequence[int], seed: int) -> Folds:
     rows, frequency = distinct_rows(training, columns)
-    shuffled = np.lexsort((np.random.default_rng(seed).random(len(frequency)), rows[-1]))
-    rows, frequency = np.ascontiguousarray(rows[:, shuffled]), frequency[shuffled]
-
-    copies = np.maximum(frequency.round(6).round(), 1)
-    turn = (np.arange(FOLDS)[:, None] - np.cumsum(copies % FOLDS) + copies % FOLDS) % FOLDS
-    dealt = copies // FOLDS + (turn < copies % FOLDS)
-    each = frequency / copies
-    fold, row = np.nonzero(dealt)
+    rows = np.ascontiguousarray(rows)
+    held = deal(frequency, FOLDS, seed, rows[-1])
+    fits = (held.frequency * (held.fold != fit) for fit in range(WHOLE + 1))
     return Folds(
         codes=dict(zip(columns, rows[:-1] + np.uint16(1), strict=True)),
         labels=rows[-1],
         class_count=training.class_count,
-        learning=np.vstack([(copies - dealt) * each, frequency]),
-        held_fold=fold,
-        held_row=row,
-        held_weight=dealt[fold, row] * each[row],
+        learning=np.array([np.bincount(held.row, learned) for learned in fits]),
+        held_fold=held.fold,
+        held_row=held.row,
+        held_weight=held.frequency,
     )

@@ -1,0 +1,67 @@
+"""Deal rows into folds for cross-validation."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interplay._arrays import Floats, Integers
+from interplay._errors import InputError
+
+Split: TypeAlias = tuple[Integers, Integers]  # what to learn from, and what to score
+
+_MOST_CASES = 1e8  # NumPy draws from under 1e9. Past this many, a case stands for several.
+
+
+class Deal(NamedTuple):
+    """The part of each row that falls in each fold, in the order of the rows. A whole row is one part."""
+
+    row: Integers
+    fold: Integers
+    frequency: Floats
+
+    def splits(self) -> list[Split]:
+        """One for each fold, as positions among the parts."""
+        held = (self.fold == fold for fold in np.unique(self.fold))
+        return [(np.flatnonzero(~own), np.flatnonzero(own)) for own in held]
+
+
+def deal(frequencies: Floats, folds: int, seed: int, classes: NDArray[Any] | None = None) -> Deal:
+    """Shuffle the cases of each class, and give every fold an equal number of them, to within one.
+
+    A row's cases fall at random, as they would if each were a row. Shared out evenly, they would make every
+    fold a copy of the table, and a model would be scored on just what it had learned from. A class may have
+    fewer cases than there are folds.
+    """
+    rng, cases = np.random.default_rng(seed), _cases(frequencies)
+    classes = np.zeros(len(cases)) if classes is None else classes
+    parts, first_fold = [], 0
+    for label in np.unique(classes):
+        rows = np.flatnonzero(classes == label)
+        left = cases[rows]
+        each, spare = divmod(int(left.sum()), folds)
+        for turn in range(folds if each else spare):
+            drawn = rng.multivariate_hypergeometric(left, each + (turn < spare))
+            left -= drawn
+            hit = np.flatnonzero(drawn)
+            parts.append([rows[hit], np.full(len(hit), (first_fold + turn) % folds), drawn[hit]])
+        first_fold += spare  # The next class's spare cases go to the folds that got none of these.
+    dealt = np.hstack(parts)
+    row, fold, count = dealt[:, np.argsort(dealt[0], kind="stable")]
+    return Deal(row, fold, count * (frequencies / cases)[row])
+
+
+def require_cases(option: str, folds: int, frequencies: Floats) -> None:
+    """Refuse a number of folds that would leave one of them empty."""
+    cases = int(_cases(frequencies).sum())
+    if not 2 <= folds <= cases:
+        raise InputError(
+            f"{option} is {folds:,} for {cases:,} rows. Give from 2 folds to one for each row.", option=option
+        )
+
+
+def _cases(frequencies: Floats) -> Integers:
+    """How many cases each row is dealt as."""
+    scaled = frequencies * min(1, _MOST_CASES / frequencies.sum())
+    # The first rounding keeps a sum's last bits from deciding which way a half goes.
+    return np.maximum(scaled.round(6).round(), 1).astype(np.int64)
