@@ -5,11 +5,13 @@ import sqlite3
 from contextlib import closing
 
 import duckdb
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from interpret import glassbox
 
 from interplay import InputError, InteractionClassifier, InteractionRegressor
 
@@ -233,7 +235,6 @@ def parity():
 
 @pytest.mark.filterwarnings("ignore:Interactions with 3 or more terms")
 def test_an_ebm_takes_the_interactions(parity):
-    glassbox = pytest.importorskip("interpret.glassbox")
     rows, y, model = parity
     terms = model.to_ebm_interactions()
     assert sorted(terms) == [(0, 2, 5), (1, 4)]
@@ -244,7 +245,6 @@ def test_an_ebm_takes_the_interactions(parity):
 
 
 def test_lightgbm_takes_the_constraints(parity):
-    lightgbm = pytest.importorskip("lightgbm")
     rows, y, model = parity
     groups = model.to_lightgbm_constraints()
     assert sorted(groups) == [[0, 2, 5], [1, 4], [3]]
