@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 import interplay
 from interplay import InputError, NaiveBayesClassifier, load, save
-from interplay._models.storage import versions
-from interplay._models.storage.registry import ESTIMATORS
+from interplay._models.storage import values
+from interplay._models.storage.values import ESTIMATORS
 
 X = pd.DataFrame({"roof": ["tile", "slate"] * 10, "age": np.arange(20) / 3})
 SAVED = sorted(make.HERE.glob("v*/*.json"))
@@ -50,7 +50,7 @@ def test_every_estimator_is_registered_and_has_a_saved_file():
         name for name, kind in public.items() if isinstance(kind, type) and issubclass(kind, BaseEstimator)
     }
     assert classes == set(ESTIMATORS)
-    current = {saved.stem for saved in SAVED if saved.parent.name == f"v{versions.current_version()}"}
+    current = {saved.stem for saved in SAVED if saved.parent.name == f"v{values.current_version()}"}
     assert current == set(make.recipes()), "Run tests/fixtures/models/make.py"
 
 
@@ -171,7 +171,7 @@ def test_a_migration_applies_to_older_files_only(path, monkeypatch):
         record["parameters"]["m"] *= 2
         return record
 
-    monkeypatch.setattr(versions, "MIGRATIONS", [*versions.MIGRATIONS, double_m])
+    monkeypatch.setattr(values, "MIGRATIONS", [*values.MIGRATIONS, double_m])
     model = load(path)
     save(model, path)
     assert model.m == load(path).m == 2 * NaiveBayesClassifier().m

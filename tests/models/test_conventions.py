@@ -126,3 +126,36 @@ def test_labels_keep_their_type(estimator, labels):
     fitted = as_classifier(estimator).fit(X, y)
     assert fitted.classes_.tolist() == sorted(labels)
     assert fitted.predict(X).dtype == y.dtype
+
+
+def tied_table(seed):
+    """Exchangeable columns, a copy, a mirror image and a near copy, so that many choices are close."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(500, 3)).round(2), columns=["u", "v", "w"])
+    X["roof"], X["wall"] = rng.choice(["tile", "slate", "tin"], (2, 500))
+    X["twin"], X["mirror"] = X["roof"], -X["u"]
+    X["near"] = X["wall"].mask(rng.random(500) < 0.01, "tin")
+    score = 2 * X["u"] * X["v"] + 2 * (X["roof"] == X["wall"]) + X["w"] * (X["roof"] == "tin")
+    return X, np.digitize(score + rng.normal(size=500), [0.5] if seed % 2 else [0, 1.5])
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize("seed", range(2))
+def test_the_order_of_rows_and_columns_changes_nothing(estimator, seed):
+    X, y = tied_table(seed)
+    expected = answers(clone(estimator).fit(X, y), X).sort_index(axis=1)
+    rng = np.random.default_rng(seed)
+    for rows, columns in [
+        (np.arange(500), X.columns[::-1]),
+        (rng.permutation(500), rng.permutation(X.columns)),
+    ]:
+        found = answers(clone(estimator).fit(X[columns].iloc[rows], y[rows]), X).sort_index(axis=1)
+        pd.testing.assert_frame_equal(found, expected, rtol=0, atol=1e-6)
+
+
+def test_the_additive_model_needs_no_names_to_ignore_the_order_of_columns():
+    X, y = tied_table(1)
+    X = X[["u", "v", "w", "roof", "wall"]].to_numpy()
+    forward, backward = (interplay.InteractionClassifier().fit(own, y) for own in (X, X[:, ::-1]))
+    assert (forward.terms_["order"] > 1).any()
+    np.testing.assert_allclose(backward.predict_proba(X[:, ::-1]), forward.predict_proba(X), atol=1e-6)

@@ -21,7 +21,7 @@ class Rows(NamedTuple):
     codes: Integers  # (columns, rows)
     labels: Integers
     weights: Floats
-    levels: Sequence[int]
+    levels: dict[int, int]  # of each column, in the order that breaks ties
     class_count: int
 
 
@@ -93,7 +93,7 @@ class _Item(NamedTuple):
 
 def decompose(rows: Rows, reduce: Callable[[Cells], Reduction], sizes: Sequence[int], most: int) -> Concept:
     """Replace the best bound set, of one of the `sizes`, by its concept until two items give the class."""
-    items = [_Item(column, rows.codes[column], levels) for column, levels in enumerate(rows.levels)]
+    items = [_Item(column, rows.codes[column], levels) for column, levels in rows.levels.items()]
     items = _most_informative([item for item in items if item.levels > 1], rows, most)
     while len(items) > 2 or (len(items) == 2 and _cell_count(items) > MOST_CELLS):
         best = max(_candidates(items, rows, reduce, sizes), key=lambda found: found[0], default=None)

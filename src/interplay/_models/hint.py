@@ -125,9 +125,13 @@ class HintClassifier(TableClassifier):
 
 
 def _rows_of(training: Training) -> Rows:
-    distinct, weights = distinct_rows(training, range(len(training.codes)))
-    rows, levels = distinct.astype(np.int64), training.features.levels.tolist()
-    return Rows(rows[:-1], rows[-1], weights, levels, training.class_count)
+    """Sorted by the columns' names, so that their order in the table neither breaks a tie nor deals a row."""
+    features = training.features
+    by_name = sorted(range(len(features.names)), key=features.names.__getitem__)
+    distinct, weights = distinct_rows(training, by_name)
+    rows = distinct.astype(np.int64)
+    levels = {column: int(features.levels[column]) for column in by_name}
+    return Rows(rows[np.argsort(by_name)], rows[-1], weights, levels, training.class_count)
 
 
 def _held_out_trust(rows: Rows, learn: Callable[[Rows], Concept]) -> float:

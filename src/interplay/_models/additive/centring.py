@@ -60,7 +60,7 @@ def centred_terms(posterior: Posterior, axes: Mapping[int, Axis]) -> tuple[Float
 def _evaluate(posterior: Posterior, pieces: _Pieces) -> tuple[Floats, Floats]:
     """A table's values and their standard errors, each (cells, outputs)."""
     values = np.sum([matrix @ posterior.coefficients[span] for span, matrix in pieces], axis=0)
-    spread = np.sum([posterior.roots[:, :, span] @ matrix.T for span, matrix in pieces], axis=0)
+    spread = np.sum([posterior.inverse_factors[:, :, span] @ matrix.T for span, matrix in pieces], axis=0)
     return values, np.sqrt((spread**2).sum(axis=1)).T
 
 

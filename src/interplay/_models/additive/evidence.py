@@ -14,58 +14,57 @@ _CELLS_AT_ONCE = 1 << 20
 _LARGEST_START = 4.0  # Further out, the quadratic approximation is not to be trusted.
 
 
-def screen(codes: Codes, levels: Integers, tuples: Integers, slopes: Floats, absorbed: float = 0.5) -> Floats:
+def screen(
+    codes: Codes, levels: Integers, tuples: Integers, derivatives: Floats, absorbed: float = 0.5
+) -> Floats:
     """A rough score for each tuple: its cells' chi-square, in deviations above what noise would give.
 
-    `slopes` has each row's gradients, then its curvatures. The present terms are taken to have `absorbed`
-    that share of the noise.
+    `derivatives` has each row's gradients, then its curvatures. The present terms are taken to have
+    `absorbed` that share of the noise.
     """
-    outputs, sizes = slopes.shape[1] // 2, levels[tuples].prod(axis=1)
+    outputs, sizes = derivatives.shape[1] // 2, levels[tuples].prod(axis=1)
     ends = np.flatnonzero(np.diff(np.cumsum(sizes * outputs) // _CELLS_AT_ONCE)) + 1
     scores = []
     for part in np.split(np.arange(len(tuples)), ends):
         starts = np.cumsum([0, *sizes[part]])
         cells = np.zeros((starts[-1], 2 * outputs))
         sums.add_up_listed(
-            codes, levels, tuples[part], starts, slopes, np.empty(len(slopes), np.uint32), cells
+            codes, levels, tuples[part], starts, derivatives, np.empty(len(derivatives), np.uint32), cells
         )
         # A unit of prior precision keeps a cell with hardly any curvature from counting in full.
         shrunk = 1 / (cells[:, outputs:] + 1)
-        used = np.add.reduceat((1 - shrunk).sum(axis=1), starts[:-1])
+        effective_df = np.add.reduceat((1 - shrunk).sum(axis=1), starts[:-1])
         statistic = np.add.reduceat((cells[:, :outputs] ** 2 * shrunk).sum(axis=1), starts[:-1])
-        scores.append((statistic - (1 - absorbed) * used) / np.sqrt(used + 2))
+        scores.append((statistic - (1 - absorbed) * effective_df) / np.sqrt(effective_df + 2))
     return np.concatenate(scores)
 
 
 def select(
-    posterior: Posterior, candidates: Sequence[Block], bar: Callable[[Block], float]
+    posterior: Posterior, candidates: Sequence[Block], threshold: Callable[[Block], float]
 ) -> Iterator[tuple[Block, float]]:
-    """Yield the best candidate and its variance while it clears its `bar`, each given all those before."""
+    """Yield the best candidate and its variance while it clears its `threshold`, given those before."""
     old, design = posterior.design, Design([*posterior.design.blocks, *candidates])
-    slopes = design.pull_back(posterior.weighted(posterior.local.gradient))[old.size :].T.copy()
-    hessians = np.empty((posterior.outputs, slopes.shape[1], slopes.shape[1]))
+    gradients = design.pull_back(posterior.weighted(posterior.local.gradient))[old.size :].T.copy()
+    hessians = np.empty((posterior.outputs, gradients.shape[1], gradients.shape[1]))
     for output, curvature in enumerate(posterior.weighted(posterior.local.curvature).T):
         gram = design.gram(curvature, len(old.blocks))
-        shared = gram[:, : old.size] @ posterior.roots[output].T
+        shared = gram[:, : old.size] @ posterior.inverse_factors[output].T
         hessians[output] = gram[:, old.size :] - shared @ shared.T  # what the present terms cannot absorb
     spans = [slice(span.start - old.size, span.stop - old.size) for span in design.spans[len(old.blocks) :]]
 
     # Each accepted block leaves a factor F, and takes F F' from the Hessians.
-    factors = np.empty((*slopes.shape, 0))
-
-    problem = posterior.problem
-    observations = None if problem.family.least_dispersion is None else problem.observations
+    factors = np.empty((*gradients.shape, 0))
 
     def evidence(index: int) -> tuple[float, float]:
         span = spans[index]
         hessian = hessians[:, span, span] - factors[:, span] @ factors[:, span].mT
-        return _best_variance(slopes[:, span], hessian, observations)
+        return _best_variance(gradients[:, span], hessian, posterior.problem.observations)
 
-    margins = {index: evidence(index)[0] - bar(block) for index, block in enumerate(candidates)}
+    margins = {index: evidence(index)[0] - threshold(block) for index, block in enumerate(candidates)}
     while margins:
         index = max(margins, key=margins.__getitem__)
         gain, variance = evidence(index)
-        margin = gain - bar(candidates[index])
+        margin = gain - threshold(candidates[index])
         del margins[index]
         if margin <= 0:
             continue
@@ -78,14 +77,14 @@ def select(
         values, vectors = np.linalg.eigh(across[:, span])
         root = vectors / np.sqrt(np.maximum(values, 0) + 1 / variance)[:, None, :]
         factor = across @ root
-        slopes -= (factor @ (root.mT @ slopes[:, span, None]))[:, :, 0]
+        gradients -= (factor @ (root.mT @ gradients[:, span, None]))[:, :, 0]
         factors = np.concatenate([factors, factor], axis=2)
 
 
-def _best_variance(slope: Floats, hessian: Floats, observations: float | None) -> tuple[float, float]:
+def _best_variance(gradient: Floats, hessian: Floats, observations: float | None) -> tuple[float, float]:
     """Given `observations`, the dispersion is estimated from so many, and falls by what the term explains."""
     values, vectors = np.linalg.eigh(hessian)
-    values, squares = np.maximum(values, 0).ravel(), ((vectors.mT @ slope[:, :, None]) ** 2).ravel()
+    values, squares = np.maximum(values, 0).ravel(), ((vectors.mT @ gradient[:, :, None]) ** 2).ravel()
     variances = np.geomspace(min(0.1 / (values.max() + 1e-300), 1), _LARGEST_START, 24)[:, None]
     explained = (variances * squares / (1 + variances * values)).sum(axis=1)
     if observations is not None:

@@ -17,12 +17,11 @@ from interplay._data.rules import Rules, TableRules
 from interplay._errors import InputError
 from interplay._io.columns import Column, Numbers
 from interplay._models.additive.axes import Axis
-from interplay._models.additive.candidates import Columns, Limits
+from interplay._models.additive.candidates import Columns, Constraints
 from interplay._models.additive.centring import centred_terms
 from interplay._models.additive.offsets import Offset
-from interplay._models.additive.posterior import Problem
-from interplay._models.additive.replicates import observations
-from interplay._models.additive.search import grow
+from interplay._models.additive.posterior import Problem, distinct_observations
+from interplay._models.additive.search import forward_selection
 from interplay._models.additive.terms import Term
 from interplay._models.export.methods import Exportable
 from interplay._models.features import Training
@@ -136,34 +135,38 @@ class AdditiveModel(Exportable):
 
     def _learn_terms(self, training: Training, target: Floats, offset: Floats, scale: float = 1) -> None:
         """Fit `target` with `offset` added to the scores. Both have been divided by `scale`."""
-        features, limits = training.features, self._limits()
+        features, constraints = training.features, self._constraints()
         weights = np.ones(len(target)) if training.weights is None else training.weights
+        # The search numbers the columns by name, so that their order in the table breaks no tie.
+        by_name = sorted(range(len(features.names)), key=features.names.__getitem__)
         axes = {
-            column: Axis(coder, training.columns[column], training.codes[column], training.weights)
-            for column, coder in enumerate(features.coders)
-            if coder is not None and (column,) not in limits.forbidden
+            rank: Axis(coder, training.columns[column], training.codes[column], training.weights)
+            for rank, column in enumerate(by_name)
+            if (coder := features.coders[column]) and (column,) not in constraints.forbidden
         }
-        start = self._family.start(target, offset, weights)
-        count = float(weights.sum())
-        if self._family.least_dispersion is not None:
-            count = observations(training.codes, np.hstack([target, offset]), weights)
+        start, count = self._family.start(target, offset, weights), None
+        if not self._family.has_classes:
+            count = distinct_observations(training.codes, np.hstack([target, offset]), weights)
+        problem = Problem(self._family, target, weights, offset + start, count)
         # The matrices are small: more threads would spend more time waiting than working.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            posterior = grow(Problem(self._family, target, weights, offset + start, count), axes, limits)
+            posterior = forward_selection(problem, axes, constraints.renumbered(np.argsort(by_name).tolist()))
             intercept, terms = centred_terms(posterior, axes)
         self._intercept = (intercept + start) * scale
+        terms = [term.renumbered(by_name) for term in terms]
         self._terms = [
-            replace(term, values=term.values * scale, errors=term.errors * scale) for term in terms
+            replace(term, values=term.values * scale, errors=term.errors * scale)
+            for term in sorted(terms, key=lambda term: term.columns if len(term.columns) == 1 else (np.inf,))
         ]
 
-    def _limits(self) -> Limits:
+    def _constraints(self) -> Constraints:
         forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))
         most = None if self.max_terms is None else whole_number("max_terms", self.max_terms, 0)
         order = whole_number("max_order", self.max_order, 1, 4)
-        limits = Limits(order, most, tuple(one for one in forced if len(one) > 1), forbidden)
+        constraints = Constraints(order, most, tuple(one for one in forced if len(one) > 1), forbidden)
         for columns in forced:
             names = tuple(self._features.names[column] for column in columns)
-            if not limits.allows(columns):
+            if not constraints.allows(columns):
                 raise InputError(
                     f"The term {names!r} is forced, but forbid or max_order rules it out. Drop one."
                 )
@@ -171,7 +174,7 @@ class AdditiveModel(Exportable):
                 raise InputError(
                     f"The term {names!r} is forced, but has a constant or an identifier in it. Drop it."
                 )
-        return limits
+        return constraints
 
     def _term_list(self, terms: Any, option: str) -> tuple[Columns, ...]:
         if isinstance(terms, tuple) and len(terms) > 1 and not any(map(is_list, terms)):

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import lapack
 
-from interplay._arrays import Floats
+from interplay._arrays import Codes, Floats
 from interplay._models.additive.design import Design
 from interplay._models.additive.priors import Block
 from interplay._stats.families import Family, Local
@@ -19,8 +20,10 @@ from interplay._stats.glm import Model, Observations
 FLAT_VARIANCE = 400.0  # for the intercept
 _VARIANCE_RANGE = 1e-9, 1e4
 _MOST_RISE = 10.0
-_MAIN_PULL, _JOINT_PULL = 1.0, 0.5  # parameters' worth
+_MAIN_PRIOR_DF, _JOINT_PRIOR_DF = 1.0, 0.5  # of the hyperprior on a variance
 _SHARED_BETWEEN_CLASSES = 0.7  # Rival classes each count a parameter that is really one contrast.
+_FEWEST_CELLS = 100  # A smaller table whose copies all agree is more likely an exact rule.
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Problem:
     target: Floats  # (rows, outputs)
     weights: Floats  # (rows,)
     offset: Floats  # added to the scores
-    observations: float  # for the dispersion
+    observations: float | None  # from which the dispersion is estimated; None where it is one
 
 
 class Posterior:
@@ -43,8 +46,8 @@ class Posterior:
             problem.target, problem.offset + np.zeros_like(problem.target)
         )
         self.dispersion = 1.0
-        self.used = np.zeros(len(variances))  # each part's effective number of parameters
-        self.roots = np.empty((0, 0, 0))  # per output, R with R'R the coefficients' covariance
+        self.effective_df = np.zeros(len(variances))  # of each part
+        self.inverse_factors = np.empty((0, 0, 0))  # per output, R with R'R the posterior covariance
         self._estimate_dispersion()
 
     @property
@@ -69,7 +72,7 @@ class Posterior:
         blocks = self.design.blocks
         parts = np.repeat(kept, [len(block.sizes) for block in blocks])
         self.coefficients = self.coefficients[np.repeat(kept, [block.size for block in blocks])]
-        self.variances, self.used = self.variances[parts], self.used[parts]
+        self.variances, self.effective_df = self.variances[parts], self.effective_df[parts]
         self.design = Design([block for block, stays in zip(blocks, kept, strict=True) if stays])
         scores = self.problem.offset + self.design.scores(self.coefficients)
         self.local = self.problem.family.local(self.problem.target, scores)
@@ -89,19 +92,20 @@ class Posterior:
     def factorize(self) -> None:
         """Between classes the Hessian is taken as zero, here alone: that serves to precondition and count."""
         precision = np.repeat(1 / self.variances, self.sizes)
-        self.roots = np.empty((self.outputs, len(precision), len(precision)))
+        self.inverse_factors = np.empty((self.outputs, len(precision), len(precision)))
         for output, curvature in enumerate(self.weighted(self.local.curvature).T):
             hessian = self.design.gram(curvature)
             hessian.flat[:: len(hessian) + 1] = hessian.diagonal() * (1 + 1e-10) + precision
             upper, _ = lapack.dpotrf(hessian.T, overwrite_a=True)
-            self.roots[output] = lapack.dtrtri(upper, overwrite_c=True)[0].T
-        unused = precision * np.einsum("kij,kij->j", self.roots, self.roots)
-        used = np.add.reduceat(self.outputs - unused, np.cumsum([0, *self.sizes[:-1]]))
-        self.used = np.maximum(used, 1e-9) * (_SHARED_BETWEEN_CLASSES if self.outputs > 1 else 1)
+            self.inverse_factors[output] = lapack.dtrtri(upper, overwrite_c=True)[0].T
+        shrunk = precision * np.einsum("kij,kij->j", self.inverse_factors, self.inverse_factors)
+        df = np.add.reduceat(self.outputs - shrunk, np.cumsum([0, *self.sizes[:-1]]))
+        self.effective_df = np.maximum(df, 1e-9) * (_SHARED_BETWEEN_CLASSES if self.outputs > 1 else 1)
 
     def _find_mode(self) -> None:
         def solve(gradient: Floats) -> Floats:
-            return np.asarray(np.matmul(self.roots.mT, self.roots @ gradient.T[:, :, None])[:, :, 0].T)
+            factors = self.inverse_factors
+            return np.asarray(np.matmul(factors.mT, factors @ gradient.T[:, :, None])[:, :, 0].T)
 
         problem = self.problem
         rows = Observations(self.design, problem.target, problem.weights / self.dispersion, problem.offset)
@@ -116,19 +120,31 @@ class Posterior:
         for kind in set(self.kinds) - {"intercept"}:
             # A part that the rows say little about leans on the typical part of its kind.
             alike = kinds == kind
-            own = np.maximum(squares[alike] / self.used[alike], _VARIANCE_RANGE[0])
-            say = np.minimum(self.used[alike], 1)
-            typical = np.exp(say @ np.log(own) / say.sum())
-            pull = _JOINT_PULL if kind.startswith("order") else _MAIN_PULL
-            variances[alike] = (squares[alike] + pull * typical) / (self.used[alike] + pull)
+            own = np.maximum(squares[alike] / self.effective_df[alike], _VARIANCE_RANGE[0])
+            weights = np.minimum(self.effective_df[alike], 1)
+            typical = np.exp(weights @ np.log(own) / weights.sum())
+            prior_df = _JOINT_PRIOR_DF if kind.startswith("order") else _MAIN_PRIOR_DF
+            variances[alike] = (squares[alike] + prior_df * typical) / (self.effective_df[alike] + prior_df)
         variances = np.minimum(variances, _MOST_RISE * self.variances).clip(*_VARIANCE_RANGE)
-        change = self.used @ np.log(variances / self.variances) ** 2 / 4
+        change = self.effective_df @ np.log(variances / self.variances) ** 2 / 4
         self.variances = variances
         return float(change)
 
     def _estimate_dispersion(self) -> None:
-        least, weights = self.problem.family.least_dispersion, self.problem.weights
-        if least is not None:
-            pearson = float(weights @ (self.local.gradient**2 / self.local.curvature)[:, 0])
-            count = self.problem.observations
-            self.dispersion = max(pearson / max(count - float(self.used.sum()), count / 10), least)
+        least, count = self.problem.family.least_dispersion, self.problem.observations
+        if least and count:
+            pearson = float(self.problem.weights @ (self.local.gradient**2 / self.local.curvature)[:, 0])
+            self.dispersion = max(pearson / max(count - float(self.effective_df.sum()), count / 10), least)
+
+
+def distinct_observations(codes: Codes, values: Floats, weights: Floats) -> float:
+    """The sum of the weights, unless rows that are alike hardly ever differ in their `values`.
+
+    Such rows are copies, or means of groups. Counted one by one they would show a noise of zero, and the
+    model would learn each by heart.
+    """
+    keys = np.zeros(len(weights), np.uint64)
+    for column in codes:
+        keys = (keys ^ (keys >> np.uint64(29))) * _HASH_MULTIPLIER + column
+    cells, distinct = len(pd.unique(keys)), len(pd.DataFrame(values).assign(key=keys).drop_duplicates())
+    return float(distinct if cells >= max(_FEWEST_CELLS, 0.9 * distinct) else weights.sum())

@@ -12,7 +12,7 @@ import numpy as np
 from interplay._arrays import Codes, Flags, Floats, Integers
 from interplay._models.additive.axes import Axis
 
-_CURVE_DECAY = 1.25  # of the waves' amplitudes: 1 is a random walk, and 2 a spline
+_CURVE_DECAY = 1.25  # of the cosines' amplitudes: 1 is a random walk, and 2 a spline
 
 
 @dataclass
@@ -44,7 +44,7 @@ def cell_block(column: int, axis: Axis, kind: str) -> Block:
     return Block((column,), axis.codes.astype(np.uint32), np.arange(levels), None, [kind], [levels])
 
 
-def main_block(column: int, axis: Axis, most_waves: int) -> Block:
+def main_block(column: int, axis: Axis, most_cosines: int) -> Block:
     """Categories are independent. Numbers get a straight line, and a curve between smooth and rough."""
     block = cell_block(column, axis, "levels")
     if not axis.ordered:
@@ -52,10 +52,10 @@ def main_block(column: int, axis: Axis, most_waves: int) -> Block:
     counts = axis.counts[: axis.ordered]
     places = _places(counts)
     lines = [places] if axis.bin_means is None else [places, axis.bin_means]
-    waves = np.arange(1, min(axis.ordered, most_waves + 1))
+    frequencies = np.arange(1, min(axis.ordered, most_cosines + 1))
     parts = {
         "line": np.column_stack([_standardized(line, counts) for line in lines]),
-        "curve": np.cos(np.pi * np.outer(places, waves)) * waves**-_CURVE_DECAY,
+        "curve": np.cos(np.pi * np.outer(places, frequencies)) * frequencies**-_CURVE_DECAY,
     }
     others = len(axis.counts) - axis.ordered
     columns = [np.pad(part - counts @ part / counts.sum(), ((0, others), (0, 0))) for part in parts.values()]
@@ -66,8 +66,8 @@ def main_block(column: int, axis: Axis, most_waves: int) -> Block:
     return block
 
 
-def joint_block(columns: tuple[int, ...], axes: Sequence[Axis], most_waves: int) -> Block:
-    """The product of the columns' bases, of which only the smoothest directions are kept."""
+def joint_block(columns: tuple[int, ...], axes: Sequence[Axis], size: int) -> Block:
+    """The product of the columns' bases, of which about `size` of the smoothest directions are kept."""
     order = len(columns)
     shape = [int(axis.groups(order).max()) + 1 for axis in axes]
     flat = np.ravel_multi_index([axis.groups(order)[axis.codes] for axis in axes], shape)
@@ -77,11 +77,14 @@ def joint_block(columns: tuple[int, ...], axes: Sequence[Axis], most_waves: int)
     if any(axis.ordered for axis in axes):
         bases, amplitudes = zip(*(_joint_basis(axis, order) for axis in axes), strict=True)
         amplitude = reduce(np.multiply.outer, amplitudes).ravel()
-        categories = np.prod([size for size, axis in zip(shape, axes, strict=True) if not axis.ordered])
-        kept = np.argsort(-amplitude.round(12), kind="stable")[: max(most_waves, 3 * int(categories))]
+        categories = np.prod([count for count, axis in zip(shape, axes, strict=True) if not axis.ordered])
+        # Equally smooth directions stay together, or the order of the columns would choose among them.
+        smoothness = amplitude.round(12)
+        kept = np.flatnonzero(smoothness >= np.sort(smoothness)[-max(size, 3 * int(categories)) :][0])
         places = zip(bases, np.unravel_index(occupied, shape), np.unravel_index(kept, shape), strict=True)
         block.basis = (
-            np.prod([basis[np.ix_(cell, wave)] for basis, cell, wave in places], axis=0) * amplitude[kept]
+            np.prod([basis[np.ix_(cell, frequency)] for basis, cell, frequency in places], axis=0)
+            * amplitude[kept]
         )
         block.sizes = [len(kept)]
     return block

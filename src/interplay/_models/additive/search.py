@@ -1,4 +1,4 @@
-"""Grow a model: main effects first, then rounds of terms that earn their place."""
+"""Forward selection: main effects first, then rounds of terms that raise the marginal likelihood."""
 
 import math
 from collections.abc import Mapping
@@ -7,57 +7,60 @@ import numpy as np
 
 from interplay._arrays import Floats
 from interplay._models.additive.axes import Axis
-from interplay._models.additive.candidates import Candidates, Columns, Limits
+from interplay._models.additive.candidates import Candidates, Columns, Constraints
 from interplay._models.additive.evidence import select
 from interplay._models.additive.posterior import FLAT_VARIANCE, Posterior, Problem
 from interplay._models.additive.priors import Block, cell_block, intercept_block, joint_block, main_block
 from interplay._progress import listener
 
 _ROUNDS = 10
-_FIRST_VARIANCE = 0.3
-_FINALIST_COEFFICIENTS = 700
-_BAR = 2.0  # nats of evidence, beyond the price of the search
-_UNUSED = 0.05  # effective parameters
+_INITIAL_VARIANCE = 0.3
+_SHORTLIST_COEFFICIENTS = 700
+_LEAST_LOG_BAYES_FACTOR = 2.0  # in nats, beyond the prior odds against a term
+_LEAST_EFFECTIVE_DF = 0.05
 
 
-def grow(problem: Problem, axes: Mapping[int, Axis], limits: Limits) -> Posterior:
+def forward_selection(problem: Problem, axes: Mapping[int, Axis], constraints: Constraints) -> Posterior:
     rows = float(problem.weights.sum())
     # The posterior costs the cube of the coefficients, for each output.
-    thrift = (max(problem.target.shape[1], 4) / 4) ** -0.4
-    waves = int(np.clip(min(3 * rows ** (1 / 3), 1500 * thrift / max(len(axes), 1)), 3, 40))
-    joint_waves = int(np.clip(np.sqrt(rows) / 3, 48, 80))
-    candidates = Candidates(problem, axes, limits)
+    budget_share = (max(problem.target.shape[1], 4) / 4) ** -0.4
+    main_cosines = int(np.clip(min(3 * rows ** (1 / 3), 1500 * budget_share / max(len(axes), 1)), 3, 40))
+    joint_size = int(np.clip(np.sqrt(rows) / 3, 48, 80))
+    candidates = Candidates(problem, axes, constraints)
 
     def block_of(columns: Columns) -> Block:
         if len(columns) == 1:
             return cell_block(columns[0], axes[columns[0]], "detail")
-        return joint_block(columns, [axes[column] for column in columns], joint_waves)
+        return joint_block(columns, [axes[column] for column in columns], joint_size)
 
-    mains = {column: main_block(column, axis, waves) for column, axis in axes.items()}
-    blocks = [intercept_block(len(problem.weights)), *_affordable(mains, candidates, int(2500 * thrift))]
-    blocks += map(block_of, limits.forced)
-    posterior = Posterior(problem, blocks, _first_variances(blocks))
+    mains = {column: main_block(column, axis, main_cosines) for column, axis in axes.items()}
+    blocks = [
+        intercept_block(len(problem.weights)),
+        *_affordable(mains, candidates, int(2500 * budget_share)),
+    ]
+    blocks += map(block_of, constraints.forced)
+    posterior = Posterior(problem, blocks, _initial_variances(blocks))
     posterior.fit(6)
     fixed = len(blocks)
-    budget = max(int(np.clip(8 * np.sqrt(rows), 900, 1800) * thrift), posterior.design.size + 400)
+    budget = max(int(np.clip(8 * np.sqrt(rows), 900, 1800) * budget_share), posterior.design.size + 400)
 
     for done in range(_ROUNDS):
         listener().advance("Fitting", done, _ROUNDS)
-        finalists, size = [], 0
-        for columns in candidates.finalists(posterior, waves):
+        shortlist, size = [], 0
+        for columns in candidates.shortlist(posterior, main_cosines):
             block = block_of(columns)
-            if size + block.size <= _FINALIST_COEFFICIENTS:
-                finalists.append(block)
+            if size + block.size <= _SHORTLIST_COEFFICIENTS:
+                shortlist.append(block)
                 size += block.size
-        if not finalists:
+        if not shortlist:
             break
         posterior.factorize()
         accepted, room = [], budget - posterior.design.size
 
-        def bar(block: Block) -> float:
-            return _BAR + math.log(candidates.odds_against(block.columns))
+        def threshold(block: Block) -> float:
+            return _LEAST_LOG_BAYES_FACTOR + math.log(candidates.odds_against(block.columns))
 
-        for block, variance in select(posterior, finalists, bar):
+        for block, variance in select(posterior, shortlist, threshold):
             if block.size <= room and candidates.accept(block.columns):
                 accepted.append((block, variance))
                 room -= block.size
@@ -69,7 +72,8 @@ def grow(problem: Problem, axes: Mapping[int, Axis], limits: Limits) -> Posterio
 
     posterior.fit(8)
     found = len(posterior.design.blocks) - fixed
-    useful = posterior.used[len(posterior.used) - found :] > _UNUSED  # A later term may have displaced one.
+    # A later term may have displaced one.
+    useful = posterior.effective_df[len(posterior.effective_df) - found :] > _LEAST_EFFECTIVE_DF
     if not useful.all():
         posterior.keep([True] * fixed + useful.tolist())
         posterior.fit(1)
@@ -78,9 +82,9 @@ def grow(problem: Problem, axes: Mapping[int, Axis], limits: Limits) -> Posterio
     return posterior
 
 
-def _first_variances(blocks: list[Block]) -> Floats:
+def _initial_variances(blocks: list[Block]) -> Floats:
     kinds = [kind for block in blocks for kind in block.kinds]
-    return np.array([FLAT_VARIANCE if kind == "intercept" else _FIRST_VARIANCE for kind in kinds])
+    return np.array([FLAT_VARIANCE if kind == "intercept" else _INITIAL_VARIANCE for kind in kinds])
 
 
 def _affordable(mains: Mapping[int, Block], candidates: Candidates, most_coefficients: int) -> list[Block]:

@@ -1,6 +1,6 @@
 """A fitted model as plain look-up tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -39,6 +39,17 @@ class Term:
             groups.take(levels, mode="clip") for levels, groups in zip(own, self.groups, strict=True)
         )
         return np.where(seen[:, None], self.values[cells], 0.0)
+
+    def renumbered(self, numbers: Sequence[int]) -> "Term":
+        """The same table under other numbers for the columns, with its axes in their order."""
+        axes = np.argsort([numbers[column] for column in self.columns]).tolist()
+        return Term(
+            tuple(numbers[self.columns[axis]] for axis in axes),
+            tuple(self.groups[axis] for axis in axes),
+            self.values.transpose(*axes, -1),
+            self.errors.transpose(*axes, -1),
+            self.rows.transpose(axes),
+        )
 
     def name(self, features: Features) -> str:
         return " \N{MULTIPLICATION SIGN} ".join(features.names[column] for column in self.columns)

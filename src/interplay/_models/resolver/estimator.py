@@ -15,9 +15,17 @@ from interplay._models.base import TableEstimator
 from interplay._models.features import Training
 from interplay._models.naive_bayes import NaiveBayesClassifier, checked_m
 from interplay._models.resolver.folds import Folds, inner_folds
-from interplay._models.resolver.joins import Recipe, columns_of, follow, recipe_from_state, recipe_to_state
-from interplay._models.resolver.judges import CountJudge, Judge, RefittingJudge
-from interplay._models.resolver.names import column_names, distinct, level_names
+from interplay._models.resolver.joins import (
+    Recipe,
+    column_names,
+    columns_of,
+    distinct,
+    follow,
+    level_names,
+    recipe_from_state,
+    recipe_to_state,
+)
+from interplay._models.resolver.scorers import NaiveBayesScorer, RefittingScorer, Scorer
 from interplay._models.resolver.search import HISTORY, Search, Settings
 from interplay._models.resolver.strategies import STRATEGIES
 
@@ -209,20 +217,20 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         if not usable:
             return [0], []
         folds = inner_folds(training, usable, self.random_state)
-        search = Search(training, folds, self._judge(folds), settings)
+        search = Search(training, folds, self._scorer(folds), settings)
         STRATEGIES[self.strategy](search)
         ordered = sorted(search.attributes, key=lambda own: min(own.columns))
         return [own.recipe for own in ordered], search.history
 
-    def _judge(self, folds: Folds) -> Judge:
+    def _scorer(self, folds: Folds) -> Scorer:
         model = NaiveBayesClassifier() if self.estimator is None else self.estimator
         if type(model) is not NaiveBayesClassifier:
-            return RefittingJudge(folds, model, self.random_state)
+            return RefittingScorer(folds, model, self.random_state)
         if model.groups:
             raise InputError(
                 "The estimator has groups, but the resolver chooses the joins. Leave groups out."
             )
-        return CountJudge(folds, checked_m(model.m), model.max_levels)
+        return NaiveBayesScorer(folds, checked_m(model.m), model.max_levels)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {

@@ -12,7 +12,7 @@ from interplay._arrays import Floats
 from interplay._models.features import Training
 from interplay._models.resolver.folds import Folds
 from interplay._models.resolver.joining import Attribute, joined, plain
-from interplay._models.resolver.judges import CountJudge, Judge
+from interplay._models.resolver.scorers import NaiveBayesScorer, Scorer
 from interplay._models.screening import as_sample, tested_pairs
 
 HISTORY = {
@@ -84,8 +84,8 @@ def interacting_pairs(training: Training) -> list[Pair]:
 
 
 class Search:
-    def __init__(self, training: Training, folds: Folds, judge: Judge, settings: Settings) -> None:
-        self.settings, self._folds, self._judge = settings, folds, judge
+    def __init__(self, training: Training, folds: Folds, scorer: Scorer, settings: Settings) -> None:
+        self.settings, self._folds, self._scorer = settings, folds, scorer
         self._names, coders = training.features.names, training.features.coders
         self.columns = {
             column: plain(folds, column, ordered=getattr(coders[column], "type", "") == "numeric")
@@ -98,7 +98,7 @@ class Search:
 
     def start_from(self, attributes: list[Attribute]) -> None:
         self.attributes = attributes
-        self._losses = self._judge.losses(attributes)
+        self._losses = self._scorer.losses(attributes)
 
     def descendant(self, column: int) -> Attribute | None:
         return next((own for own in self.attributes if column in own.columns), None)
@@ -112,13 +112,13 @@ class Search:
     def try_change(
         self, action: str, parts: tuple[Attribute, ...], made: Attribute | None, pair: Pair | None = None
     ) -> Trial:
-        losses = self._judge.losses(_replaced(self.attributes, parts, made))
+        losses = self._scorer.losses(_replaced(self.attributes, parts, made))
         return Trial(action, parts, made, pair, losses, *self._gain(self._losses - losses))
 
     def passes(self, trial: Trial) -> bool:
         return trial.significant if self.settings.above_error else trial.gain > 0
 
-    def settle(self, trial: Trial, *, accept: bool) -> None:
+    def record(self, trial: Trial, *, accept: bool) -> None:
         """Record a trial, and make its change if it is accepted."""
         if accept:
             self.attributes, self._losses = _replaced(self.attributes, trial.parts, trial.made), trial.losses
@@ -148,12 +148,12 @@ class Search:
     @cached_property
     def _partners(self) -> list[tuple[int, int]]:
         """The synergies that pass the pragmatic test, with naive Bayes and the Cartesian product (8.6)."""
-        judge, everything = CountJudge(self._folds, 2.0, 1 << 16), list(self.columns.values())
-        before, partners = judge.losses(everything), []
+        scorer, everything = NaiveBayesScorer(self._folds, 2.0, 1 << 16), list(self.columns.values())
+        before, partners = scorer.losses(everything), []
         for pair in self.pairs:
             parts = self.columns[pair.a], self.columns[pair.b]
             if pair.gain > 0 and pair.supported and (made := joined(self._folds, *parts, None, 0)):
-                gain, error = self._gain(before - judge.losses(_replaced(everything, parts, made)))
+                gain, error = self._gain(before - scorer.losses(_replaced(everything, parts, made)))
                 if gain > error:
                     partners.append((pair.a, pair.b))
         return partners

@@ -18,7 +18,7 @@ def all_significant(search: Search) -> None:
     """Each pair is tested among the plain columns. A join of more than two is new, and is tested again."""
     for trial in _joins(search, [pair for pair, _, significant in _tested_alone(search) if significant]):
         as_tested = all(len(part.columns) == 1 for part in trial.parts)
-        search.settle(trial, accept=as_tested or trial.significant)
+        search.record(trial, accept=as_tested or trial.significant)
 
 
 def forward(search: Search) -> None:
@@ -32,8 +32,8 @@ def forward(search: Search) -> None:
         yield from _joins(search, [pair for pair in search.pairs if (pair.a in used) != (pair.b in used)])
 
     search.start_from([])
-    search.settle(max(steps(), key=_gain), accept=True)  # A classifier needs at least one column.
-    _climb(search, steps)
+    search.record(max(steps(), key=_gain), accept=True)  # A classifier needs at least one column.
+    _hill_climb(search, steps)
 
 
 def backward(search: Search) -> None:
@@ -45,7 +45,7 @@ def backward(search: Search) -> None:
             yield from (search.try_change("drop", (own,), None) for own in search.attributes)
         yield from _joins(search, [pair for pair in search.pairs if pair.a in used and pair.b in used])
 
-    _climb(search, steps)
+    _hill_climb(search, steps)
 
 
 STRATEGIES = {
@@ -62,7 +62,7 @@ def _in_turn(search: Search, pairs: Iterable[Pair]) -> None:
     failures = dict.fromkeys(search.settings.kinds, 0)
     for trial in _joins(search, (pair for pair in pairs if failures[pair.kind] < search.settings.patience)):
         accept = search.passes(trial)
-        search.settle(trial, accept=accept)
+        search.record(trial, accept=accept)
         if trial.pair:
             failures[trial.pair.kind] = 0 if accept else failures[trial.pair.kind] + 1
 
@@ -83,10 +83,10 @@ def _tested_alone(search: Search) -> list[tuple[Pair, float, bool]]:
     return sorted(tested, key=lambda entry: -entry[1])
 
 
-def _climb(search: Search, steps: Callable[[], Iterator[Trial]]) -> None:
+def _hill_climb(search: Search, steps: Callable[[], Iterator[Trial]]) -> None:
     """Take the best step until none passes. Only each round's best is recorded."""
     while best := max(steps(), key=lambda trial: (search.passes(trial), trial.gain), default=None):
-        search.settle(best, accept=search.passes(best))
+        search.record(best, accept=search.passes(best))
         if not search.passes(best):
             return
 

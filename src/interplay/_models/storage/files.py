@@ -10,8 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from interplay._errors import InputError
 from interplay._files import write_whole
-from interplay._models.storage.values import UnknownPartError, decode, encode, is_model
-from interplay._models.storage.versions import current_version
+from interplay._models.storage.values import UnknownPartError, current_version, decode, encode, is_model
 from interplay._version import __version__
 
 _FORMAT = "interplay model"

@@ -2,16 +2,45 @@
 
 import datetime
 import math
-from collections.abc import Mapping, Set
-from typing import Any
+from collections.abc import Callable, Mapping, Set
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from interplay._errors import InputError
-from interplay._models.storage.registry import ESTIMATORS
-from interplay._models.storage.versions import Record, migrated
+from interplay._models.additive.estimators import InteractionClassifier, InteractionRegressor
+from interplay._models.discretizer import Discretizer
+from interplay._models.hint import HintClassifier
+from interplay._models.naive_bayes import NaiveBayesClassifier
+from interplay._models.resolver.estimator import InteractionResolver
+from interplay._models.selector import InteractionSelector
+from interplay._models.tree_augmented import TreeAugmentedClassifier
+
+# The only classes that a file can name. Each has a saved file in tests/fixtures/models, and to drop or
+# rename one takes a migration.
+_CLASSES = (
+    Discretizer,
+    HintClassifier,
+    InteractionClassifier,
+    InteractionRegressor,
+    InteractionResolver,
+    InteractionSelector,
+    NaiveBayesClassifier,
+    TreeAugmentedClassifier,
+)
+ESTIMATORS: dict[str, type] = {kind.__name__: kind for kind in _CLASSES}
+
+# One estimator as a file holds it, with its values decoded: "class", "parameters", "state" and "output".
+Record: TypeAlias = dict[str, Any]
+
+# The first turns a record of version 1 into one of version 2, and so on. Appending one raises the version.
+MIGRATIONS: list[Callable[[Record], Record]] = []
+
+
+def current_version() -> int:
+    return len(MIGRATIONS) + 1
 
 
 class UnknownPartError(Exception):
@@ -83,7 +112,7 @@ def decode(value: Any, version: int) -> Any:
     if not kind.startswith("$"):
         return parts
     if kind == "$model":
-        return _model(migrated(parts[kind], version))
+        return _model(parts[kind], version)
     if kind not in _READERS:
         raise UnknownPartError(f"a value of the kind {kind!r:.60}")
     return _READERS[kind](parts[kind])
@@ -99,7 +128,9 @@ _READERS: dict[str, Any] = {
 }
 
 
-def _model(record: Record) -> Any:
+def _model(record: Record, version: int) -> Any:
+    for migrate in MIGRATIONS[version - 1 :]:
+        record = migrate(record)
     name, parameters = record["class"], record["parameters"]
     if name == "Pipeline":
         return Pipeline(parameters["steps"], verbose=parameters["verbose"])

@@ -21,12 +21,12 @@ from interplay._models.resolver.joining import Attribute
 from interplay._stats.information import kl_losses
 
 
-class Judge(Protocol):
+class Scorer(Protocol):
     def losses(self, attributes: Sequence[Attribute]) -> Floats:
         """One for each of the folds' held rows, in nats."""
 
 
-class CountJudge:
+class NaiveBayesScorer:
     """Naive Bayes is a sum of votes, so a change of attributes only takes some away and adds others."""
 
     def __init__(self, folds: Folds, m: float, max_levels: int) -> None:
@@ -71,7 +71,7 @@ class CountJudge:
         return pooled
 
 
-class RefittingJudge:
+class RefittingScorer:
     """Any classifier. Ours are given categories, and others a column of 0 and 1 for each level."""
 
     def __init__(self, folds: Folds, estimator: Any, seed: int) -> None:
