@@ -32,6 +32,7 @@ class Family(ABC):
     name: ClassVar[str]
     least_dispersion: ClassVar[float | None] = None  # None: it is one
     scale: ClassVar[str]  # on which effects add up: "logit", "identity" or "log"
+    unit: ClassVar[str]  # of a score, for an axis
     power: float | None = None  # of the mean, in the variance; None for classes
     wanted: ClassVar[str] = "a finite number"  # what `allows` allows
 
@@ -73,7 +74,7 @@ class Family(ABC):
 
 
 class Binomial(Family):
-    name, scale = "binomial", "logit"
+    name, scale, unit = "binomial", "logit", "log odds"
 
     def mean(self, scores: Floats) -> Floats:
         return np.asarray(expit(scores))
@@ -90,7 +91,7 @@ class Binomial(Family):
 
 
 class Multinomial(Family):
-    name, scale = "multinomial", "logit"
+    name, scale, unit = "multinomial", "logit", "class's log odds"
 
     def mean(self, scores: Floats) -> Floats:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -106,7 +107,7 @@ class Multinomial(Family):
 
 
 class Gaussian(Family):
-    name, scale, power = "gaussian", "identity", 0.0
+    name, scale, unit, power = "gaussian", "identity", "mean", 0.0
     least_dispersion = 1e-10  # The target has been scaled to vary by about one.
 
     def mean(self, scores: Floats) -> Floats:
@@ -121,7 +122,7 @@ class Gaussian(Family):
 
 
 class _LogLink(Family):
-    scale, wanted = "log", "a finite number, zero or more"
+    scale, unit, wanted = "log", "log mean", "a finite number, zero or more"
     takes_zero: ClassVar[bool] = True
 
     def allows(self, target: Floats) -> Flags:

@@ -121,7 +121,7 @@ class Exportable(TableEstimator):
     def _parts(self) -> Parts:
         check_is_fitted(self)
         classes = self.classes_.tolist() if hasattr(self, "classes_") else []
-        return Parts(self._features, self._family.name, self._intercept, self._terms, self._offset, classes)
+        return Parts(self._features, self._family, self._intercept, self._terms, self._offset, classes)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"target": self._target_name}

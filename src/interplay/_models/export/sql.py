@@ -112,7 +112,7 @@ def _in_group(level: str, members: list[int]) -> str:
 
 
 def _mean(parts: Parts) -> str:
-    return "score_0" if parts.family == "gaussian" else f"EXP({_clipped('score_0')})"
+    return "score_0" if parts.family.scale == "identity" else f"EXP({_clipped('score_0')})"
 
 
 def _clipped(score: str) -> str:

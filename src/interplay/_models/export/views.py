@@ -15,14 +15,12 @@ from interplay._models.additive.offsets import Offset
 from interplay._models.additive.terms import Term
 from interplay._models.features import Features
 from interplay._render.views import ModelView, TermView
-from interplay._stats.families import FAMILIES
-
-_UNITS = {"binomial": "log odds", "multinomial": "class's log odds", "gaussian": "mean"}
+from interplay._stats.families import Family
 
 
 class Parts(NamedTuple):
     features: Features
-    family: str
+    family: Family
     intercept: Floats  # (outputs,)
     terms: Sequence[Term]
     offset: Offset
@@ -41,7 +39,7 @@ def term_view(parts: Parts, term: Term) -> TermView:
             cuts = list(map(_short, coder.cuts))
         else:  # A cut between two days falls at some odd hour, so the next bin's first value stands for it.
             cuts = [name.partition(" to ")[0] for name in coder.bins[1:]]
-    unit = _UNITS.get(parts.family, "log mean")
+    unit = parts.family.unit
     return TermView(
         [parts.features.names[column] for column in term.columns],
         term.labels(parts.features),
@@ -51,7 +49,7 @@ def term_view(parts: Parts, term: Term) -> TermView:
         term.errors,
         term.rows,
         [str(label) for label in parts.classes] if len(parts.intercept) > 1 else [],
-        f"{unit} of {parts.classes[1]}" if parts.family == "binomial" else unit,
+        f"{unit} of {parts.classes[1]}" if len(parts.classes) == 2 else unit,
         term.importance,
     )
 
@@ -61,10 +59,10 @@ def model_view(parts: Parts, target: str, settings: dict[str, object]) -> ModelV
     used = {name for term in terms for name in term.names} | {*parts.offset}
     return ModelView(
         target=target,
-        family=parts.family,
+        family=parts.family.name,
         classes=[str(label) for label in parts.classes],
         intercept=parts.intercept,
-        typical=float(FAMILIES[parts.family].mean(parts.intercept[None])[0, 0]),
+        typical=float(parts.family.mean(parts.intercept[None])[0, 0]),
         offset=parts.offset._asdict(),
         terms=terms,
         unused=[name for name in parts.features.names if name not in used],
