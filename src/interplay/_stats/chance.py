@@ -31,6 +31,11 @@ class Chance(NamedTuple):
         return np.maximum(ratio(self.deviance, self.df), self.unit)
 
 
+class Association(NamedTuple):
+    bits: Floats  # the information beyond chance
+    log_p: Floats  # of independence
+
+
 def shuffled(counted: Counted, moved: int, fixed: int) -> Chance:
     """The deviance between two sets of axes when the `moved` one is shuffled. Weights stay in their rows."""
     one, other = counted.margin(moved), counted.margin(fixed)
@@ -41,11 +46,11 @@ def shuffled(counted: Counted, moved: int, fixed: int) -> Chance:
     return Chance(2 * sums[0], df, ratio(sums[1], sums[0], 1.0))
 
 
-def association(counted: Counted, one: int, other: int, chance: Chance) -> tuple[Floats, Floats]:
-    """Two sets of axes' information beyond `chance`, in bits, and the log p-value of their independence."""
+def association(counted: Counted, one: int, other: int, chance: Chance) -> Association:
+    """Test two sets of axes against `chance`."""
     deviance = counted.information(one, other) * counted.deviance_per_bit
     log_p = log_deviance_tail(deviance / chance.unit, chance.deviance / chance.unit, chance.df)
-    return ratio(deviance - chance.deviance, counted.deviance_per_bit), log_p
+    return Association(ratio(deviance - chance.deviance, counted.deviance_per_bit), log_p)
 
 
 def target_information(counted: Counted, axes: int) -> Floats:

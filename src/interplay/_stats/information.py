@@ -10,8 +10,10 @@ from interplay._stats.tables import Tables
 ROUNDING = 1e-13  # Bits. Less than this is rounding error, and is reported as zero.
 _KL_EPSILON = 1e-5  # A confident mistake costs 11.5 nats, and not infinity.
 
-# A set of a table's axes is a bit mask. These are the axes of a pair's table.
-A, B, Y = 1, 2, 4
+# A set of a table's axes is a bit mask. Its columns come first, and the class is last.
+NO_AXES = 0
+A, B, C = 1 << 0, 1 << 1, 1 << 2
+Y = C  # the class of a pair's table; that of any table is `Counted.target`
 
 
 def entropy(counts: Floats) -> float:
@@ -50,6 +52,7 @@ class Counted:
         self.tables = tables
         self.everything = (1 << tables.shapes.shape[1]) - 1
         self.target = (self.everything + 1) >> 1
+        self.columns = self.everything ^ self.target
         self._margins = {self.everything: tables}
         self._entropies: dict[int, Floats] = {}
 
@@ -63,7 +66,7 @@ class Counted:
 
     @property
     def totals(self) -> Floats:
-        return self.margin(0).cells
+        return self.margin(NO_AXES).cells
 
     @property
     def deviance_per_bit(self) -> Floats:
@@ -86,7 +89,7 @@ class Counted:
             self._entropies[axes] = -margin.sums(shares * np.log2(np.maximum(shares, 1e-300)))
         return self._entropies[axes]
 
-    def information(self, one: int, other: int, given: int = 0) -> Floats:
+    def information(self, one: int, other: int, given: int = NO_AXES) -> Floats:
         """I(one; other | given)."""
         apart = self.entropy(one | given) + self.entropy(other | given)
         return np.maximum(tidy(apart - self.entropy(one | other | given) - self.entropy(given)), 0)
