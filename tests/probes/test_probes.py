@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from sklearn.metrics import mutual_info_score, roc_auc_score
+from sklearn.metrics import mutual_info_score
 from statsmodels.stats.contingency_tables import StratifiedTable, mcnemar
 
 import interplay
@@ -27,6 +27,11 @@ def frame():
     p, q, r = rng.integers(0, 3, 60), rng.integers(0, 4, 60), rng.integers(0, 2, 60)
     y = (p * r + (rng.random(60) < 0.3)) % 3
     return pd.DataFrame({"p": p, "q": q, "r": r, "s": r ^ (rng.random(60) < 0.2), "y": y})
+
+
+def every_pair(found):
+    assert sorted(zip(found["a"], found["b"], strict=True)) == list(combinations("pqrs", 2))
+    return found
 
 
 def information(a, b):
@@ -72,9 +77,9 @@ def test_probes_share_a_signature_and_frequency_means_repeated_rows(probe, frame
 
 
 def test_information_probes_match_scikit_learn(frame):
-    for a, b, score in probes.interaction_gain(frame, "y").to_numpy():
+    for a, b, score in every_pair(probes.interaction_gain(frame, "y")).to_numpy():
         assert score == pytest.approx(gain(frame[a], frame[b], frame["y"]))
-    for a, b, score in probes.conditional_information(frame, "y").to_numpy():
+    for a, b, score in every_pair(probes.conditional_information(frame, "y")).to_numpy():
         parts = [len(part) / 60 * information(part[a], part[b]) for _, part in frame.groupby("y")]
         assert score == pytest.approx(sum(parts))
 
@@ -82,7 +87,8 @@ def test_information_probes_match_scikit_learn(frame):
 @pytest.mark.parametrize(("myopic", "add"), list(product([False, True], repeat=2)))
 def test_quality_gain_from_counts_equals_refitting(frame, myopic, add):
     small = frame.head(30)  # Some combinations occur once, and so are unseen.
-    for a, b, score, _ in probes.quality_gain(small, "y", myopic=myopic, add=add, folds=30).to_numpy():
+    found = probes.quality_gain(small, "y", myopic=myopic, add=add, folds=30)
+    for a, b, score, _ in every_pair(found).to_numpy():
         before = [a, b] if myopic else list("pqrs")
         after = [a + b, *(name for name in before if add or name not in (a, b))]
         assert score == pytest.approx(
@@ -96,6 +102,12 @@ def test_copies_of_a_row_are_held_out_one_by_one(frame):
         probes.quality_gain(packed, "y", frequency="count", folds=60),
         probes.quality_gain(frame, "y", folds=60),
     )
+
+
+def test_noise_given_by_frequencies_is_seldom_significant():
+    cells = pd.DataFrame(product(range(3), range(3), range(2)), columns=["a", "b", "y"])
+    tables = (cells.assign(n=np.random.default_rng(seed).poisson(150, 18)) for seed in range(20))
+    assert sum(probes.pragmatic_test(table, "y", frequency="n")["significant"][0] for table in tables) <= 5
 
 
 def test_a_class_with_one_row_gives_finite_scores(frame):
@@ -197,7 +209,7 @@ def test_a_probe_is_a_cut_off_for_the_graph():
 
 def test_complementarity_matches_refitting_and_statsmodels(frame):
     right = {n: left_out_scores(frame, "pqrs".replace(n, "")).argmax(axis=1) == frame["y"] for n in "pqrs"}
-    for row in probes.complementarity(frame, "y", folds=60).itertuples():
+    for row in every_pair(probes.complementarity(frame, "y", folds=60)).itertuples():
         table = [[((right[row.a] == i) & (right[row.b] == j)).sum() for j in (0, 1)] for i in (0, 1)]
         assert [[row.both_wrong, row.needs_a], [row.needs_b, row.both_right]] == table
         assert row.p == pytest.approx(mcnemar(table).pvalue)
@@ -229,7 +241,8 @@ def test_agreement_is_an_area_under_the_curve():
     scores = pd.DataFrame(combinations("pqrst", 2), columns=["a", "b"]).assign(score=np.arange(10) % 4)
     near = (scores["a"] + scores["b"]).isin(["pq", "rs"])
     found = probes.agreement(scores, (("q", "p"), (("r", "s"), "t")))
-    assert found == pytest.approx(roc_auc_score(near, scores["score"]))
+    duels = product(scores["score"][near], scores["score"][~near])
+    assert found == pytest.approx(np.mean([(ours > theirs) + (ours == theirs) / 2 for ours, theirs in duels]))
 
 
 def test_the_plot_has_a_mark_for_each_pair(frame):

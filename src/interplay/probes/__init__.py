@@ -9,16 +9,16 @@ The seven probes share one signature, ``probe(data, target, *, pairs=None, **opt
 """
 
 from interplay.probes._comparison import agreement, plot_comparison
-from interplay.probes._pair_scores import (
+from interplay.probes._induction import minimal_complexity, minimal_error
+from interplay.probes._pair_tables import (
     cochran_mantel_haenszel,
     conditional_information,
+    gain_by_trigger,
+    gain_by_value,
     interaction_gain,
-    minimal_complexity,
-    minimal_error,
-    quality_gain,
     semi_naive_bayes,
 )
-from interplay.probes._questions import complementarity, gain_by_trigger, gain_by_value, pragmatic_test
+from interplay.probes._wrappers import complementarity, pragmatic_test, quality_gain
 
 __all__ = [
     "agreement",

@@ -1,12 +1,13 @@
-"""Compare probes with one another, and with a known hierarchy."""
+"""Compare probes with one another, and with an expert's hierarchy of concepts (section 6.1)."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 from interplay._errors import InputError
-from interplay._probes import hierarchy as _hierarchy
 from interplay._scan.selection import scores_by_pair
 
 if TYPE_CHECKING:
@@ -32,7 +33,15 @@ def agreement(scores: pd.DataFrame, hierarchy: Any) -> float:
     >>> agreement(scores, (("p", "q"), "r"))
     0.5
     """
-    return _hierarchy.agreement(scores_by_pair(scores, "scores"), hierarchy)
+    by_pair = scores_by_pair(scores, "scores")
+    near = _neighbours(hierarchy, by_pair)
+    is_near = [pair in near for pair in by_pair]
+    if all(is_near) or not any(is_near):
+        raise InputError(
+            f"{'Every' if any(is_near) else 'No'} scored pair shares a concept. Give a hierarchy that groups "
+            "some of the columns, such as (('a', 'b'), 'c')."
+        )
+    return float(roc_auc_score(is_near, [round(score, 12) for score in by_pair.values()]))
 
 
 def plot_comparison(
@@ -63,5 +72,28 @@ def plot_comparison(
     if not isinstance(scores, Mapping) or len(scores) < 2:
         raise InputError("scores must label two or more probes' frames, as {'gain': one, 'CMH': another}.")
     read = {str(label): scores_by_pair(frame, repr(label)) for label, frame in scores.items()}
-    near = () if hierarchy is None else _hierarchy.neighbours(hierarchy, set().union(*read.values()))
+    near = () if hierarchy is None else _neighbours(hierarchy, set().union(*read.values()))
     return plot_probes(read, near, ax=ax)
+
+
+def _neighbours(hierarchy: Any, pairs: Collection[frozenset[str]]) -> set[frozenset[str]]:
+    """The pairs of columns that hang directly from one concept. The root is the target, not a concept."""
+    if not _is_concept(hierarchy):
+        raise InputError(f"hierarchy is {hierarchy!r:.80}. Give nested tuples, such as (('a', 'b'), 'c').")
+    families = list(_families(hierarchy))
+    if unknown := sorted(set().union(*families) - set().union(*pairs)):
+        raise InputError(
+            f"The hierarchy names {unknown[0]!r}, which is in no scored pair. Remove or correct it."
+        )
+    return {frozenset(pair) for family in families[1:] for pair in combinations(family, 2)}
+
+
+def _families(concept: Any) -> Iterator[set[str]]:
+    """The columns directly under each concept, the root's first."""
+    yield {str(part) for part in concept if not _is_concept(part)}
+    for part in filter(_is_concept, concept):
+        yield from _families(part)
+
+
+def _is_concept(part: Any) -> bool:
+    return isinstance(part, tuple | list | set | frozenset)

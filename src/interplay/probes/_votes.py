@@ -7,14 +7,16 @@ from typing import TypeAlias
 import numpy as np
 
 from interplay._arrays import Flags, Floats, Integers
+from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._folds import deal, require_cases
-from interplay._models.naive_bayes import NEVER, evidence
-from interplay._probes.rows import Rows
+from interplay._models.naive_bayes import NEVER, checked_m, evidence
 from interplay._stats.information import kl_losses
+from interplay.probes._rows import Rows
 
 Reduce: TypeAlias = Callable[[Floats], Integers]  # counts (values, classes) -> each value's group
 
+_MOST_FOLDS = 100
 _MOST_VOTES = 1 << 26
 
 
@@ -30,7 +32,7 @@ class Votes:
                 f"{len(rows.labels):,} rows of {rows.classes:,} classes pass this probe's limit of "
                 f"{_MOST_VOTES:,} for their product. Give a sample of the rows."
             )
-        self.m, self._held_out = m, folds is not None
+        self.m, self._held_out = checked_m(m), folds is not None
         self.rows, self.fold = (rows, rows.joined(())) if folds is None else _dealt(rows, folds, seed)
         totals = self._training(self.rows.joined(()), ())[:, 0]
         # A class that lies wholly in one fold has no chance there.
@@ -94,8 +96,8 @@ class Votes:
 
 
 def _dealt(rows: Rows, folds: int, seed: int) -> tuple[Rows, Integers]:
-    require_cases("folds", folds, rows.weights)
-    taken, fold, weights = deal(rows.weights, folds, seed, rows.labels)
+    require_cases("folds", whole_number("folds", folds, 2, _MOST_FOLDS), rows.weights)
+    taken, fold, weights = deal(rows.weights, folds, whole_number("seed", seed, 0), rows.labels)
     return rows._replace(
         codes=rows.codes.take(taken, axis=1), labels=rows.labels[taken], weights=weights
     ), fold

@@ -1,6 +1,6 @@
-"""Check what the user asks a probe to score."""
+"""What all probes share: reading their arguments, and the frame of their answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,32 @@ import pandas as pd
 
 from interplay._arrays import Integers
 from interplay._checks import is_list
+from interplay._data.prepare import prepare
 from interplay._errors import InputError
 from interplay._scan.sample import Sample
+from interplay._threads import available_threads
 
+_OPTIONS = ("ignore", "nominal", "numeric", "special", "bins", "max_levels", "frequency")
 _MOST_PAIRS = 500_000
 
 
-def chosen_pairs(sample: Sample, pairs: Any) -> Integers:
-    if pairs is not None:
-        return np.array(chosen_groups(sample, pairs, "pairs", 2), np.int64)
+def read_sample(data: Any, target: Any, options: Mapping[str, Any]) -> Sample:
+    for name in options:
+        if name not in _OPTIONS:
+            raise InputError(f"This probe has no option {name!r}. All probes take {', '.join(_OPTIONS)}.")
+    threads = available_threads()
+    encoded = prepare(data, target, missing="level", threads=threads, **options)
+    return Sample(encoded, drop_missing=False, threads=threads)
+
+
+def read_pairs(data: Any, target: Any, pairs: Any, options: Mapping[str, Any]) -> tuple[Sample, Integers]:
+    sample = read_sample(data, target, options)
+    if pairs is None:
+        return sample, _all_pairs(sample)
+    return sample, np.array(chosen_groups(sample, pairs, "pairs", 2), np.int64)
+
+
+def _all_pairs(sample: Sample) -> Integers:
     columns = len(sample.names)
     if columns < 2:
         raise InputError(f"Only column {sample.names[0]!r} can be analyzed. Give a table with two or more.")
@@ -31,7 +48,7 @@ def chosen_pairs(sample: Sample, pairs: Any) -> Integers:
 def chosen_groups(sample: Sample, groups: Any, option: str, largest: int) -> list[tuple[int, ...]]:
     """Each group once, with its columns in the input's order."""
     if groups is None:
-        return [tuple(pair) for pair in chosen_pairs(sample, None).tolist()]
+        return [tuple(pair) for pair in _all_pairs(sample).tolist()]
     if isinstance(groups, pd.DataFrame) and {"a", "b"} <= set(groups.columns):
         names = groups[[name for name in "abc" if name in groups]].to_numpy()
         others = groups["others"] if "others" in groups else [()] * len(groups)
@@ -56,3 +73,11 @@ def different_columns(sample: Sample, *names: Any) -> list[int]:
     if len(set(columns)) < len(columns):
         raise InputError(f"The columns {names!r} repeat a name. Give different ones.")
     return columns
+
+
+def pair_frame(sample: Sample, pairs: Integers, **columns: Any) -> pd.DataFrame:
+    """Highest `score` first, where there is one. Scores that differ by rounding alone tie, and go by name."""
+    frame = pd.DataFrame({"a": sample.names[pairs[:, 0]], "b": sample.names[pairs[:, 1]], **columns})
+    ranks = np.sort(sample.name_rank[pairs], axis=1)
+    scores = np.round(columns.get("score", np.zeros(len(pairs))), 12)
+    return frame.iloc[np.lexsort((ranks[:, 1], ranks[:, 0], -scores))].reset_index(drop=True)

@@ -1,1 +1,0 @@
-"""The thesis's probes: an encoded table in, a frame of scores out."""
