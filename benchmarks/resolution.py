@@ -97,6 +97,7 @@ def measure(fit: Callable, X: pd.DataFrame, y: pd.Series) -> str:
 def report(data_folder: Path) -> str:
     table = pd.read_csv(Path(data_folder) / "adult.csv.gz")
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
+    y = y.astype("category").cat.codes  # LightGBM does not encode the labels of its validation rows.
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     fits = [("LightGBM", "none", partial(lightgbm, family=None))]
     fits += [(name, title, partial(fit_steps, steps)) for name, title, steps in pipelines()]
