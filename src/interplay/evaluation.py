@@ -4,8 +4,7 @@ Everything here takes any scikit-learn classifier with ``predict_proba``.
 """
 
 from interplay._validate.resampling import compare, learning_curve, prediction_spread
-from interplay._validate.scorers import scorer
-from interplay._validate.scores import error_rate, information_score, kl_score, least_cost, regret
+from interplay._validate.scores import error_rate, information_score, kl_score, least_cost, regret, scorer
 
 __all__ = [
     "compare",

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from interplay._cli import formats
-from interplay._cli.notes import data_notes
+from interplay._cli.summary import data_notes
 
 HOSTILE_NAMES = ("[bold]x[/bold] :smile:", "\x1b[31mred\x9b2J\x7f", "=1+1", "two\nlines\u202e")
 

@@ -76,7 +76,7 @@ def test_a_cluster_gives_the_same_output(command, process, parity):
 
 def test_an_absent_scheduler_is_named(command, parity, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("interplay._cli.scheduler._PATIENCE", 0.3)
+    monkeypatch.setattr("interplay._cli.analyze._PATIENCE", 0.3)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"

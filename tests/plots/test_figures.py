@@ -9,12 +9,21 @@ from matplotlib.text import Text
 from plots.handmade import AWKWARD_NAMES, from_counts, from_frame, from_gains, random_findings, triples
 
 from interplay._errors import InputError
-from interplay._render.figures import plot_dendrogram, plot_graph, plot_matrix, plot_pair
 from interplay._render.figures.dendrogram import draw_dendrogram
 from interplay._render.figures.graph import draw_graph
 from interplay._render.figures.matrix import draw_matrix
+from interplay._render.figures.pair import draw_pair
 from interplay._render.figures.sheet import missing_glyphs_allowed
 from interplay._render.figures.text import shortened
+
+
+def captioned(draw):
+    return lambda *given, **options: draw(*given, **options).captioned()
+
+
+plot_dendrogram, plot_graph, plot_matrix, plot_pair = map(
+    captioned, (draw_dendrogram, draw_graph, draw_matrix, draw_pair)
+)
 
 PLOTS = {
     "dendrogram": plot_dendrogram,

@@ -100,9 +100,9 @@ class Result:
         self, *, ax: "Axes | None" = None, linkage: str = "ward", cutoff: float | None = None
     ) -> "Figure":
         """Draw the tree of supported redundancies. `cutoff` is as in `dissimilarity`."""
-        from interplay._render import figures
+        from interplay._render.figures.dendrogram import draw_dendrogram
 
-        return figures.plot_dendrogram(self._findings, ax=ax, linkage=linkage, cutoff=cutoff)
+        return draw_dendrogram(self._findings, ax=ax, linkage=linkage, cutoff=cutoff).captioned()
 
     def plot_graph(
         self, *, ax: "Axes | None" = None, cutoff: Literal["knee"] | float | pd.DataFrame | None = None
@@ -113,18 +113,18 @@ class Result:
         bits; or a frame from `interplay.probes`, such as the pragmatic test's, which keeps the positive
         gains of the pairs that it scores above zero. Triples are then left out.
         """
-        from interplay._render import figures
+        from interplay._render.figures.graph import draw_graph
 
-        return figures.plot_graph(self._findings, ax=ax, cutoff=cutoff)
+        return draw_graph(self._findings, ax=ax, cutoff=cutoff).captioned()
 
     def plot_matrix(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the adjusted gain of every supported pair, with the columns in the dendrogram's order.
 
         A dot marks each pair in which one column's effect depends on the other.
         """
-        from interplay._render import figures
+        from interplay._render.figures.matrix import draw_matrix
 
-        return figures.plot_matrix(self._findings, ax=ax)
+        return draw_matrix(self._findings, ax=ax).captioned()
 
     def plot_pair(self, a: str, b: str, *, ax: "Axes | None" = None, target_class: object = None) -> "Figure":
         """Draw a class's rate in each cell of two columns, beside what main effects alone would give.
@@ -133,9 +133,9 @@ class Result:
         `target_class` is one of `classes`. By default it is the rarer of two, or of more the one that
         departs most from the main effects.
         """
-        from interplay._render import figures
+        from interplay._render.figures.pair import draw_pair
 
-        return figures.plot_pair(self._findings, a, b, ax=ax, target_class=target_class)
+        return draw_pair(self._findings, a, b, ax=ax, target_class=target_class).captioned()
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report, one file that needs no network."""

@@ -2,6 +2,8 @@
 
 # ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,15 +11,25 @@ from cyclopts import Group, Parameter
 
 import interplay
 from interplay._cli import formats, spellings, terminal
-from interplay._cli.arguments import REPORT, Count, File, Format, Names, Pairs, Target, is_fileset
-from interplay._cli.destination import check_destination
-from interplay._cli.options import Encoding, Genetics, Reading, Weighting
+from interplay._cli.arguments import (
+    REPORT,
+    Count,
+    File,
+    Format,
+    Names,
+    Pairs,
+    Target,
+    check_destination,
+    is_fileset,
+)
+from interplay._cli.options import Encoding, Genetics, Reading, Weighting, open_source
 from interplay._cli.progress import showing_progress
-from interplay._cli.scheduler import connected
-from interplay._cli.sources import open_source
+from interplay._errors import InputError
 
 if TYPE_CHECKING:
     from interplay._api.result import Result
+
+_PATIENCE = 5  # seconds to wait for a scheduler
 
 
 @Parameter(name="*", group=Group("Scan", sort_key=4))
@@ -75,7 +87,7 @@ def analyze(
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = open_source(file, reading, genetics)
-        with connected(scan.scheduler) as client:
+        with _connected(scan.scheduler) as client:
             result = interplay.analyze(source, target, **keywords, client=client)
     present(result, report=report, format=format, top=scan.top)
 
@@ -83,9 +95,8 @@ def analyze(
 def present(result: "Result", *, report: str | None, format: str = "table", top: int | None = None) -> None:
     """Print a result and write its report."""
     from interplay._cli import summary
-    from interplay._cli.notes import data_notes
 
-    for line in data_notes(result.skipped.to_numpy(), result.warnings.to_numpy()):
+    for line in summary.data_notes(result.skipped.to_numpy(), result.warnings.to_numpy()):
         terminal.note(line)
     # The report comes first, so that a reader who closes the pipe early still gets it.
     if report is not None:
@@ -101,3 +112,30 @@ def present(result: "Result", *, report: str | None, format: str = "table", top:
         terminal.show(summary.blocks(result._findings, top))
     if report is not None:
         terminal.note(f"Wrote the report to {report}")
+
+
+@contextmanager
+def _connected(address: str | None) -> Iterator[Any]:
+    """Give a client of the scheduler at `address`, or None where there is no address."""
+    if address is None:
+        yield None
+        return
+    remedy = "Give the address that 'dask scheduler' printed, such as tcp://127.0.0.1:8786."
+    if not address.strip():  # An unset shell variable must not mean Dask's default.
+        raise InputError(f"--scheduler is empty. {remedy}")
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Run: pip install 'interplay[dask]'") from None
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except OSError:
+        raise InputError(
+            f"No Dask scheduler answered at {address!r} within {_PATIENCE} s. {remedy}"
+        ) from None
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"Cannot use --scheduler {address!r}: {error}. {remedy}") from None
+    try:
+        yield client
+    finally:
+        client.close()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interplay._cli import models
-from interplay._cli.notes import data_notes
+from interplay._cli.summary import data_notes
 from interplay._data.amounts import AMOUNTS, read_amounts
 from interplay._data.coders import Coder, NominalCoder, NumericCoder
 from interplay._data.columns import Rows, encode_columns

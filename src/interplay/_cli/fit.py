@@ -9,8 +9,7 @@ from cyclopts import Parameter
 
 import interplay
 from interplay._cli import models, terminal
-from interplay._cli.arguments import MAIN, TableFile, Target
-from interplay._cli.destination import check_destination
+from interplay._cli.arguments import MAIN, TableFile, Target, check_destination
 from interplay._cli.options import Additive, Frequency, ModelColumns, Reading
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+import interplay
 from interplay._cli import spellings
-from interplay._cli.arguments import Bins, Count, Name, Names
+from interplay._cli.arguments import Bins, Count, Name, Names, is_fileset
 from interplay._errors import InputError
 
 _Share = Annotated[float | None, Parameter(metavar="SHARE")]
@@ -161,3 +162,11 @@ def refuse_given(flags: object, defaults: object, why: str) -> None:
     for name, value in vars(flags).items():
         if value != getattr(defaults, name):
             raise InputError(f"--{name.replace('_', '-')} {why}. Leave the flag out.")
+
+
+def open_source(file: str, reading: Reading, genetics: Genetics) -> object:
+    if is_fileset(file):
+        refuse_given(reading, Reading(), f"does not apply to the PLINK fileset {file!r}")
+        return interplay.read_plink(file, **genetics.keywords())
+    refuse_given(genetics, Genetics(), f"is for a PLINK fileset, and {file!r} is no .bed file")
+    return interplay.read_table(file, **reading.keywords())

@@ -9,9 +9,8 @@ from cyclopts import Group, Parameter
 
 from interplay._cli import formats, spellings, terminal
 from interplay._cli.arguments import MAIN, Bins, Count, File, Format, Names, Pairs, Target, is_fileset
-from interplay._cli.options import COLUMNS, Encoding, Genetics, Reading, Weighting, refuse_given
+from interplay._cli.options import COLUMNS, Encoding, Genetics, Reading, Weighting, open_source, refuse_given
 from interplay._cli.progress import showing_progress
-from interplay._cli.sources import open_source
 from interplay._errors import InputError
 
 _PREDICTION = Parameter(

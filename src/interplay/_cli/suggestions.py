@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from interplay._cli import terminal
-from interplay._cli.notes import data_notes
+from interplay._cli.summary import data_notes
 from interplay._render import wording
 from interplay._render.wording import counted
 from interplay._scan.request import Request

@@ -1,14 +1,36 @@
 """What a person reads of an analysis."""
 
+from collections.abc import Iterable, Iterator
+
 import pandas as pd
 
 from interplay._cli import terminal
-from interplay._cli.notes import some_names
 from interplay._render import wording
+from interplay._render.wording import some_names
 from interplay._scan import selection
 from interplay._scan.findings import Findings
 
 _ROWS_SHOWN = 10
+
+
+def data_notes(
+    skipped: Iterable[tuple[str, str]],
+    warnings: Iterable[tuple[str, object, str]],
+    *,
+    listed_by: str = "--format json",
+) -> Iterator[str]:
+    """What was set aside or is suspect, which every command says whatever the format.
+
+    `skipped` has names and reasons, and `warnings` has kinds, columns and messages.
+    """
+    names: dict[str, list[str]] = {}
+    for name, reason in skipped:
+        names.setdefault(reason, []).append(name)
+    yield from (f"Set aside {some_names(own)}: {reason}" for reason, own in names.items())
+    for kind in selection.warnings_by_kind(warnings):
+        yield from (f"warning: {message}" for message in kind.first)
+        if kind.others:
+            yield f"warning: {len(kind.others):,} more of this kind, which {listed_by} lists."
 
 
 def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
@@ -28,7 +50,10 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     pairs = [*gains, effects] if by_gain else [effects, *gains]
     supported = selection.supported_triples(findings)
     triples = _triples(findings, supported, most)
-    if verdict := wording.nothing_found(findings):
+    if not selection.is_supported(findings, findings.pairs).any():
+        verdict = wording.none_stands_out(findings.tuples_scanned)
+        if findings.tuples_scanned:
+            verdict += f" {wording.not_ruled_out(findings.rows)}"
         pairs = [[verdict if supported.empty else terminal.heading("Pairs", "none stands out from chance")]]
     other = "nonadditive" if by_gain else "gain"
     if only_kept := wording.only_kept(findings, other):

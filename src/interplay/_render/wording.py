@@ -1,12 +1,13 @@
 """Numbers and sentences that printed text, figures and the page have in common."""
 
 import math
+from collections.abc import Sequence
 
 import pandas as pd
 
-from interplay._scan import selection
 from interplay._scan.findings import Findings
 
+NAMES_SHOWN = 8
 _SCORE_HEADINGS = {
     "kl": "KL (nats)",
     "error_rate": "error rate",
@@ -30,6 +31,11 @@ def counted(number: float, noun: str, plural: str | None = None) -> str:
 def amount(number: float) -> str:
     """Write a count, which weights may have made fractional."""
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def some_names(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + rest
 
 
 def q_value(q: float) -> str:
@@ -66,16 +72,14 @@ def explained(share: float) -> str:
     return percent(share) if share < 0.01 else f"{share:.1%}".replace("100.0", "100")
 
 
-def nothing_found(findings: Findings) -> str:
-    """Say so where no pair passes either test. Otherwise give an empty string."""
-    if not findings.tuples_scanned:
+def none_stands_out(pairs_scanned: int, triples_scanned: int = 0) -> str:
+    if not pairs_scanned:
         return "Nothing found: a pair needs two columns that can be analyzed."
-    if selection.is_supported(findings, findings.pairs).any():
-        return ""
-    return (
-        "Nothing found: no pair stands out from chance. "
-        f"An interaction too weak to show in {findings.rows:,.0f} rows is not ruled out."
-    )
+    return f"Nothing found: no pair{' or triple' if triples_scanned else ''} stands out from chance."
+
+
+def not_ruled_out(rows: float) -> str:
+    return f"An interaction too weak to show in {counted(rows, 'row')} is not ruled out."
 
 
 def only_kept(findings: Findings, by: str) -> str:

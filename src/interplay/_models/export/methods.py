@@ -26,9 +26,9 @@ class Exportable(TableEstimator):
 
     def plot_term(self, *columns: Any, ax: "Axes | None" = None) -> "Figure":
         """Draw the look-up table of the term over `columns`, with its standard errors, on `ax` or anew."""
-        from interplay._render.figures.term import plot_term
+        from interplay._render.figures.term import draw_term
 
-        return plot_term(self._term_view(*columns), ax=ax)
+        return draw_term(self._term_view(*columns), ax=ax).captioned()
 
     def to_html(
         self,

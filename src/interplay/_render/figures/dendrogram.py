@@ -3,7 +3,6 @@
 from itertools import cycle
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from interplay._arrays import Floats
@@ -15,13 +14,6 @@ from interplay._scan.clusters import Tree, cut_tree, grow_tree
 from interplay._scan.findings import Findings
 
 _ROW_HEIGHT = 14
-
-
-def plot_dendrogram(
-    findings: Findings, *, ax: Axes | None = None, linkage: str = "ward", cutoff: float | None = None
-) -> Figure:
-    """Draw the tree of columns that say the same thing about the target."""
-    return draw_dendrogram(findings, ax=ax, linkage=linkage, cutoff=cutoff).captioned()
 
 
 def draw_dendrogram(

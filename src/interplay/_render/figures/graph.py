@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from interplay._arrays import Floats
 from interplay._render import wording
@@ -33,14 +32,10 @@ class Link(NamedTuple):
     strength: float  # as a share of the strongest of its kind
 
 
-def plot_graph(findings: Findings, *, ax: Axes | None = None, cutoff: Cutoff = None) -> Figure:
-    """Draw the pairs that tell more together than apart, and the supported triples, as a graph of columns."""
-    return draw_graph(findings, ax=ax, cutoff=cutoff).captioned()
-
-
 def draw_graph(
     findings: Findings, *, ax: Axes | None = None, cutoff: Cutoff = None, most: int = _MOST_PAIRS
 ) -> Sheet:
+    """Draw the pairs that tell more together than apart, and the supported triples, as a graph of columns."""
     chosen = selection.synergies(findings, cutoff)
     supported = selection.supported_triples(findings).iloc[: None if cutoff is None else 0]
     pairs, triples = _links(chosen.pairs.head(most), "ab"), _links(supported.head(_MOST_TRIPLES), "abc")

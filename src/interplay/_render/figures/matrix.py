@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import FuncNorm, ListedColormap, to_rgba
-from matplotlib.figure import Figure
 
 from interplay._arrays import Flags, Floats
 from interplay._render.figures import palette
@@ -18,11 +17,6 @@ from interplay._scan.findings import Findings
 _HALF_CELL = 0.46
 _PALEST = 0.12  # the opacity of the smallest supported gain, which must not pass for a blank
 _KEY_STEPS = 12
-
-
-def plot_matrix(findings: Findings, *, ax: Axes | None = None) -> Figure:
-    """Draw the supported gains, with columns that say the same thing side by side."""
-    return draw_matrix(findings, ax=ax).captioned()
 
 
 def draw_matrix(findings: Findings, *, ax: Axes | None = None, most: int | None = None) -> Sheet:

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba
-from matplotlib.figure import Figure
 
 from interplay._arrays import Floats
 from interplay._errors import InputError
@@ -39,16 +38,10 @@ class Layout(NamedTuple):
         return self.cell[0] * len(self.across), self.cell[1] * len(self.down)
 
 
-def plot_pair(
-    findings: Findings, a: str, b: str, *, ax: Axes | None = None, target_class: object = None
-) -> Figure:
-    """Draw a class's rate for each level of `a`, down the side, and of `b`, across."""
-    return draw_pair(findings, a, b, ax=ax, target_class=target_class).captioned()
-
-
 def draw_pair(
     findings: Findings, a: str, b: str, *, ax: Axes | None = None, target_class: object = None
 ) -> Sheet:
+    """Draw a class's rate for each level of `a`, down the side, and of `b`, across."""
     whole = Rates.of(Crosstab.of(findings.table(a, b)), findings.classes)
     label = whole.telling_classes()[0] if target_class is None else _place(findings, target_class)
     rates = whole.commonest([MOST_LEVELS] * 2)

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from interplay._arrays import Flags, Floats, Integers
@@ -20,10 +19,6 @@ _MOST_DOTS, _MOST_LEVELS, _MOST_PANELS, _MOST_TICKS = 30, 26, 24, 7
 _WIDEST = 720.0
 _SMALL = FONT_SIZE - 2
 _SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-
-
-def plot_term(view: TermView, *, ax: Axes | None = None) -> Figure:
-    return draw_term(view, ax=ax).captioned()
 
 
 def draw_term(view: TermView, *, ax: Axes | None = None) -> Sheet:

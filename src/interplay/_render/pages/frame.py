@@ -38,7 +38,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(static=_static, theme=THEME, version=__version__)
+    environment.globals.update(static=_static, theme=THEME, version=__version__, wording=wording)
     environment.filters.update(
         amount=wording.amount,
         clipped=text.clipped,

@@ -15,7 +15,6 @@ from interplay._scan.findings import Findings
 
 _MOST_COLUMNS = 100
 _MOST_GROUPS = 12
-_MOST_NAMES = 8
 _MOST_WARNINGS = 20
 
 
@@ -55,7 +54,7 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "restricted": any(findings.settings.get(option) for option in ("involving", "pairs")),
         "tree_has_redundancy": tree.redundant.any(),
         "tree_has_findings": selection.is_supported(findings, findings.square()[1]).any(),
-        "clusters": [(best, Listing.of(others, _MOST_NAMES)) for best, *others in clusters],
+        "clusters": [(best, Listing.of(others, wording.NAMES_SHOWN)) for best, *others in clusters],
         "columns": Listing(columns.head(_MOST_COLUMNS).to_dict("records"), len(columns)),
         "other_readings": _grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
         "warnings": [
@@ -85,4 +84,6 @@ def _grouped(columns: pd.DataFrame, by: str) -> Listing:
     for name, value in columns[["name", by]].to_numpy():
         groups.setdefault(value, []).append(name)
     ranked = sorted(groups.items(), key=lambda group: -len(group[1]))
-    return Listing.of([(value, Listing.of(names, _MOST_NAMES)) for value, names in ranked], _MOST_GROUPS)
+    return Listing.of(
+        [(value, Listing.of(names, wording.NAMES_SHOWN)) for value, names in ranked], _MOST_GROUPS
+    )
