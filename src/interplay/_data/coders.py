@@ -13,7 +13,7 @@ from interplay._data.naming import spell_value, unused_name
 from interplay._errors import InputError
 from interplay._io.columns import EXACT_INTEGERS, PLAIN, Column, Labels, Notation
 from interplay._io.tables import RawTable
-from interplay._io.text import read_numbers
+from interplay._io.text import read_numbers, zones_in
 
 # The code of a level that the fit never saw, a missing cell included. Coders give uint16.
 UNSEEN = 2**16 - 1
@@ -43,6 +43,8 @@ class NominalCoder:
         return _with_missing([*self.values, *other], self.has_missing)
 
     def encode(self, column: Column) -> Codes:
+        if self.from_numbers:
+            _check_zone(column, self.notation)
         index: NDArray[Any]
         if isinstance(column, Labels):
             spellings, index = column.levels.tolist(), column.index
@@ -112,6 +114,7 @@ class NumericCoder:
         return _with_missing([*self.bins, *special], self.has_missing)
 
     def encode(self, column: Column) -> Codes:
+        _check_zone(column, self.notation, self.special)
         if not isinstance(column, Labels):
             kind = column.reading.notation.kind
             if kind != self.notation.kind and not column.is_missing().all():
@@ -197,6 +200,23 @@ def is_among(values: NDArray[Any], special: Sequence[str], notation: Notation = 
         for number in np.where(np.isnan(plain), as_written, plain).tolist():
             found |= numbers == number  # A Python float is compared in the column's own precision.
     return found
+
+
+def _check_zone(column: Column, fitted: Notation, special: Sequence[str] = ()) -> None:
+    """Times with a zone are held in UTC, and those without as they stand, so the two cannot be compared."""
+    if fitted.zone is None:
+        return
+    zones = zones_in(column, special)
+    if fitted.zone and "" in zones:
+        raise InputError(
+            f"Column {column.name!r} was fitted with a time zone ({fitted.zone}), but now holds times with "
+            "none. Add the zone that they are in, with .dt.tz_localize or as an offset such as +01:00."
+        )
+    if not fitted.zone and any(zones):
+        raise InputError(
+            f"Column {column.name!r} was fitted with no time zone, but now holds times with one "
+            f"({max(zones)}). Give them on the clock of the fitted rows, with no zone, or fit with the zone."
+        )
 
 
 def _find_bins(values: Floats, cuts: Sequence[float]) -> Codes:

@@ -30,6 +30,7 @@ class Notation:
     decimal: str = "."
     unit: str = ""
     day_first: bool = True
+    zone: str | None = None  # of dates: "" if they have none; None if only some do, or it was not recorded
 
 
 PLAIN = Notation()

@@ -86,7 +86,8 @@ def from_arrow(name: str, cells: pa.Array | pa.ChunkedArray) -> Column:
         return from_arrow(name, pc.run_end_decode(cells))
     if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
         is_date = pa.types.is_date(kind) or pa.types.is_timestamp(kind)
-        return Numbers(name, to_seconds(cells), Reading(Notation("date" if is_date else "time")))
+        notation = Notation("date", zone=getattr(kind, "tz", None) or "") if is_date else Notation("time")
+        return Numbers(name, to_seconds(cells), Reading(notation))
     is_whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)
     if is_whole and any(abs(end or 0) >= EXACT_INTEGERS for end in pc.min_max(cells).as_py().values()):
         return _long_codes(name, cells)

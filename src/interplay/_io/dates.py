@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from interplay._arrays import Floats
 from interplay._io.numerals import flags, to_ascii
 
+OFFSETS = "offsets from UTC"  # the zone of text, which names none
 _DAY = 86_400
 _EPOCH = date(1970, 1, 1).toordinal()
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -20,7 +21,8 @@ _MONTHS = {"sept": 9} | {
 _STAMP = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>.*?)"
     r"(?:(?:^|t|,? +\+?)(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:(?P<side>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
+    r"(?:(?P<side>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
 _YEAR_FIRST = re.compile(r"(\d{4})(?:([-/.])(\d\d?)\2(\d\d?)|-(\d\d)|[年년] ?(\d\d?)[月월] ?(\d\d?)[日일])")
 # With a short year, only slashes go without padding: 1.2.10 is a version.
@@ -43,7 +45,8 @@ class Moments:
 
     def __init__(self, cells: pa.Array) -> None:
         parts = pc.extract_regex(pc.ascii_lower(to_ascii(cells)), _STAMP).flatten()
-        day, hour, minute, second, part, half, side, hours, minutes = parts
+        day, hour, minute, second, part, half, utc, side, hours, minutes = parts
+        self.has_zone = flags(pc.not_equal(utc, "")) | flags(pc.not_equal(side, ""))
         coded = day.fill_null("?").dictionary_encode()
         self._days, self._index = coded.dictionary.to_pylist(), coded.indices.to_numpy()
         self._hour = _number(hour)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from interplay._arrays import Flags
 from interplay._io.columns import EXACT_INTEGERS, Dialect, Notation, Reading
-from interplay._io.dates import Moments
+from interplay._io.dates import OFFSETS, Moments
 from interplay._io.numerals import flags, take_apart
 
 POINT, COMMA = Notation(), Notation(decimal=",")
@@ -30,7 +30,7 @@ class Evidence:
     """Each example is the least cell of its sort, so that the order of rows and batches leaves no trace."""
 
     misfits: Mapping[Notation, str]  # a cell that the notation cannot read
-    signs: Mapping[str, str]  # a cell for each of `_SIGNS` that occurs, and for "long" and "year last"
+    signs: Mapping[str, str]  # a cell for each of `_SIGNS` that occurs, and for those that `gather` adds
     units: frozenset[str]  # "" stands for a bare number
 
 
@@ -54,6 +54,9 @@ def gather(cells: pa.Array) -> tuple[Evidence, dict[Notation, Flags]]:
     if moments.has_year_last():
         year_last = flags(pc.match_substring_regex(cells, r"^\D*\d\d?\D+\d\d?\D+\d\d"))
         signs["year last"] = _least(cells, year_last if year_last.any() else ~is_number)
+    for sign, found in (("zone", moments.has_zone), ("no zone", ~moments.has_zone)):
+        if found.any():
+            signs[sign] = _least(cells.filter(~is_number), found)
     misfits = {notation: _least(cells, ~fit) for notation, fit in fits.items() if not fit.all()}
     return Evidence(misfits, signs, frozenset(numerals.units.filter(is_number).unique().to_pylist())), fits
 
@@ -80,11 +83,14 @@ def decide(evidence: Evidence, dialect: Dialect) -> Reading | None:
         return None
     if possible[0].kind == "number":
         return _as_numbers(evidence, possible, dialect.separator)
-    example = evidence.signs.get("year last")
-    if possible[0] == TIME or example is None:
-        return Reading(possible[0])
+    if possible[0] == TIME:
+        return Reading(TIME)
+    zone = "" if "zone" not in evidence.signs else None if "no zone" in evidence.signs else OFFSETS
+    notation, example = replace(possible[0], zone=zone), evidence.signs.get("year last")
+    if example is None:
+        return Reading(notation)
     if len(possible) == 1:
-        return Reading(possible[0], ("day first" if possible[0].day_first else "month first",))
+        return Reading(notation, ("day first" if notation.day_first else "month first",))
     # Dots and semicolons come from countries that write the day first; slashes alone, most often from the US.
     day_first = "/" not in example or dialect.separator == ";"
     order = "day first" if day_first else "month first"
@@ -92,7 +98,7 @@ def decide(evidence: Evidence, dialect: Dialect) -> Reading | None:
     if dialect.separator is not None:
         remedy = f"read the file with day_first={not day_first} (--{'month' if day_first else 'day'}-first)"
     return Reading(
-        DAY_FIRST if day_first else MONTH_FIRST,
+        replace(notation, day_first=day_first),
         (f"{order}, by a guess",),
         f"has dates such as {example!r:.60}, whose day and month are ambiguous. They were read {order}. "
         f"If that is wrong, {remedy}.",

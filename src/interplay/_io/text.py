@@ -22,7 +22,7 @@ from interplay._io.columns import (
     Numbers,
     Reading,
 )
-from interplay._io.dates import Moments, may_start_with_year, to_seconds
+from interplay._io.dates import OFFSETS, Moments, may_start_with_year, to_seconds
 from interplay._io.evidence import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Evidence, code_among, decide, gather
 from interplay._io.numerals import flags, take_apart
 
@@ -162,6 +162,19 @@ def read_numbers(
     return values, np.isnan(values) & flags(cells.is_valid())
 
 
+def zones_in(column: Column, special: Collection[str] = ()) -> set[str]:
+    """Give the time zones of a column's dates, apart from `special` ones. "" stands for having none."""
+    if isinstance(column, Numbers):
+        zone = column.reading.notation.zone
+        if column.reading.notation.kind != "date" or column.is_missing().all():
+            return set()
+        return {"", OFFSETS} if zone is None else {zone}
+    levels = column.without_unused().levels
+    moments = Moments(pa.array([level for level in levels if level not in special], pa.large_string()))
+    is_date = ~np.isnan(moments.dates(day_first=True)) | ~np.isnan(moments.dates(day_first=False))
+    return {OFFSETS if has_zone else "" for has_zone in np.unique(moments.has_zone[is_date])}
+
+
 def as_numbers(column: Column, notation: Notation | None = None) -> Floats:
     """Read each cell, by default in the column's own notation. One that is missing or no number is NaN."""
     if isinstance(column, Labels):
@@ -177,7 +190,7 @@ def read_plain(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
     head = text[:_PROBED_CELLS]
     is_clean = _cast(head, pa.float64()) is not None
     if not is_clean and _cast(tidy(head), pa.float64()) is None:
-        return _read_iso_dates(name, text, Reading(dialect.overruled(DAY_FIRST)))
+        return _read_iso_dates(name, text, dialect.overruled(DAY_FIRST))
     cells, numbers = text, _cast(text, pa.float64()) if is_clean else None
     if numbers is None:
         cells = tidy(text)
@@ -193,10 +206,10 @@ def read_plain(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
     return Numbers(name, values, _noting_gaps(reading, words))
 
 
-def _read_iso_dates(name: str, text: pa.Array, reading: Reading) -> Numbers | None:
-    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+def _read_iso_dates(name: str, text: pa.Array, notation: Notation) -> Numbers | None:
+    for kind, zone in ((pa.timestamp("us"), ""), (pa.timestamp("us", "UTC"), OFFSETS)):
         if _cast(text[:_PROBED_CELLS], kind) is not None and (stamps := _cast(text, kind)) is not None:
-            return Numbers(name, to_seconds(stamps), reading)
+            return Numbers(name, to_seconds(stamps), Reading(replace(notation, zone=zone)))
     return None
 
 

@@ -142,4 +142,4 @@ def _dates(attribute: _Attribute, cells: pa.Array, where: str) -> pa.Array:
             f"{where} declares column {attribute.name!r} as dates like {attribute.date_pattern!r}, but it "
             f"holds {text[unread].iloc[0]!r:.60}. Correct that cell, or the declaration."
         )
-    return pa.array(times.dt.tz_localize(None))
+    return pa.array(times if "%z" in pattern.lower() else times.dt.tz_localize(None))

@@ -1,6 +1,5 @@
 """A fitted coder as SQL: from a column's cell to its level's number."""
 
-import datetime
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -19,7 +18,7 @@ _TRUTHS = ("0", "1", "false", "true")
 _DIGITS = "'0123456789'"
 # The databases have no escapes in common, so these stand in the query as they are.
 _SPACES = "' \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}'"
-_MICROSECOND = 1e-6
+_DAY = 86_400
 
 
 def quoted_name(name: str) -> str:
@@ -62,13 +61,50 @@ def number_in(cell: str) -> str:
     )
 
 
+def _seconds_in(text: str, notation: Notation) -> str:
+    """Read ISO 8601 by arithmetic, since the databases have no function for dates in common."""
+    is_date = notation.kind == "date"
+    time = f"SUBSTR({text}, 12)" if is_date else text
+    rest = f"LTRIM({time}, '0123456789:.')"
+    clock = f"SUBSTR({time}, 1, LENGTH({time}) - LENGTH({rest}))"
+    zone = f"REPLACE(REPLACE(REPLACE(LTRIM({rest}), ':', ''), 'UTC', 'Z'), 'Z', '+00')"
+    east = f"({_field(zone, 2)} * 3600 + {_field(zone, 4)} * 60)"
+    addends = [
+        f"{_field(clock, 1)} * 3600 + {_field(clock, 4)} * 60 + {_field(clock, 7)}",
+        f"CASE WHEN {zone} LIKE '-%' THEN {east} ELSE -{east} END",
+        *([f"({_days_in(text)}) * {_DAY}"] if is_date else []),
+        _field(clock, 9, 30),  # The fraction comes last, to be rounded as the coder rounds it.
+    ]
+    lengths = "0, 3, 5" if notation.zone is None else "3, 5" if notation.zone else "0"
+    tests = [
+        f"{text} LIKE '{'____-__-__%' if is_date else '__:__%'}'",
+        f"({clock} = '' OR {clock} LIKE '__:__%')",
+        f"LENGTH({zone}) IN ({lengths}) AND LTRIM(LTRIM({zone}, '+-'), {_DIGITS}) = ''",
+        *([f"LTRIM(REPLACE(SUBSTR({text}, 1, 10), '-', ''), {_DIGITS}) = ''"] if is_date else []),
+    ]
+    return f"CASE WHEN {' AND '.join(tests)} THEN {' + '.join(addends)} END"
+
+
+def _days_in(date: str) -> str:
+    """Count the days since 1970. Years start in March here, so that a leap day is the last of its year."""
+    months = f"({_field(date, 1, 4)} * 12 + {_field(date, 6)} - 3)"
+    year = f"FLOOR({months} / 12)"
+    before_year = f"FLOOR({year} * 365.25e0) - FLOOR({year} / 100) + FLOOR({year} / 400)"
+    before_month = f"FLOOR(({months} % 12 * 153 + 2) / 5e0)"
+    return f"{before_year} + {before_month} + {_field(date, 9)} - 719469"
+
+
+def _field(text: str, start: int, length: int = 2) -> str:
+    """A field that is left out is zero."""
+    return f"CAST('0' || SUBSTR({text}, {start}, {length}) AS DOUBLE PRECISION)"
+
+
 def readings(coder: Coder, cell: str) -> tuple[str, str]:
-    """The cell as text, and as an ordered value. Dates and times are ISO text, which sorts as they do."""
+    """The cell as text, and as an ordered value. Dates and times are seconds, as the coder's cuts are."""
     is_text = isinstance(coder, NominalCoder) and not coder.from_numbers
     text = f"TRIM(CAST({cell} AS TEXT){f', {_SPACES}' if is_text else ''})"
     if coder.notation.kind != "number":
-        pattern = "____-__-__%" if coder.notation.kind == "date" else "__:__:__%"
-        return text, f"CASE WHEN {text} LIKE '{pattern}' THEN REPLACE({text}, 'T', ' ') END"
+        return text, _seconds_in(text, coder.notation)
     if isinstance(coder, NumericCoder) or coder.from_numbers:
         return text, number_in(cell)
     if not _levels_by_value(coder):
@@ -100,7 +136,7 @@ def _numeric_cases(coder: NumericCoder, text: str, value: str) -> list[tuple[str
         number = read_numbers([special], Notation(coder.notation.kind))[0][0]
         number = read_numbers([special], coder.notation)[0][0] if np.isnan(number) else number
         if not np.isnan(number):
-            cases.append((_equals(value, float(number), coder.notation), code))
+            cases.append((f"{value} = {_ordered(number, coder.notation)}", code))
     cases += [(f"{value} < {_ordered(cut, coder.notation)}", code) for code, cut in enumerate(coder.cuts)]
     return [*cases, (f"{value} IS NOT NULL", len(coder.bins) - 1 if coder.bins else NO_LEVEL)]
 
@@ -114,7 +150,7 @@ def _nominal_cases(coder: NominalCoder, text: str, value: str) -> list[tuple[str
         if code != UNSEEN:
             cases.append((f"LOWER({text}) = '{truth}'", code))
     by_value = _levels_by_value(coder)
-    return cases + [(_equals(value, number, coder.notation), code) for number, code in by_value.items()]
+    return cases + [(f"{value} = {_ordered(own, coder.notation)}", code) for own, code in by_value.items()]
 
 
 def _levels_by_value(coder: NominalCoder) -> dict[float, int]:
@@ -127,22 +163,7 @@ def _levels_by_value(coder: NominalCoder) -> dict[float, int]:
     return {number: min(own) for number, own in codes.items() if len(own) == 1}
 
 
-def _equals(value: str, number: float, notation: Notation) -> str:
-    if notation.kind == "number":
-        return f"{value} = {literal(number)}"
-    # A moment has several spellings, with and without its trailing zeros.
-    return f"{value} >= {_ordered(number, notation)} AND {value} < {_ordered(number, notation, _MICROSECOND)}"
-
-
-def _ordered(number: float, notation: Notation, later: float = 0) -> str:
-    if notation.kind == "number":
-        return literal(float(number))
-    try:
-        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=number)
-        moment += datetime.timedelta(seconds=later)
-    except OverflowError:
-        return literal("~" if number > 0 else "")
-    if notation.kind == "time" and moment.date() != datetime.date(1970, 1, 1):
+def _ordered(number: float, notation: Notation) -> str:
+    if notation.kind == "time" and not 0 <= number < _DAY:
         raise InputError("The model has durations past a day, which SQL cannot order. Fit them as numbers.")
-    text = moment.isoformat(" ", "microseconds").rstrip("0").removesuffix(".")
-    return literal(text[11:] if notation.kind == "time" else text.removesuffix(" 00:00:00"))
+    return literal(float(number))
