@@ -46,6 +46,7 @@ def test_every_measure_of_a_pair_equals_the_plain_computation(option):
     table = mixed_table(columns=4)
     w = np.random.default_rng(1).integers(1, 9, len(table)) if option else None
     result = interplay.analyze(table, "y", **({option: w} if option else {}))
+    assert (len(result.columns), len(result.pairs)) == (6, 15)
     for pair in result.pairs.itertuples():
         a, b, y = table[pair.a], table[pair.b], table.y
         assert table.columns.get_loc(pair.a) < table.columns.get_loc(pair.b)
@@ -67,6 +68,7 @@ def test_dropping_gaps_takes_rows_out_pair_by_pair(weighted):
         table.loc[rng.random(len(table)) < 0.2, name] = np.nan
     w = rng.lognormal(size=len(table)) if weighted else None
     result = interplay.analyze(table, "y", missing="drop", weight=w)
+    assert len(result.pairs) == 15
     for pair in result.pairs.itertuples():
         seen = table.dropna(subset=[pair.a, pair.b])
         expected = naive.gain(seen[pair.a], seen[pair.b], seen.y, w[seen.index] if weighted else None)

@@ -155,7 +155,7 @@ def test_p_values_hold_where_the_textbook_test_fails(kind):
 def test_rounding_errors_are_no_finding():
     data = book("gaussian", 500)
     found = suggest_terms(data[["a", "b"]], 0.1 * data.a * data.b, data.a * data.b / 10)
-    assert (found.p == 1).all()
+    assert set(found.p) == {1}
 
 
 def test_a_table_of_counts_tells_which_class_is_predicted():

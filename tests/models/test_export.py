@@ -179,6 +179,7 @@ def test_the_tables_alone_give_the_predictions():
 
 def test_the_table_has_each_terms_own(model):
     table = model.to_table()
+    assert len(model.terms_) > 1
     for name, columns in zip(model.terms_["term"], model.terms_["columns"], strict=True):
         own = model.term_table(columns)
         np.testing.assert_array_equal(table.loc[table["term"] == name, own.columns], own)
