@@ -16,6 +16,7 @@ from interplay._io.text import guess_type, read_labels
 
 BATCH_ROWS = 1 << 18
 _TEXT = pa.large_string()
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 _NARROW = [(np.iinfo(kind), pa.from_numpy_dtype(kind)) for kind in (np.int8, np.int16, np.int32, np.int64)]
 
 
@@ -26,7 +27,7 @@ class StoredColumn:
         self.name = name
         self.dialect = dialect
         self.filled = 0
-        self._pieces: SpilledList[tuple[pa.DataType, pa.Buffer, int]] = SpilledList(spill)
+        self._pieces: SpilledList[pa.Buffer] = SpilledList(spill)
         self._types: set[pa.DataType] = set()
         self._categories = False
         self._unsupported: pa.DataType | None = None
@@ -40,9 +41,13 @@ class StoredColumn:
         if cells.null_count < len(cells):  # An empty piece says nothing of the type.
             self._types.add(cells.type)
             self.filled += len(cells) - cells.null_count
-        content = pa.record_batch([one_array(cells)], [""]).serialize()
-        packed = pa.compress(content, "lz4") if cells.type == _TEXT else content
-        self._pieces.append((cells.type, packed, len(content)))
+        piece, content = pa.table({"": cells}), pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(
+            compression="lz4" if cells.type == _TEXT else None, use_threads=False
+        )
+        with pa.ipc.new_stream(content, piece.schema, options=options) as stream:
+            stream.write(piece)
+        self._pieces.append(content.getvalue())
 
     def _simplified(self, cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """Give numbers, moments or text, which are all that pieces of one column need to agree on."""
@@ -85,9 +90,8 @@ class StoredColumn:
         """Give `BATCH_ROWS` cells at a time, however the source was divided."""
         common = self.type
         waiting = pa.chunked_array([], common)
-        for kind, packed, size in self._pieces:
-            content = pa.decompress(packed, size, "lz4") if kind == _TEXT else packed
-            cells = pa.ipc.read_record_batch(content, pa.schema([("", kind)])).column(0)
+        for piece in self._pieces:
+            cells = one_array(pa.ipc.open_stream(piece, options=_ONE_THREAD).read_all().column(0))
             is_empty = cells.null_count == len(cells)
             cells = pa.nulls(len(cells), common) if is_empty else cells.cast(common, safe=False)
             waiting = pa.chunked_array([*waiting.chunks, cells])
