@@ -77,7 +77,10 @@ class _Bar(Listener):
 
 
 def _remaining(seconds: float, advanced: float, left: float) -> str:
-    """Threads deliver their work in bursts, so the pace of the first moments means nothing."""
+    """Threads deliver their work in bursts, so the pace of the first moments means nothing.
+
+    rich's own estimate goes by that pace, and shows a second where a minute is left.
+    """
     if seconds < _SECONDS_TO_JUDGE or advanced <= 0 or left <= 0:
         return ""
     return str(timedelta(seconds=ceil(seconds * left / advanced)))

@@ -38,7 +38,10 @@ def read_parquet(source: Path | bytes, where: str) -> RawTable:
 
 
 def read_folder(folder: Path, where: str) -> RawTable:
-    """Join the files in the order of their paths. A subfolder such as ``year=2024`` gives a column."""
+    """Join the files in the order of their paths. A subfolder such as ``year=2024`` gives a column.
+
+    pyarrow.dataset would join ``zip=007`` with ``zip=7``, and drop a column that the first file lacks.
+    """
     paths = sorted(
         path
         for path in folder.rglob("*")
