@@ -182,7 +182,7 @@ def test_one_snp_has_no_pairs(tmp_path):
         (".fam", lambda old: old[:-3], "too few fields"),
         (".txt", lambda _: b"a b 1\n", "No ID"),
         (".txt", lambda _: b"f0 000 1\nf0 000 2\n", "'f0 000' occurs more than once"),
-        (".txt", lambda _: b"f0 000 1\nf1 001\n", "has 2 fields"),
+        (".txt", lambda _: b"f0 000 1\nf1 001\n", "Line 2 .* has 2 cells"),
         (".txt", lambda _: b"FID IID a b\nf0 000 1 2\n", "Give 'a' or 'b'"),
         (".txt", lambda _: b"\n", "no phenotypes|empty"),
     ],

@@ -13,7 +13,7 @@ import pytest
 import interplay
 from interplay._data import long_summary, streamed, streamed_cells, streamed_fitting
 from interplay._data.prepare import prepare
-from interplay._io import long_text, parquet, sources
+from interplay._io import delimited, parquet, sources
 from interplay._io import streamed as stored
 from interplay._progress import Listener, listening
 
@@ -26,7 +26,7 @@ def stream(monkeypatch):
         for module, name, value in [
             (parquet, "MOST_CELLS_HELD", 0),
             (sources, "MOST_TEXT_BYTES_HELD", 0),
-            (long_text, "BLOCK_CHARACTERS", 20_000),
+            (delimited, "BLOCK_BYTES", 20_000),
             (stored, "BATCH_ROWS", 700),
             (streamed, "BATCH_CELLS", 1),
             (streamed_cells, "MOST_SPELLINGS", 300),
@@ -136,7 +136,7 @@ def test_titles_units_totals_and_notes_of_a_zipped_text(tmp_path, stream):
     [
         (b"1,2\n", "Line 9002 of"),
         (b'1,"2,3\n', "Line 9002 of .* quote"),
-        (b"1,\xe9,1\n", "--encoding"),
+        ("é,1,1\n".encode() + b"1,\xe9,1\n", "Line 9003 of .*--encoding"),
         (b"1,1,-2\n", "row 9,001 in column 'n' is negative"),
     ],
 )

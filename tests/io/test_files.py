@@ -1,4 +1,8 @@
+import bz2
 import gzip
+import io
+import lzma
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -29,9 +33,19 @@ def read(tmp_path):
     return read
 
 
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
 SAVED = {
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped({"data/": "", "data/t.csv": CLEAN, "__MACOSX/data/._t.csv": "x"}),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),
@@ -72,6 +86,19 @@ def test_options_override_the_guesses(read):
     assert read("a:b\nž,1:2\n".encode("cp1250"), separator=":", encoding="cp1250") == {"a": ["ž,1"], "b": [2]}
 
 
+def test_a_stated_utf_16_needs_no_byte_order_mark(read):
+    assert read(CLEAN.encode("utf-16-le"), encoding="utf-16") == EXPECTED
+
+
+def test_spaces_separate_one_by_one_or_in_runs(read):
+    assert read("a b c\n1  3\n4 5 6\n", separator=" ")["b"] == [None, 5]
+    assert read('a  b\n 1   "x  y"\n22   z\n', separator=" ") == {"a": [1, 22], "b": ["x  y", "z"]}
+
+
+def test_a_row_may_hold_many_long_cells(read):
+    assert read("a,b,c,d,e,f,g,h,i,j\n" + ",".join(["x" * 900_000] * 10))["j"] == ["x" * 900_000]
+
+
 def test_quoted_cells_keep_line_breaks_and_quotes(read):
     assert read('a,b\n"one\ntwo","5"" nail"\nx,6" nail\n') == {
         "a": ["one\ntwo", "x"],
@@ -110,6 +137,14 @@ def test_every_spelling_of_a_number_is_read(read):
         ("a,b\n1,2,3\n4,5,6\n", "Line 2 .* has 3 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "Line 3 .* quote"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "Line 2 .* quote"),
+        ('a,b\n1,x\n2,"Big" Joe\n', "Line 3 .* quote"),
+        ('a,b\n1,"5\\" disk"\n', "Line 2 .* quote"),
+        ('a,b\n1,"x\ny"\n2\n', "Line 4 .* has 1 cells"),
+        ("a,b\nKöln,Zürich\n".encode() + b"caf\xe9,x\n", "Line 3 .* not readable text in utf-8"),
+        ("a,b\nKöln,Zürich\nx,é".encode()[:-1], "Line 3 .* not readable text in utf-8"),
+        (bz2.compress(CLEAN.encode())[:-9], "damaged bz2"),
+        (lzma.compress(CLEAN.encode())[:-9], "damaged lzma"),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "zip archive of several files"),
         ("age,age,y\n1,2,3\n", "2 columns are named 'age'"),
         (bytes(range(256)), "not readable text"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
@@ -125,7 +160,7 @@ def test_a_bad_file_is_refused_with_its_cause(read, content, message):
     [
         ({"separator": "::"}, "one ASCII character"),
         ({"encoding": "klingon"}, "no encoding 'klingon'"),
-        ({"encoding": "ascii"}, "not ascii text"),
+        ({"encoding": "ascii"}, "Line 2 .* not readable text in ascii"),
         ({"header": 0}, "header cannot be 0"),
         ({"name": "table.parquet"}, "not a sound Parquet file"),
     ],

@@ -14,7 +14,7 @@ import pytest
 from interplay import InputError, read_table
 from interplay._data.coders import encode_later
 from interplay._data.prepare import prepare
-from interplay._io import long_text, open_table, sources
+from interplay._io import delimited, open_table, sources
 from interplay._io.columns import Labels
 from interplay._io.streamed import StreamedTable
 
@@ -26,8 +26,8 @@ def saved(request, tmp_path, monkeypatch):
     if request.param == "streamed":
         monkeypatch.setattr(sources, "MOST_TEXT_BYTES_HELD", 0)
 
-    def saved(text, **options):
-        (path := tmp_path / "t.csv").write_bytes(text.encode())
+    def saved(text, written_in="utf-8", **options):
+        (path := tmp_path / "t.csv").write_bytes(text.encode(written_in))
         return read_table(path, **options)
 
     return saved
@@ -62,6 +62,28 @@ def workbook(path, rows, **elsewhere):
 def test_text_that_is_unlike_prose_is_decoded_rightly(tmp_path, cell, encoding):
     (path := tmp_path / "t.csv").write_text("a,y\n" + f"{cell},no\n" * 300, encoding)
     assert set(cells(path)["a"]) == {cell}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("utf-8", "GIF89a é \ufffd\ufffd"),
+        ("cp1252", "Århus"),
+        ("cp1252", "Nîmes è m² ½ £ µg"),
+        ("cp1252", "SÃO Conceição Größe ÉÉ •••• ————"),
+        ("cp1252", "Köln Besançon Málaga itÃ¢â€s"),
+        ("cp1251", "Москва Казань да"),
+        ("gbk", "北京 上海 男"),
+        ("cp932", "東京 大阪 はい"),
+        ("cp949", "서울 부산"),
+        ("cp1253", "Αθήνα Πάτρα"),
+    ],
+)
+def test_the_encoding_is_found_however_late_it_shows(saved, monkeypatch, encoding, words):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
+    column = ["plain"] * 500 + words.split() * 5
+    text = "a,y\n" + "".join(f"{cell},no\n" for cell in column)
+    assert cells(saved(text, written_in=encoding))["a"] == column
 
 
 def test_euros_in_utf_8_are_numbers(saved):
@@ -237,8 +259,8 @@ def test_a_far_off_cell_is_a_note_or_is_refused(tmp_path):
 def test_a_gzip_file_is_judged_by_its_unpacked_size(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "MOST_TEXT_BYTES_HELD", 10_000)
     monkeypatch.setattr(sources, "MOST_UNZIPPED_BYTES", 10_000)
-    monkeypatch.setattr(long_text, "BLOCK_CHARACTERS", 1000)
-    monkeypatch.setattr(long_text, "_LONGEST_ROW", 5000)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(delimited, "_LONGEST_ROW", 5000)
 
     def opened(content):
         (path := tmp_path / "t.gz").write_bytes(gzip.compress(content))

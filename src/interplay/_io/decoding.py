@@ -1,52 +1,78 @@
 """Turn a file's bytes into UTF-8."""
 
 import codecs
-import math
+import re
+from collections.abc import Iterator
+from typing import IO
 
-import charset_normalizer
+import numpy as np
 
 from interplay._errors import InputError
 
-
-def to_utf8(content: bytes, where: str, encoding: str | None) -> bytes:
-    if encoding is None:
-        # These settings take the first encoding that fits every byte. Left to judge how much the text looks
-        # like prose, the library reads a UTF-8 column of €5 as Windows-1252.
-        match = charset_normalizer.from_bytes(
-            content,
-            cp_isolation=["utf_8", "utf_16", "cp1252"],
-            threshold=math.inf,
-            steps=1,
-            chunk_size=1,
-            preemptive_behaviour=False,
-        ).best()
-        if match is None:
-            raise not_text(where)
-        if match.encoding != "utf_8":
-            content = str(match).encode()
-    else:
-        try:
-            content = content.decode(encoding).encode()
-        except LookupError:
-            raise unknown_encoding(encoding) from None
-        except UnicodeError as error:
-            raise InputError(f"{where} is not {encoding} text ({error}). Give another encoding.") from None
-    if b"\0" in content:
-        raise not_text(where)
-    return without_marks(content)
+# The other Latin code pages are left out. In a table's few words, chardet takes Windows-1252 for them.
+_ENCODINGS = ("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "gb18030", "cp932", "cp949")
+_SAMPLE_BYTES = 1 << 20
+_WORD = re.compile(rb"[@-\xff]++(?=[^@-\xff])")
+# Accented letters do not come four in a row. A rule of dashes may, so the first two must differ.
+_NOT_LATIN = re.compile(rb"([\x80-\xff])(?!\1)[\x80-\xff]{3}")
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-def without_marks(content: bytes) -> bytes:
-    """Drop byte-order marks. Files that were joined have one before each header."""
-    may_have_one = codecs.BOM_UTF8[:1] in content  # One byte is found many times faster than three.
-    return content.replace(codecs.BOM_UTF8, b"") if may_have_one else content
+def to_utf8(file: IO[bytes], where: str, encoding: str | None, size: int = -1) -> Iterator[bytes]:
+    """Give the text in blocks of about `size` bytes, by default as one."""
+    decoder, lines_before = None, 0
+    try:
+        while block := file.read(size) + file.readline(size):
+            if decoder is None and (encoding or not block.isascii()):
+                encoding = _stated(encoding, block) if encoding else _detected(block)
+                decoder = codecs.getincrementaldecoder(encoding)()
+            text = block if decoder is None else decoder.decode(block).encode()
+            if b"\0" in text:
+                raise InputError(
+                    f"{where} is not readable text. Save it as CSV, Excel or Parquet, or give its encoding "
+                    "(--encoding)."
+                )
+            # Joined files have a byte-order mark before each header. One byte is found faster than three.
+            yield text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[:1] in text else text
+            lines_before += text.count(b"\n")
+        if decoder is not None:
+            decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"Line {line} of {where} is not readable text in {encoding}. Correct that line, or give the "
+            "file's encoding (--encoding)."
+        ) from None
 
 
-def not_text(where: str) -> InputError:
-    return InputError(
-        f"{where} is not readable text. Save it as CSV, Excel or Parquet, or give its encoding (--encoding)."
-    )
+def _stated(encoding: str, block: bytes) -> str:
+    try:
+        mark = "".encode(encoding)
+    except (LookupError, UnicodeError):
+        raise InputError(
+            f"There is no encoding {encoding!r}. Use a name such as 'utf-8' or 'cp1252'."
+        ) from None
+    # The incremental decoders of UTF-16 and UTF-32 insist on a byte-order mark.
+    if mark.startswith(_UTF_16_MARKS) and not block.startswith((*_UTF_16_MARKS, codecs.BOM_UTF32_BE)):
+        return f"{codecs.lookup(encoding).name}-le"
+    return encoding
 
 
-def unknown_encoding(encoding: str) -> InputError:
-    return InputError(f"There is no encoding {encoding!r}. Use a name such as 'utf-8' or 'cp1252'.")
+def _detected(block: bytes) -> str:
+    if block.startswith(_UTF_16_MARKS):
+        return "utf-16"
+    first = int(np.argmax(np.frombuffer(block, np.uint8) > 127))
+    sample = block[first : first + _SAMPLE_BYTES]
+    # UTF-8 with a few bad bytes is still UTF-8. In any other encoding, all its letters would be garbled.
+    readable = sample.decode(errors="ignore")
+    faults = len(sample.decode(errors="replace")) - len(readable)
+    if faults <= len(readable) - len(readable.encode("ascii", "ignore")):
+        return "utf-8"
+    if not _NOT_LATIN.search(sample):  # chardet would take one in twenty such tables for another script.
+        return "cp1252"
+
+    import chardet
+
+    # Digits, English and repeats would drown what the words tell.
+    words = dict.fromkeys(word for word in _WORD.findall(sample + b"\n") if not word.isascii())
+    return chardet.detect(b" ".join(words), include_encodings=_ENCODINGS)["encoding"] or "cp1252"

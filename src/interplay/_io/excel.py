@@ -10,34 +10,26 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from interplay._errors import InputError
-from interplay._io.columns import Dialect, spell
-from interplay._io.header import HEAD_ROWS, Row, find_header, fold, name_columns
+from interplay._io.columns import spell
+from interplay._io.header import HEAD_ROWS, Hints, Row, find_header, fold, name_columns
 from interplay._io.margins import count_footnotes, footnote_message, trim_margins
 from interplay._io.tables import RawTable, TextTable, default_names
 
 
-def read_workbook(
-    content: bytes,
-    where: str,
-    *,
-    sheet: str | int | None,
-    dialect: Dialect,
-    header: bool,
-    expect: Collection[str],
-) -> RawTable:
+def read_workbook(content: bytes, where: str, hints: Hints, sheet: str | int | None) -> RawTable:
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             names = _candidates(book, sheet, where)
-            chosen = _choose(book, names, expect if header else ())
+            chosen = _choose(book, names, hints.expect if hints.header else ())
     except CalamineError as error:
-        remedy = "Save it again without a password, or unpack it if it is a zip archive"
+        remedy = "Save it again without a password, or unpack it if it is a zip archive of several files"
         if "Cell limit" in str(error):
             remedy = "Delete the cells that lie far from the table, or save the table as CSV"
         raise InputError(f"{where} is not a workbook that can be read ({error}). {remedy}.") from None
     if chosen is None:
         what = where if sheet is None else f"Sheet {names[0]!r} of {where}"
         raise InputError(f"{what} is empty. Give one with rows of data.")
-    table = _read_sheet(chosen, where, dialect, header, expect)
+    table = _read_sheet(chosen, where, hints)
     if len(names) > 1:
         table.notes.append(
             f"{where} has {len(names)} sheets, and {chosen.name!r} was read. To read another, name it as the "
@@ -81,24 +73,22 @@ def _spelled(rows: Iterable[tuple[int, list[Any]]]) -> list[Row]:
     return [Row(line, line, list(map(spell, cells))) for line, cells in rows]
 
 
-def _read_sheet(
-    sheet: CalamineSheet, where: str, dialect: Dialect, header: bool, expect: Collection[str]
-) -> RawTable:
+def _read_sheet(sheet: CalamineSheet, where: str, hints: Hints) -> RawTable:
     rows = list(_filled_rows(sheet))
     names = None
-    if header:
+    if hints.header:
         head = _spelled(rows[:HEAD_ROWS])
-        place = find_header(head, expect)[0]
+        place = find_header(head, hints.expect)[0]
         names, rows = head[place].cells, rows[place + 1 :]
     tail, notes = _spelled(rows[-HEAD_ROWS:]), []
     if count := count_footnotes(tail, sheet.width):
         del rows[-count:]
         notes.append(footnote_message(tail[-count], where))
     _fill_merged(dict(rows), sheet)
-    columns = [_as_text([cells[at] for _, cells in rows], dialect.decimal) for at in range(sheet.width)]
+    columns = [_as_text([cells[at] for _, cells in rows], hints.dialect.decimal) for at in range(sheet.width)]
     text, trimmed = trim_margins(name_columns(pa.table(columns, default_names(sheet.width)), names), where)
     # Unless a decimal mark is stated, a sheet's own numbers have a point, as in a file separated by commas.
-    table = TextTable(text, replace(dialect, separator=","))
+    table = TextTable(text, replace(hints.dialect, separator=","))
     table.notes += trimmed + notes
     return table
 

@@ -8,7 +8,18 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from interplay._io.columns import NO_DIALECT, Dialect
+
 HEAD_ROWS = 100  # the header is looked for among these
+
+
+class Hints(NamedTuple):
+    """What is known of a file before it is read."""
+
+    dialect: Dialect = NO_DIALECT
+    header: bool = True
+    expect: Collection[str] = ()  # names that the header holds
+    suffix: str = ""
 
 
 class Row(NamedTuple):

@@ -1,9 +1,12 @@
-"""Learn how a text table is laid out from its first and last lines. The rows between are not read here."""
+"""Learn how a text table is laid out from its first and last lines. The rows between are not read here.
+
+These lines are split by the csv module, since Arrow takes only rows of one known length.
+"""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -11,9 +14,9 @@ from itertools import islice
 from interplay._errors import InputError
 from interplay._io import orange
 from interplay._io.declared import Declaration
-from interplay._io.header import HEAD_ROWS, Row, find_header, usual_width
+from interplay._io.header import HEAD_ROWS, Hints, Row, find_header, usual_width
 from interplay._io.limits import LONGEST_CELL, MOST_COLUMNS, check_width, overlong_cell
-from interplay._io.margins import count_footnotes
+from interplay._io.margins import count_footnotes, footnote_message
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\r\n\x80-\xff])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
@@ -40,7 +43,7 @@ def lines(content: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
 
 
-def rows(text: Iterable[str], separator: str, *, strict: bool, offset: int = 0) -> Iterator[Row]:
+def _rows(text: Iterable[str], separator: str, *, strict: bool, offset: int = 0) -> Iterator[Row]:
     """Yield the rows that are not blank. A `csv.Error` has the row's line as its last argument."""
     padding = re.compile(rf'" +(?={re.escape(separator)}|[\r\n]|$)')  # The csv module takes it for a fault.
     if separator != " ":
@@ -66,12 +69,11 @@ def allowing_long_cells() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def find_layout(
-    content: bytes, where: str, *, separator: str | None, header: bool, expect: Collection[str], suffix: str
-) -> Layout:
+@allowing_long_cells()
+def find_layout(content: bytes, where: str, hints: Hints) -> Layout:
     """Take the separator that gives an expected name, else the one that splits the most rows alike."""
     stated = _SEPARATOR_LINE.match(content)
-    separators = separator or (stated[1].decode() if stated else _SEPARATORS)
+    separators = hints.dialect.separator or (stated[1].decode() if stated else _SEPARATORS)
     candidates, overlong_line = [], None
     for mark in separators:
         head, failed_line = _head(content, mark, 1 if stated else 0, where)
@@ -79,8 +81,8 @@ def find_layout(
         if not head:
             continue
         width = usual_width(head)
-        if header:
-            place, named = find_header(head, expect)
+        if hints.header:
+            place, named = find_header(head, hints.expect)
         else:  # A lone cell above wider rows is a title. Any other misfit is ragged, and must be reported.
             place, named = next(at for at, row in enumerate(head) if len(row.cells) >= min(2, width)), False
         head = head[place:]
@@ -96,9 +98,9 @@ def find_layout(
     first = head[0]
     if not merit[1] and len(separators) > 1:
         mark = ","
-    if not header:
+    if not hints.header:
         return Layout(mark, len(first.cells), first.line, first.line - 1, None)
-    if mark == "\t" and (found := orange.read_header(head, named_tab=suffix == ".tab")):
+    if mark == "\t" and (found := orange.read_header(head, named_tab=hints.suffix == ".tab")):
         return Layout(mark, len(first.cells), first.line, found.last_line, found.names, found.declarations)
     if mark in "\t " and _has_row_names(first.cells, head[1:]):
         note = f"The header of {where} is one name short, so each row's first cell was taken for its name."
@@ -109,16 +111,16 @@ def find_layout(
     return Layout(mark, len(names), first.line, first.last_line, names)
 
 
-def find_footnotes(content: bytes, layout: Layout) -> tuple[int, Row | None]:
-    """Give the offset where the data ends, and the first of the notes that follow it."""
+def find_footnotes(content: bytes, where: str, layout: Layout) -> tuple[bytes, list[str]]:
+    """Give the text without the notes that follow the data, and a message if there were any."""
     last = content[-_TAIL_BYTES:].splitlines(keepends=True)[1:]  # The first may be cut short.
     with suppress(csv.Error):
-        tail = list(rows((line.decode() for line in last), layout.separator, strict=True))
+        tail = list(_rows((line.decode() for line in last), layout.separator, strict=True))
         if count := count_footnotes(tail, layout.width):
             notes = last[tail[-count].line - 1 :]
             if b"".join(notes).count(b'"') % 2 == 0:  # Otherwise they end a quoted cell.
-                return len(content) - sum(map(len, notes)), tail[-count]
-    return len(content), None
+                return content[: -sum(map(len, notes))], [footnote_message(tail[-count], where)]
+    return content, []
 
 
 def _head(content: bytes, separator: str, skipped: int, where: str) -> tuple[list[Row], int | None]:
@@ -133,7 +135,7 @@ def _head(content: bytes, separator: str, skipped: int, where: str) -> tuple[lis
     cells = 0
     text = map(checked, islice(lines(content), skipped, None))
     try:
-        for row in islice(rows(text, separator, strict=False, offset=skipped), HEAD_ROWS):
+        for row in islice(_rows(text, separator, strict=False, offset=skipped), HEAD_ROWS):
             head.append(row)
             cells += len(row.cells)
             if cells > _HEAD_CELLS and len(head) >= _FEWEST_ROWS:

@@ -1,6 +1,5 @@
 """Phenotypes as PLINK codes them, and a file of them matched to the people of a fileset."""
 
-import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._errors import InputError
-from interplay._io.columns import Column, Labels
+from interplay._io.columns import Column, Dialect, Labels
 from interplay._io.decoding import to_utf8
+from interplay._io.header import Hints
+from interplay._io.layout import find_layout
+from interplay._io.splitting import split_rows
 from interplay._io.tables import TextTable
 
 PHENOTYPE = "phenotype"
@@ -42,7 +44,7 @@ def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column,
 def match_phenotypes(path: str, people: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Give a file's phenotypes, as text, in the order of `people`, and notes about the matching."""
     where = repr(path)
-    listed = _with_names(_read_rows(path, where), where)
+    listed = _with_names(_read_cells(path, where), where)
     keys = [key for key in _IDS if key in listed]
     for frame, place in ((listed, where), (people, "the .fam")):
         if (repeated := frame.duplicated(keys)).any():
@@ -66,36 +68,32 @@ def match_phenotypes(path: str, people: pd.DataFrame) -> tuple[pd.DataFrame, lis
     return matched, [] if found == len(people) == len(listed) else [note]
 
 
-def _read_rows(path: str, where: str) -> list[list[str]]:
+def _read_cells(path: str, where: str) -> pd.DataFrame:
     try:
-        content = Path(path).expanduser().read_bytes()
+        with Path(path).expanduser().open("rb") as file:
+            content = b"".join(to_utf8(file, where, None))
     except OSError as error:
         raise InputError(
             f"Cannot read the phenotype file {where}: {error.strerror}. Check the path."
         ) from None
-    text = to_utf8(content, where, None).decode("utf-8-sig")
-    lines = [line for line in text.splitlines() if line.strip(" \t,;")]
-    # Whatever ends the first ID separates the cells. Only blanks run together, since a cell may be empty.
-    first = re.match(r" *[^ \t,;]*([\t,;])", lines[0]) if lines else None
-    if first is None:
-        lines = [" ".join(line.split()) for line in lines]
-    try:
-        rows = csv.reader(lines, delimiter=first[1] if first else " ", skipinitialspace=bool(first))
-        return [[cell.strip() for cell in row] for row in rows]
-    except csv.Error as error:
-        raise InputError(f"Cannot read the phenotype file {where}: {error}. Save it as plain text.") from None
+    # PLINK takes any run of blanks for one separator, which no other table does.
+    if by_blanks := re.match(rb"\s*[^\s,;]+ ", content):
+        content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
+    layout = find_layout(content, where, Hints(Dialect(" " if by_blanks else None), header=False))
+    cells: pd.DataFrame = split_rows(content, where, layout, layout.data_start(content)).to_pandas()
+    return cells.fillna("").map(str.strip).astype(object)
 
 
-def _with_names(rows: list[list[str]], where: str) -> pd.DataFrame:
-    first = rows[0] if rows else []
+def _with_names(rows: pd.DataFrame, where: str) -> pd.DataFrame:
+    first = rows.iloc[0].tolist()
     heads = [cell.lstrip("#").upper() for cell in first[:2]]
     if heads == _IDS or heads[:1] == ["IID"]:
         keys = _IDS if heads == _IDS else ["IID"]
-        traits, rows = first[len(keys) :], rows[1:]
+        traits, rows = first[len(keys) :], rows.iloc[1:]
     else:
         keys = _IDS
         traits = [PHENOTYPE] if len(first) == 3 else [f"PHENO{at}" for at in range(1, len(first) - 1)]
-    if not rows or not traits:
+    if rows.empty or not traits:
         raise InputError(
             f"{where} holds no phenotypes. Give each person a line of FID, IID and phenotype, or head a "
             "single column of IDs with IID."
@@ -104,9 +102,4 @@ def _with_names(rows: list[list[str]], where: str) -> pd.DataFrame:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"{where} has several columns named {twice!r}. Give each its own name.")
-    if uneven := next((row for row in rows if len(row) != len(names)), None):
-        raise InputError(
-            f"The line of {' '.join(uneven[: len(keys)])!r:.60} in {where} has {len(uneven)} fields, where "
-            f"the first has {len(names)}. Write a missing phenotype as NA."
-        )
-    return pd.DataFrame(rows, columns=names, dtype=object)
+    return rows.set_axis(names, axis=1).reset_index(drop=True)

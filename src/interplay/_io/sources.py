@@ -1,25 +1,32 @@
 """A file with its reading options, and the choice of the reader for its format."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
+import re
 import sys
+import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 from interplay._errors import InputError
+from interplay._io import delimited
 from interplay._io.columns import Dialect
+from interplay._io.decoding import to_utf8
+from interplay._io.header import Hints
 from interplay._io.tables import RawTable
+from interplay._progress import listener
 
 MOST_TEXT_BYTES_HELD = 400_000_000
 MOST_UNZIPPED_BYTES = 1_000_000_000
-_PARQUET_MARK = b"PAR1"
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_GZIP_MARK = b"\x1f\x8b"
-_PARQUET_SUFFIXES = (".parquet", ".pq")
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive, and the container of .xls
+_PARQUET_MARK, _ZIP_MARK, _XLS_MARK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma}
 _STANDARD_INPUT = "-"
 _OTHER_SUFFIXES = (".json", ".jsonl", ".feather", ".arrow", ".dta", ".sav", ".sas7bdat", ".rds", ".pkl")
 
@@ -42,94 +49,48 @@ class Source:
 
     def _open(self, expect: Collection[str]) -> RawTable:
         where = "standard input" if self.path == _STANDARD_INPUT else repr(self.path)
-        suffix = Path(self.path.lower().removesuffix(".gz")).suffix
+        suffix = Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", self.path.lower())).suffix
         if suffix in _OTHER_SUFFIXES:
             raise InputError(
                 f"Cannot read {where}: {suffix} files are not supported. "
                 "Save it as CSV or Parquet, or load it as a frame."
             )
-        if self.path != _STANDARD_INPUT and (table := self._open_in_place(where, suffix, expect)):
-            return table
-        content = self._read_bytes(where)
-        if content.startswith(_GZIP_MARK):
-            content = _unzip(content, where)
-        if content.startswith(_WORKBOOK_MARKS):
+        if os.path.isdir(folder := os.path.expanduser(self.path)) and self.sheet is None:
+            from interplay._io.parquet import read_folder
+
+            return read_folder(Path(folder), where)
+        with _opened(self.path, where) as stored, _unpacked(stored, where) as file:
+            return self._read(stored, file, where, Hints(self._dialect, self.header, expect, suffix))
+
+    def _read(self, stored: IO[bytes], file: IO[bytes], where: str, hints: Hints) -> RawTable:
+        """`file` is what `stored` unpacks to, or `stored` itself."""
+
+        def whole() -> IO[bytes]:
+            if file is not stored and _is_longer(file, MOST_UNZIPPED_BYTES):
+                raise InputError(
+                    f"{where} unpacks to more than {MOST_UNZIPPED_BYTES:,} bytes, which is the limit for "
+                    "what must be held in memory. Unpack it, and give that file's path."
+                )
+            file.seek(0)
+            return file
+
+        mark = file.read(4)
+        if mark in (_ZIP_MARK, _XLS_MARK):
             from interplay._io.excel import read_workbook
 
-            return read_workbook(
-                content, where, sheet=self.sheet, dialect=self._dialect, header=self.header, expect=expect
-            )
+            return read_workbook(whole().read(), where, hints, self.sheet)
         if self.sheet is not None:
             raise InputError(f"{where} is no workbook, so it has no sheet {self.sheet!r}. Name no sheet.")
-        if suffix in _PARQUET_SUFFIXES or content[:4] == content[-4:] == _PARQUET_MARK:
+        if hints.suffix in (".parquet", ".pq") or (mark == _PARQUET_MARK and _last_bytes(file) == mark):
             from interplay._io.parquet import read_parquet
 
-            return read_parquet(content, where)
-
-        from interplay._io.decoding import to_utf8
-        from interplay._io.delimited import read_delimited
-        from interplay._io.weka import is_arff, read_arff
-
-        content = to_utf8(content, where, self.encoding)
-        if is_arff(content):
-            return read_arff(content, where)
-        return read_delimited(
-            content, where, dialect=self._dialect, header=self.header, expect=expect, suffix=suffix
-        )
-
-    def _open_in_place(self, where: str, suffix: str, expect: Collection[str]) -> RawTable | None:
-        """Read a folder, a Parquet file or a long text without loading it. None stands for all else."""
-        if self.sheet is not None:
-            return None
-        path = Path(self.path).expanduser()
-        try:
-            is_folder, mark, size = path.is_dir(), b"", 0
-            if path.is_file():  # A pipe can be read only once.
-                with path.open("rb") as file:
-                    mark, size = file.read(4), file.seek(0, os.SEEK_END)
-                    if mark == _PARQUET_MARK:
-                        file.seek(-4, os.SEEK_END)
-                        mark += file.read()
-            if zipped := mark.startswith(_GZIP_MARK):
-                with gzip.open(path) as unzipped:  # A small file may unpack to any size.
-                    size = unzipped.seek(MOST_TEXT_BYTES_HELD + 1)
-        except (OSError, EOFError, zlib.error):
-            return None  # `_read_bytes` or `_unzip` says why.
-        if is_folder or mark == 2 * _PARQUET_MARK or (mark and not zipped and suffix in _PARQUET_SUFFIXES):
-            from interplay._io.parquet import read_folder, read_parquet
-
-            return (read_folder if is_folder else read_parquet)(path, where)
-        is_text = mark not in _WORKBOOK_MARKS and suffix not in (*_PARQUET_SUFFIXES, *_WORKBOOK_SUFFIXES)
-        if not is_text or size <= MOST_TEXT_BYTES_HELD:
-            return None
-        from interplay._io.long_text import read_long_text
-
-        return read_long_text(
-            path,
-            where,
-            zipped=zipped,
-            dialect=self._dialect,
-            encoding=self.encoding,
-            header=self.header,
-            expect=expect,
-            suffix=suffix,
-        )
-
-    def _read_bytes(self, where: str) -> bytes:
-        try:
-            if self.path != _STANDARD_INPUT:
-                return Path(self.path).expanduser().read_bytes()
-            if sys.stdin is None or sys.stdin.isatty():
-                raise InputError("Nothing is piped to standard input. Pipe a table in, or give its path.")
-            return sys.stdin.buffer.read()
-        except FileNotFoundError:
-            is_prefix = Path(f"{self.path}.bed").expanduser().is_file()
-            remedy = "For the PLINK fileset, add .bed to the name." if is_prefix else "Check the path."
-            raise InputError(f"There is no file {where}. {remedy}") from None
-        except OSError as error:
-            raise InputError(
-                f"Cannot read {where}: {error.strerror}. Give the path of a readable file."
-            ) from None
+            is_on_disk = isinstance(file, io.BufferedReader)
+            return read_parquet(Path(file.name) if is_on_disk else whole().read(), where)
+        if _is_longer(file, MOST_TEXT_BYTES_HELD):
+            blocks = to_utf8(file, where, self.encoding, delimited.BLOCK_BYTES)
+            if table := delimited.stream_text(_reporting(blocks, stored), where, hints):
+                return table
+        return delimited.read_text(b"".join(to_utf8(whole(), where, self.encoding)), where, hints)
 
 
 def read_table(
@@ -149,12 +110,13 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        A text table, Excel workbook, Parquet, ARFF or Orange file, which may be gzipped, or a folder of
+        A text table, Excel workbook, Parquet, ARFF or Orange file, which may be compressed, or a folder of
         Parquet files. ``"-"`` is standard input.
     separator : str, optional
         The character between cells. By default it is found among comma, semicolon, tab and bar.
     encoding : str, optional
-        The text's encoding. By default it is found among UTF-8, UTF-16 and Windows-1252.
+        The text's encoding. By default it is found among UTF-8, UTF-16, Windows-1252 and the usual
+        encodings of scripts other than Latin.
     header : bool, default True
         Whether the file names its columns. If not, they are ``x0``, ``x1``, ...
     sheet : str or int, optional
@@ -207,14 +169,70 @@ def read_table(
     return Source(os.fspath(path), separator, encoding, header, sheet, decimal, day_first)
 
 
-def _unzip(content: bytes, where: str) -> bytes:
+@contextmanager
+def _opened(path: str, where: str) -> Iterator[IO[bytes]]:
+    """Give a file that can be read several times, as a pipe cannot."""
     try:
-        with gzip.open(io.BytesIO(content)) as file:
-            if file.seek(MOST_UNZIPPED_BYTES + 1) > MOST_UNZIPPED_BYTES:
-                raise InputError(
-                    f"{where} unpacks to more than {MOST_UNZIPPED_BYTES:,} bytes, which is the limit for "
-                    "what must be held in memory. Unpack it, and give that file's path."
-                )
-        return gzip.decompress(content)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{where} is a damaged gzip file ({error}). Copy or compress it again.") from None
+        if path != _STANDARD_INPUT:
+            with Path(path).expanduser().open("rb") as file:
+                yield file if file.seekable() else io.BytesIO(file.read())
+        elif sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Pipe a table in, or give its path.")
+        else:
+            yield io.BytesIO(sys.stdin.buffer.read())
+    except FileNotFoundError:
+        is_prefix = Path(f"{path}.bed").expanduser().is_file()
+        remedy = "For the PLINK fileset, add .bed to the name." if is_prefix else "Check the path."
+        raise InputError(f"There is no file {where}. {remedy}") from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {where}: {error.strerror}. Give the path of a readable file."
+        ) from None
+
+
+@contextmanager
+def _unpacked(stored: IO[bytes], where: str) -> Iterator[IO[bytes]]:
+    start = stored.read(10)
+    stored.seek(0)
+    compression = next((own for mark, own in _COMPRESSIONS.items() if re.match(mark, start)), None)
+    if compression is None and not start.startswith(_ZIP_MARK):
+        yield stored
+        return
+    try:
+        with compression.open(stored) if compression else _only_member(stored) as file:
+            yield file
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        kind = compression.__name__ if compression else "zip"
+        raise InputError(f"{where} is a damaged {kind} file ({error}). Copy or save it again.") from None
+
+
+def _only_member(stored: IO[bytes]) -> IO[bytes]:
+    """An archive of several files is left as it is, since it may be a workbook."""
+    with suppress(zipfile.BadZipFile, RuntimeError):  # The reader of workbooks says what is wrong.
+        archive = zipfile.ZipFile(stored)
+        names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        if len(names) == 1:
+            return archive.open(names[0])
+    stored.seek(0)
+    return stored
+
+
+def _is_longer(file: IO[bytes], size: int) -> bool:
+    """Look without keeping what is read, since a small file may unpack to any size. Rewind the file."""
+    file.seek(size)
+    is_longer = bool(file.read(1))
+    file.seek(0)
+    return is_longer
+
+
+def _last_bytes(file: IO[bytes]) -> bytes:
+    file.seek(-len(_PARQUET_MARK), os.SEEK_END)
+    return file.read()
+
+
+def _reporting(blocks: Iterator[bytes], stored: IO[bytes]) -> Iterator[bytes]:
+    place, size = stored.tell(), stored.seek(0, os.SEEK_END)
+    stored.seek(place)
+    for block in blocks:
+        yield block
+        listener().advance("Reading", stored.tell(), size)
