@@ -12,7 +12,7 @@ from benchmarks.peers import cpu_seconds
 from interplay._data.prepare import prepare
 from interplay._scan.find import find
 from interplay._scan.request import Request
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 
 
 def seconds(*arguments, **environment):
@@ -28,10 +28,10 @@ def main():
     parser.add_argument("data", type=Path, help="a folder that holds adult.csv.gz")
     adult = parser.parse_args().data / "adult.csv.gz"
     command = ["-m", "interplay", "analyze", adult, "--target", "income"]
-    encoded = prepare(adult, "income")
+    table, response, _ = prepare(adult, "income")
 
     def statistics():
-        find(Sample(encoded, drop_missing=False, threads=1), Request(None, "gain", 0.05), {})
+        find(Tabulator(table, response), Request(None, "gain", 0.05), {})
 
     jobs = {
         "import pandas": lambda: seconds("-c", "import pandas"),

@@ -121,14 +121,14 @@ def test_filters_keep_a_snp_at_their_bound(tmp_path, monkeypatch, weights):
     calls[:, 0], calls[:, 3] = [1] * 9 + [2] * 91, [1] * 10 + [2] * 90
     calls[:6, 1], calls[:5, 4], calls[:, 5] = -1, -1, -1
     source = read_plink(write_fileset(tmp_path, calls, status), min_maf=0.05, min_call_rate=0.95)
-    encoded = prepare(source, "phenotype", ignore=["s7"], **weights)
+    encoded = prepare(source, "phenotype", ignore=["s7"], **weights).table
     assert dict(encoded.skipped) == {
         "s1": "minor allele frequency below 0.05",
         "s2": "call rate below 0.95",
         "s6": "constant: every call is missing",
     }
-    assert encoded.names == ["s3", "s4", "s5", "s8"]
-    assert (encoded.batches[0].codes[3] == calls[:, 7]).all()
+    assert encoded.schema.names == ["s3", "s4", "s5", "s8"]
+    assert (encoded.codes()[3] == calls[:, 7]).all()
 
 
 @pytest.mark.parametrize(
@@ -154,8 +154,8 @@ def test_a_phenotype_file_is_matched_by_id(tmp_path, header, line, target):
 def test_names_are_made_unique(tmp_path):
     names = [".", "rs1", "rs1", "rs1#2", ".", "NA", "phenotype", "."]
     places = [("X", 5), *[(1, 9)] * 7]
-    encoded = prepare(write_fileset(tmp_path, *simulate(), names, places), "phenotype")
-    assert encoded.names == ["X:5", "rs1", "rs1#2", "rs1#2#2", "1:9", "NA", "phenotype#2", "1:9#2"]
+    encoded = prepare(write_fileset(tmp_path, *simulate(), names, places), "phenotype").table
+    assert encoded.schema.names == ["X:5", "rs1", "rs1#2", "rs1#2#2", "1:9", "NA", "phenotype#2", "1:9#2"]
 
 
 @pytest.mark.parametrize(("place", "warned"), [((1, 1_000_100), 1), ((1, 1_000_101), 0), ((2, 200), 0)])

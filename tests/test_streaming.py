@@ -72,17 +72,16 @@ def outcome(data, target="y", **options):
 
 
 def assert_same(streamed_outcome, held_outcome):
-    (got, ours), (expected, theirs) = streamed_outcome, held_outcome
-    assert isinstance(theirs.batches, list)
-    assert isinstance(ours.batches, streamed.SpilledBatches)
-    assert len(ours.batches) > 1
+    (got, (ours, our_response, _)), (expected, (theirs, their_response, _)) = streamed_outcome, held_outcome
+    assert len(theirs.spans) == 1 < len(ours.spans)
     for name in ("columns", "skipped", "warnings", "pairs"):
         pd.testing.assert_frame_equal(getattr(got, name), getattr(expected, name), rtol=1e-6, atol=1e-10)
-    assert ours.class_labels == theirs.class_labels
-    for place in range(len(ours.names)):
-        assert ours.coder(place) == theirs.coder(place)
-        if place in theirs.binned:
-            assert np.array_equal(ours.fine(place)[0][:], theirs.fine(place)[0])
+    assert our_response.labels == their_response.labels
+    assert list(ours.schema.coders) == list(theirs.schema.coders)
+    for place, kind in enumerate(theirs.schema.types):
+        assert (ours.fine(place) is None) == (theirs.fine(place) is None) == (kind == "nominal")
+        for our, their in zip(ours.fine(place) or (), theirs.fine(place) or (), strict=True):
+            np.testing.assert_allclose(our[:], their, rtol=1e-12)
 
 
 OPTIONS = [
@@ -169,7 +168,7 @@ def test_the_temporary_file_goes_with_the_result_and_a_pickle_outlives_it(tmp_pa
         result = interplay.analyze(tmp_path / "a.parquet", "y")
     assert stages >= {"Reading", "Encoding"}
     table, saved = result.table("x", "bit"), pickle.dumps(result)
-    assert open_files() == 1
+    assert open_files() == 3  # the codes, the classes, and which rows count
     del result
     assert open_files() == 0
     pd.testing.assert_frame_equal(pickle.loads(saved).table("x", "bit"), table)
@@ -177,5 +176,5 @@ def test_the_temporary_file_goes_with_the_result_and_a_pickle_outlives_it(tmp_pa
 
 def test_a_declared_level_named_none_needs_no_warning():
     cells = ["none", "some"] * 10
-    table = prepare(pd.DataFrame({"a": pd.Categorical(cells), "b": cells, "y": [0, 1] * 10}), "y")
+    table = prepare(pd.DataFrame({"a": pd.Categorical(cells), "b": cells, "y": [0, 1] * 10}), "y").table
     assert [notice.columns for notice in table.notices] == [("b",)]

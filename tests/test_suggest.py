@@ -270,8 +270,8 @@ def test_cells_match_a_group_by_and_merge_by_their_miss():
     ("options", "message"),
     [
         ({"family": "tweedie"}, "family is 'tweedie'"),
-        ({"family": "gamma"}, "'y' holds 0"),
-        ({"family": "binomial"}, "from 0 to 1"),
+        ({"family": "gamma"}, "in column 'y' is 0"),
+        ({"family": "binomial"}, "needs two classes"),
         ({"prediction": "meen"}, "Did you mean 'mean'"),
         ({"prediction": "y"}, "both the target and the prediction"),
         ({"prediction": [1.0, 2.0]}, "has 2 values"),

@@ -70,7 +70,7 @@ def test_percentages_are_probabilities(command, write_table):
 
 def test_a_stray_word_among_counts_is_named(command, book):
     book(extra=[["old", "fast", "x", "about 3", 10]])
-    assert "'claims' holds 'about 3' in row 81" in command(*LINE).err
+    assert "row 81 in column 'claims' is 'about 3'" in command(*LINE).err
 
 
 def test_each_class_has_a_column_of_probabilities(command, write_table):
@@ -109,7 +109,7 @@ def test_a_fileset_takes_predictions_from_the_phenotype_file(command, write_tabl
         ("--pair driver,desk", "was set aside"),
         ("--pair driver,car --groups 0", "--groups is 0"),
         ("--pair driver,car --top 3", "--top is for the ranking"),
-        ("--family binomial", "from 0 to 1"),
+        ("--family binomial", "needs two classes"),
         ("--weight claims", "both the target and the weight"),
         ("--bins mdl", "--bins is 'mdl'"),
         ("--min-maf 0.1", "is for a PLINK fileset"),

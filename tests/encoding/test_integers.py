@@ -32,13 +32,20 @@ def test_ranks_agree_with_numpy(dtype, shape):
 
 
 def everything(table):
-    places = range(len(table.names))
-    codes = table.batches[0].codes
+    places = range(len(table.schema.names))
+    codes = table.codes()
     assert codes.flags.c_contiguous
     return (
-        (table.names, table.types, table.levels.tolist(), table.has_missing, table.skipped, table.notices),
+        (
+            table.schema.names,
+            table.schema.types,
+            table.schema.levels.tolist(),
+            table.schema.has_missing.tolist(),
+            table.skipped,
+            table.notices,
+        ),
         (codes.dtype, codes.tolist()),
-        [(table.coder(place), table.fine(place) is None) for place in places],
+        [(table.schema.coders[place], table.fine(place) is None) for place in places],
     )
 
 
@@ -76,11 +83,11 @@ def test_the_block_path_decides_as_the_general_one(monkeypatch, hold, options):
     data = hold(np.column_stack([*(random.choice(pool, 900) for pool in pools), np.arange(900)]))
     target = np.where(np.arange(900) % 50, random.integers(0, 2, 900), np.nan)
     monkeypatch.setattr(block, "_BLOCK_CELLS", np.inf)
-    expected = everything(prepare(data, target, **options))
+    expected = everything(prepare(data, target, **options).table)
 
     singly = []
     encode = columns._encode_column
     monkeypatch.setattr(block, "_BLOCK_CELLS", 0)
     monkeypatch.setattr(columns, "_encode_column", lambda *given: singly.append(given[-1]) or encode(*given))
-    assert everything(prepare(data, target, **options)) == expected
+    assert everything(prepare(data, target, **options).table) == expected
     assert 9 not in singly

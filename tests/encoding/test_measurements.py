@@ -14,9 +14,17 @@ def test_columns_binned_together_equal_those_fitted_alone(monkeypatch, rows, bin
     matrix[:, 0], matrix[:, 1], matrix[:2, -1] = np.arange(rows), np.nan, [np.inf, -np.inf]
 
     def outcome():
-        table = prepare(matrix, np.arange(rows) % 2, bins=bins)
-        each = [(table.coder(place), table.reading(place)) for place in range(len(table.names))]
-        return each, table.batches[0].codes.tolist(), table.levels.tolist(), table.has_missing, table.skipped
+        table = prepare(matrix, np.arange(rows) % 2, bins=bins).table
+        each = [
+            (table.schema.coders[place], table.reading(place)) for place in range(len(table.schema.names))
+        ]
+        return (
+            each,
+            table.codes().tolist(),
+            table.schema.levels.tolist(),
+            table.schema.has_missing.tolist(),
+            table.skipped,
+        )
 
     together = outcome()
     monkeypatch.setattr(columns, "_LEAST_TOGETHER", 1000)

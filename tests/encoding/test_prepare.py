@@ -29,34 +29,43 @@ def messy(rows=600, seed=0):
 
 def decoded(table):
     """Each row as the names of its levels."""
-    codes, classes, _ = table.batches[0]
-    for place, levels in enumerate(table.levels):
+    codes = table.codes()
+    for place, levels in enumerate(table.schema.levels):
         assert np.unique(codes[place]).tolist() == list(range(levels))
-        assert len(set(table.labels(place))) == levels
-    cells = {name: np.array(table.labels(place))[codes[place]] for place, name in enumerate(table.names)}
-    return pd.DataFrame({**cells, table.target: np.array(table.class_labels)[classes]})
+        assert len(set(table.schema.labels(place))) == levels
+    cells = {
+        name: np.array(table.schema.labels(place))[codes[place]]
+        for place, name in enumerate(table.schema.names)
+    }
+    return pd.DataFrame(cells)
 
 
-def decisions(table):
-    return {name: table.coder(place) for place, name in enumerate(table.names)}, table.skipped, table.notices
+def with_target(prepared):
+    table, response, _ = prepared
+    return decoded(table).assign(**{response.name: np.array(response.labels)[response.classes]})
+
+
+def decisions(prepared):
+    table, response, _ = prepared
+    return table.schema.names, list(table.schema.coders), table.skipped, table.notices, response.notices
 
 
 def one_column(values, **options):
     rows = np.arange(len(values))
-    return prepare({"a": values, "b": rows % 3, "y": rows % 2}, "y", **options)
+    return prepare({"a": values, "b": rows % 3, "y": rows % 2}, "y", **options).table
 
 
 def test_every_format_gives_the_same_table(tmp_path):
     frame = messy()
     untouched = frame.copy(deep=True)
-    expected = decoded(prepare(frame, "y"))
+    expected = with_target(prepare(frame, "y"))
     frame.to_csv(tmp_path / "t.csv.gz", index=False)
     frame.to_parquet(tmp_path / "t.parquet")
     holders = [frame.convert_dtypes(), pa.table(frame), pl.from_pandas(frame)]
     for data in [tmp_path / "t.csv.gz", str(tmp_path / "t.parquet"), *holders]:
-        pd.testing.assert_frame_equal(decoded(prepare(data, "y", threads=2)), expected)
-    assert decoded(prepare(frame.to_numpy(), "x5")).to_numpy().tolist() == expected.to_numpy().tolist()
-    pd.testing.assert_frame_equal(decoded(prepare(frame, frame["y"])), expected)
+        pd.testing.assert_frame_equal(with_target(prepare(data, "y", threads=2)), expected)
+    assert with_target(prepare(frame.to_numpy(), "x5")).to_numpy().tolist() == expected.to_numpy().tolist()
+    pd.testing.assert_frame_equal(with_target(prepare(frame, frame["y"])), expected)
     pd.testing.assert_frame_equal(frame, untouched)
 
 
@@ -79,31 +88,40 @@ def test_order_repeats_and_scale_change_no_decision(bins, seed):
 
 def test_bin_count_follows_the_rows():
     values = np.linspace(0, 1, 400)
-    assert one_column(values).levels[0] == one_column(values, weight=np.full(400, 50)).levels[0] == 4
-    assert one_column(values, frequency=np.full(400, 50)).levels[0] == 8
+    assert (
+        one_column(values).schema.levels[0]
+        == one_column(values, weight=np.full(400, 50)).schema.levels[0]
+        == 4
+    )
+    assert one_column(values, frequency=np.full(400, 50)).schema.levels[0] == 8
 
 
 def test_mdl_falls_back_on_the_median():
     table = one_column(np.arange(100) * 10, bins="mdl")
-    assert table.labels(0) == ["0 to 490", "500 to 990"]
+    assert table.schema.labels(0) == ["0 to 490", "500 to 990"]
 
 
 def test_types_can_be_overridden():
     branch = np.arange(400) % 40
-    assert (one_column(branch).types[0], one_column(branch).levels[0]) == ("numeric", 4)
+    assert (one_column(branch).schema.types[0], one_column(branch).schema.levels[0]) == ("numeric", 4)
     for table in (one_column(branch, nominal="a"), one_column(pd.Categorical(branch))):
-        assert (table.types[0], table.labels(0)) == ("nominal", [str(number) for number in range(40)])
-    assert one_column(branch.astype(str), numeric=["a"]).labels(0) == one_column(branch).labels(0)
+        assert (table.schema.types[0], table.schema.labels(0)) == (
+            "nominal",
+            [str(number) for number in range(40)],
+        )
+    assert one_column(branch.astype(str), numeric=["a"]).schema.labels(0) == one_column(branch).schema.labels(
+        0
+    )
 
 
 def test_own_cuts_leave_no_bin_empty():
     table = one_column([1, 5, 40, 70] * 3, bins={"a": [65, 0, 18, 30, 100]})
-    assert table.labels(0) == ["< 30", "[30, 65)", ">= 65"]
+    assert table.schema.labels(0) == ["< 30", "[30, 65)", ">= 65"]
 
 
 def test_special_codes_keep_their_levels():
     table = one_column([*range(60), -1, -2, None] * 2, special={"a": [-1, -2, -3]})
-    assert table.labels(0) == ["0 to 14", "15 to 29", "30 to 44", "45 to 59", "-2", "-1", "(missing)"]
+    assert table.schema.labels(0) == ["0 to 14", "15 to 29", "30 to 44", "45 to 59", "-2", "-1", "(missing)"]
     assert decoded(table)["a"][60:63].tolist() == ["-1", "-2", "(missing)"]
     assert [notice.message for notice in table.notices] == ["The special value -3 does not occur in 'a'."]
 
@@ -114,22 +132,22 @@ def test_a_special_word_leaves_a_column_numeric(tmp_path, word):
     (tmp_path / "t.csv").write_text(
         "a,y\n" + "".join(f"{cell},{row % 2}\n" for row, cell in enumerate(cells))
     )
-    table = prepare(tmp_path / "t.csv", "y", special={"a": [word]})
+    table = prepare(tmp_path / "t.csv", "y", special={"a": [word]}).table
     assert decoded(table)["a"].tolist()[-3:] == ["30 to 39", word, "(missing)"]
 
 
 def test_pooling_treats_equally_common_levels_alike():
     table = one_column(list("aaaabbbccddeef"), max_levels=4)
-    assert table.labels(0) == ["a", "b", "(other)"]
+    assert table.schema.labels(0) == ["a", "b", "(other)"]
     assert [notice[:2] for notice in table.notices] == [("pooled", ("a",))]
-    assert one_column(list("aaaabbbccddeef"), max_levels=4, special={"a": "f"}).labels(0)[2] == "f"
+    assert one_column(list("aaaabbbccddeef"), max_levels=4, special={"a": "f"}).schema.labels(0)[2] == "f"
 
 
 def test_many_levels_are_pooled_or_widened_and_never_wrap():
     depots = [f"d{number:03}" for number in range(300)] * 20
-    assert one_column(depots).levels[0] == 64
+    assert one_column(depots).schema.levels[0] == 64
     table = one_column(depots, max_levels=300)
-    assert table.batches[0].codes.dtype == np.uint16
+    assert table.codes().dtype == np.uint16
     assert decoded(table)["a"].tolist() == depots
 
 
@@ -143,7 +161,7 @@ def test_useless_columns_are_set_aside_with_reasons():
         basket=[[1, 2]] * 600,
         salary=np.arange(600) ** 2,
     )
-    table = prepare(frame, "y")
+    table = prepare(frame, "y").table
     assert {name: reason.split(":")[0] for name, reason in table.skipped} == {
         "fixed": "constant",
         "void": "constant",
@@ -152,27 +170,26 @@ def test_useless_columns_are_set_aside_with_reasons():
         "note": "free text",
         "basket": "unsupported type",
     }
-    assert table.names == ["mass", "gain", "stars", "town", "flag", "salary"]
-    assert "row" in prepare(frame, "y", numeric=["row"]).names
+    assert table.schema.names == ["mass", "gain", "stars", "town", "flag", "salary"]
+    assert "row" in prepare(frame, "y", numeric=["row"]).table.schema.names
 
 
 def test_one_value_and_gaps_is_a_column_unless_gaps_are_dropped():
-    assert one_column(["x", None] * 5).labels(0) == ["x", "(missing)"]
-    assert one_column(["x", None] * 5, missing="drop").names == ["b"]
-    assert one_column(["x", "z", None] * 5, missing="drop").has_missing == [True, False]
+    assert one_column(["x", None] * 5).schema.labels(0) == ["x", "(missing)"]
+    assert one_column(["x", None] * 5, missing="drop").schema.names == ["b"]
+    assert one_column(["x", "z", None] * 5, missing="drop").schema.has_missing.tolist() == [True, False]
 
 
 @pytest.mark.parametrize(
     "options", [{}, {"bins": "mdl"}, {"bins": {"mass": [-1, 0.5]}, "special": {"gain": [0]}}]
 )
 def test_fine_codes_nest_in_the_coarse_ones(options):
-    table = prepare(messy(), "y", **options)
+    table = prepare(messy(), "y", **options).table
     for place in (0, 1):
-        codes, parents = table.fine(place)
-        assert np.array_equal(parents[codes], table.batches[0].codes[place])
+        codes, _, _, parents = table.fine(place)
+        assert np.array_equal(parents[codes], table.column(place))
         assert np.unique(codes).tolist() == list(range(len(parents)))
-        assert np.bincount(parents).max() == 6
-    assert table.fine(2) is table.fine(3) is None
+    assert table.fine(3) is None
 
 
 @pytest.mark.parametrize(
@@ -186,19 +203,19 @@ def test_fine_codes_nest_in_the_coarse_ones(options):
 )
 def test_classes_are_sorted(labels, names):
     for hold in (list, np.array, pd.Series, pl.Series, pa.array):
-        table = prepare([[0], [1]], hold(labels))
-        assert (table.class_labels, table.batches[0].classes.tolist()) == (names, [1, 0])
+        response = prepare([[0], [1]], hold(labels)).response
+        assert (response.labels, response.classes.tolist()) == (names, [1, 0])
 
 
 def test_a_measured_target_is_cut_and_unlabelled_rows_are_counted():
     frame = messy()
-    table = prepare(frame, "mass")
-    assert np.ptp(np.bincount(table.batches[0].classes)) <= 2
-    dropped, cut = table.notices[:2]
+    response = prepare(frame, "mass").response
+    assert np.ptp(np.bincount(response.classes)) <= 2
+    dropped, cut = response.notices
     assert dropped.message.startswith(f"{frame['mass'].isna().sum()} rows were dropped")
     assert "4 quantile classes" in cut.message
-    assert prepare(frame, "mass", bins={"mass": [0]}).class_labels == ["< 0", ">= 0"]
-    assert len(prepare(frame, np.arange(600) % 26).class_labels) == 26
+    assert prepare(frame, "mass", bins={"mass": [0]}).response.labels == ["< 0", ">= 0"]
+    assert len(prepare(frame, np.arange(600) % 26).response.labels) == 26
 
 
 @pytest.mark.parametrize(
@@ -243,13 +260,20 @@ def test_a_file_with_only_a_header_is_empty(tmp_path):
 
 
 def test_adult_as_published(shared_data):
-    table = prepare(read_table(shared_data / "raw" / "adult.data", header=False), "x14")
-    assert table.batches[0].codes.shape == (14, 32_561)
-    assert [place for place, kind in enumerate(table.types) if kind == "numeric"] == [0, 2, 4, 10, 11, 12]
-    assert table.class_labels == ["<=50K", ">50K"]
+    table, response, _ = prepare(read_table(shared_data / "raw" / "adult.data", header=False), "x14")
+    assert table.codes().shape == (14, 32_561)
+    assert [place for place, kind in enumerate(table.schema.types) if kind == "numeric"] == [
+        0,
+        2,
+        4,
+        10,
+        11,
+        12,
+    ]
+    assert response.labels == ["<=50K", ">50K"]
     for capital in (10, 11):
-        assert (table.labels(capital)[0], table.levels[capital]) == ("0", 8)
-    assert (table.levels[13], table.notices) == (42, [])
+        assert (table.schema.labels(capital)[0], table.schema.levels[capital]) == ("0", 8)
+    assert (table.schema.levels[13], table.notices) == (42, [])
 
 
 def test_preparing_imports_no_heavy_library():

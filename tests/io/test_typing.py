@@ -27,8 +27,8 @@ def seconds(*moment):
 
 
 def fitted(data, **options):
-    table = prepare(data, np.arange(open_table(data).rows) % 2, **options)
-    return coder_from_dict(json.loads(json.dumps(coder_to_dict(table.coder(0)), allow_nan=False)))
+    table = prepare(data, np.arange(open_table(data).rows) % 2, **options).table
+    return coder_from_dict(json.loads(json.dumps(coder_to_dict(table.schema.coders[0]), allow_nan=False)))
 
 
 def saved(path, cells):
@@ -135,8 +135,8 @@ def test_offsets_give_the_same_instant(gap):
 
 
 def test_an_ambiguous_day_and_month_is_reported(tmp_path):
-    table = prepare(saved(tmp_path / "t.csv", ["01/02/2024", "03/01/2024"]), [0, 1])
-    assert table.labels(0) == ["2024-01-03", "2024-02-01"]
+    table = prepare(saved(tmp_path / "t.csv", ["01/02/2024", "03/01/2024"]), [0, 1]).table
+    assert table.schema.labels(0) == ["2024-01-03", "2024-02-01"]
     assert "'01/02/2024', whose day and month are ambiguous" in table.notices[0].message
 
 

@@ -43,7 +43,7 @@ def cells(source):
 
 
 def warnings(data, **options):
-    table = prepare(data, np.arange(open_table(data).rows) % 2, **options)
+    table = prepare(data, np.arange(open_table(data).rows) % 2, **options).table
     return [notice.message for notice in table.notices]
 
 
@@ -135,7 +135,7 @@ def test_levels_that_look_alike_are_reported(saved, odd, cause):
 
 
 def test_a_target_with_two_spellings_is_reported():
-    [notice] = prepare({"a": [0, 1] * 6, "y": ["yes", "no", "Yes"] * 4}, "y").notices
+    [notice] = prepare({"a": [0, 1] * 6, "y": ["yes", "no", "Yes"] * 4}, "y").response.notices
     assert "'y' has the levels 'Yes' and 'yes'" in notice.message
 
 
@@ -187,7 +187,7 @@ def test_a_warning_names_the_option(saved, text, options, message):
 
 
 def test_a_stated_notation_outranks_the_fitted_one(saved):
-    coder = prepare(saved("a;y\n1.234;0\n1234.0;1\n"), "y").coder(0)
+    coder = prepare(saved("a;y\n1.234;0\n1234.0;1\n"), "y").table.schema.coders[0]
     for decimal, label in ((None, "1.234"), (",", "1234")):
         [code] = encode_later(coder, open_table(saved("a;y\n1.234;0\n", decimal=decimal)), 0)
         assert coder.labels()[code] == label

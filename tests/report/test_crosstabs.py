@@ -8,8 +8,7 @@ import statsmodels.api as sm
 from interplay._data.prepare import prepare
 from interplay._scan.contrasts import departures, sharpest_contrast
 from interplay._scan.crosstabs import Crosstab, Rates, Regions
-from interplay._scan.sample import Sample
-from interplay._scan.tabulate import count_crosstabs
+from interplay._scan.tabulator import Tabulator
 
 
 def rates_of(counts):
@@ -74,9 +73,9 @@ def test_a_triple_is_set_against_its_pairs():
 def test_tuples_are_counted_as_pandas_counts_them():
     frame = pd.DataFrame(np.random.default_rng(2).choice(list("pqr"), (300, 4)), columns=list("abcy"))
     frame.loc[:20, "b"] = None
-    sample = Sample(prepare(frame, "y", missing="drop"), drop_missing=True, threads=1)
+    sample = Tabulator(*prepare(frame, "y", missing="drop")[:2])
     for tuples in ([("b", "a"), ("a", "c")], [("c", "b", "a")]):
-        for names, crosstab in zip(tuples, count_crosstabs(sample, tuples), strict=True):
+        for names, crosstab in zip(tuples, sample.crosstabs(tuples), strict=True):
             cells = pd.MultiIndex.from_product([*crosstab.levels, list("pqr")])
             expected = frame.value_counts([*names, "y"]).reindex(cells, fill_value=0)
             assert (crosstab.names, crosstab.counts.ravel().tolist()) == (names, expected.tolist())

@@ -9,7 +9,7 @@ from interplay._api.settings import describe_settings
 from interplay._data.prepare import missing_rule, prepare
 from interplay._engine.cluster import cluster_of
 from interplay._scan.find import find
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 
 
 def analyze(
@@ -114,7 +114,6 @@ def analyze(
     # The report lists the options, after the encoder has read them.
     encoding |= {name: list(value) for name, value in encoding.items() if isinstance(value, Iterator)}
     with cluster_of(client) as cluster:
-        encoded = prepare(data, target, **encoding, threads=threads)
-        drop_missing = encoding["missing"] == "drop"
-        sample = Sample(encoded, drop_missing=drop_missing, threads=threads, cluster=cluster)
-        return Result(find(sample, request, describe_settings(**encoding, **request._asdict())))
+        table, response, _ = prepare(data, target, **encoding, threads=threads)
+        tabulator = Tabulator(table, response, threads, cluster)
+        return Result(find(tabulator, request, describe_settings(**encoding, **request._asdict())))

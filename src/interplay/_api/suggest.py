@@ -166,10 +166,10 @@ def actual_vs_expected(
 
 
 def _described(frame: pd.DataFrame, study: Study) -> pd.DataFrame:
-    skipped = [f"Set aside {name}: {reason}" for name, reason in study.sample.encoded.skipped]
+    skipped = [f"Set aside {name}: {reason}" for name, reason in study.table.skipped]
     notes = [*(notice.message for notice in study.notices), *skipped]
     # One text, since pandas copies `attrs` deeply at each step, and a fileset can set aside many SNPs.
-    frame.attrs = {"family": study.outcomes.family, "rows": study.sample.rows, "notes": "\n".join(notes)}
+    frame.attrs = {"family": study.outcomes.family, "rows": study.response.count, "notes": "\n".join(notes)}
     return frame
 
 

@@ -7,23 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from interplay._arrays import Flags
 from interplay._cli import models
 from interplay._cli.summary import data_notes
-from interplay._data.amounts import AMOUNTS, read_amounts
 from interplay._data.coders import Coder, NominalCoder, NumericCoder
-from interplay._data.columns import Rows, encode_columns
-from interplay._data.encoded import Notice
 from interplay._data.fitting import Fitted
-from interplay._data.prepare import read_role, require_columns
+from interplay._data.prepare import encode_table, require_columns
+from interplay._data.read_response import read_response
 from interplay._data.reading import doubts, settle
-from interplay._data.rows import Role, held_rows
-from interplay._data.rules import Rules, TableRules, default_rules, find_columns, table_rules
+from interplay._data.roles import read_amounts, read_roles, role_positions
+from interplay._data.rules import TableRules, default_rules, find_columns, table_rules
+from interplay._data.table import Notice
 from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.header import fold
 from interplay._io.tables import RawTable, TypedTable
 from interplay._render.wording import counted
+from interplay._stats.families import FAMILIES
 from interplay._validate.folds import Cases
 
 _FEW_CLASSES = 5  # More numbers than this may well be counts.
@@ -68,44 +69,38 @@ def read_examples(
     rules = table_rules(table, default, **naming)
     left_out = find_columns(table, options["ignore"], "ignore")
 
-    nominal_at = {position for position, own in rules.named.items() if own.type == "nominal"}
-    label = read_role(table, target, "target", nominal_at)
-    weigher = None if frequency is None else read_role(table, frequency, "frequency", set())
-    offsets = {role: read_role(table, options[role], role, set()) for role in _OFFSETS if options.get(role)}
-    left_out |= _positions(table, {"target": label, "frequency": weigher, **offsets})
-    if family:  # Before the target is cut into classes for the trial below, which would refuse less clearly.
-        measured = label.whole(table, AMOUNTS)
-        read_amounts(measured, f"{family} target", ~measured.is_missing())
-    rows, classes, notices = held_rows(
-        table,
-        label,
-        weigher,
-        "frequency" if weigher else "none",
-        AMOUNTS if family else rules.named.get(table.positions[label.name], Rules()),
-        all_nominal=naming["nominal"] is True,
-    )
-    assert isinstance(rows, Rows)
+    offsets = {role: options[role] for role in _OFFSETS if options.get(role)}
+    roles = read_roles(table, target, frequency=frequency, **offsets)
+    offsets = {role: roles[role][0] for role in offsets}
+    left_out |= role_positions(roles)
+    plain = {role: own for role, own in roles.items() if role not in offsets}
+    response = read_response(table, plain, rules, FAMILIES[family] if family else None, cut=True)
+    assert response.coder is not None
+    assert response.classes is not None
+    label, kept = roles["target"][0], None if response.kept is None else response.kept[:]
+    classes = Fitted(response.coder, [notice for notice in response.notices if notice.kind == "target"])
+    notices = [notice for notice in response.notices if notice.kind != "target"]
 
-    columns, skipped = _typed_columns(table, rules, rows, left_out)
+    columns, skipped = _typed_columns(table, rules, kept, left_out)
     if not columns:
         raise InputError(
             f"There is no column to learn from beside the target {label.name!r}. Ignore fewer columns, or, "
             "if a file was read as one column, give its separator."
         )
     # A trial encoding tells which columns are of no use, and what is suspect in the others.
-    trial = encode_columns(
-        TypedTable(list(columns.values()), len(rows.classes)),
+    trial = encode_table(
+        TypedTable(list(columns.values()), response.rows),
         np.arange(len(columns)),
         TableRules(default, {at: rules.named[own] for at, own in enumerate(columns) if own in rules.named}),
-        replace(rows, kept=None),
+        replace(response, kept=None),
         threads=1,
     )
     require_columns(trial)
     notices += [*(Notice("file", (), note) for note in table.notes), *trial.notices]
-    if family:
-        labels = read_amounts(measured, f"{family} target", rows.kept)
+    if family and response.values is not None:
+        labels = response.values[:]
     else:
-        labels = _class_values(classes.coder)[rows.classes]
+        labels = _class_values(classes.coder)[response.classes[:]]
         notices = [*_class_notices(label.name, classes), *notices]
         if offsets and classes.coder.levels > 2:
             raise InputError(
@@ -113,33 +108,25 @@ def read_examples(
                 "offset of only two. Drop --offset, or name a regressor with --model."
             )
     is_cut = not family and isinstance(classes.coder, NumericCoder) and classes.coder.binned
-    given = [columns[table.positions[name]] for name in trial.names]
+    given = [columns[table.positions[name]] for name in trial.schema.names]
     for role, own in offsets.items():
         column = table.column(table.positions[own.name])
-        given.append(Numbers(own.name, read_amounts(column, role, rows.kept)))
+        given.append(Numbers(own.name, read_amounts(column, role, kept)))
         notices += doubts(column)
     return Examples(
-        TypedTable(given, len(rows.classes)),
+        TypedTable(given, response.rows),
         label.name,
         labels,
-        None if rows.weights is None else rows.weights.values,
+        None if response.weights is None else response.weights[:],
         {role: own.name for role, own in offsets.items()},
         f"{label.name}_class" if is_cut else label.name,
-        _options_for(set(trial.names), table, options),
-        list(data_notes(skipped + trial.skipped, notices, listed_by="'analyze --format json'")),
+        _options_for(set(trial.schema.names), table, options),
+        list(data_notes([*skipped, *trial.skipped], notices, listed_by="'analyze --format json'")),
     )
 
 
-def _positions(table: RawTable, roles: Mapping[str, Role | None]) -> set[int]:
-    taken: dict[str, str] = {}
-    for role, own in roles.items():
-        if own and (other := taken.setdefault(own.name, role)) != role:
-            raise InputError(f"Column {own.name!r} is both the {other} and the {role}. Change one.")
-    return {table.positions[name] for name in taken}
-
-
 def _typed_columns(
-    table: RawTable, rules: TableRules, rows: Rows, left_out: Collection[int]
+    table: RawTable, rules: TableRules, kept: Flags | None, left_out: Collection[int]
 ) -> tuple[dict[int, Column], list[tuple[str, str]]]:
     columns, skipped = {}, []
     for position, name in enumerate(table.names):
@@ -150,9 +137,7 @@ def _typed_columns(
             continue
         own = rules.of(position)
         try:
-            columns[position] = settle(
-                table.column(position, keep_spelling=own.keeps_spelling()), own, rows.kept
-            )
+            columns[position] = settle(table.column(position, keep_spelling=own.keeps_spelling()), own, kept)
         except UnsupportedColumnError as error:
             skipped.append((name, error.reason))
     return columns, skipped

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from interplay._data.amounts import read_amounts
 from interplay._data.coders import UNSEEN
 from interplay._data.naming import spell_value
 from interplay._data.reading import doubts
+from interplay._data.roles import read_amounts
+from interplay._data.table import Schema
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Labels, spell
 from interplay._io.tables import RawTable
 from interplay._io.text import read_numbers
-from interplay._models.features import Features
 from interplay._models.selector import InteractionSelector
 
 _COLUMNS_SHOWN = 3
@@ -48,7 +48,7 @@ def read_new_rows(source: Source, model: Any, keep: Sequence[str]) -> NewRows:
     # A selector hands on a frame's own cells. A file has none yet, so its choice is made here.
     while isinstance(steps[0], InteractionSelector):
         sources = [sources[column] for column in steps.pop(0).get_support(indices=True)]
-    fitted: Features = steps[0]._features
+    fitted: Schema = steps[0]._features
     features = replace(fitted, names=tuple(sources))
     named = steps[0]._offset._asdict() if hasattr(steps[0], "_offset") else {}
     offsets = {role: name for role, name in named.items() if name is not None}
@@ -77,7 +77,7 @@ def _steps(model: Any) -> Iterator[Any]:
         yield model
 
 
-def _warnings(features: Features, offsets: Mapping[str, str], table: RawTable) -> list[str]:
+def _warnings(features: Schema, offsets: Mapping[str, str], table: RawTable) -> list[str]:
     warnings = list(table.notes)
     for role, name in offsets.items():
         column = table.column(table.find(name, f"the model's {role}"))
@@ -90,7 +90,7 @@ def _warnings(features: Features, offsets: Mapping[str, str], table: RawTable) -
     return warnings + unseen
 
 
-def _ambiguous_dates(features: Features, table: RawTable) -> Iterator[str]:
+def _ambiguous_dates(features: Schema, table: RawTable) -> Iterator[str]:
     """The fit's order of day and month may be no more than the default, if its dates began with the year."""
     for name, coder in zip(features.names, features.coders, strict=True):
         if coder is None or coder.notation.kind != "date":
@@ -110,7 +110,7 @@ def _ambiguous_dates(features: Features, table: RawTable) -> Iterator[str]:
             )
 
 
-def _unseen_values(features: Features, table: RawTable) -> Iterator[str]:
+def _unseen_values(features: Schema, table: RawTable) -> Iterator[str]:
     """A level that is merely spelled in another way would otherwise weaken predictions without a word."""
     for name, coder in zip(features.names, features.coders, strict=True):
         if coder is None:

@@ -24,15 +24,15 @@ def notes(study: Study, *, guessed: bool) -> Iterator[str]:
         yield f"Guessed the family {outcomes.family}. If your model has another, give --family."
     if outcomes.family == "binomial":
         yield f"The predictions are read as the probability that {study.target} is {outcomes.classes[0]}."
-    yield from data_notes(study.sample.encoded.skipped, study.notices)
+    yield from data_notes(study.table.skipped, study.notices)
 
 
 def as_json(study: Study, key: str, frame: pd.DataFrame) -> str:
     document = {
-        "rows": study.sample.rows,
+        "rows": study.response.count,
         "target": study.target,
         "family": study.outcomes.family,
-        "skipped": [{"name": name, "reason": reason} for name, reason in study.sample.encoded.skipped],
+        "skipped": [{"name": name, "reason": reason} for name, reason in study.table.skipped],
         "warnings": [notice._asdict() for notice in study.notices],
         key: frame.astype(object).where(frame.notna(), None).to_dict("records"),
     }
@@ -94,7 +94,7 @@ def cell_blocks(study: Study, cells: pd.DataFrame, pair: Sequence[str]) -> list[
 
 
 def _title(study: Study) -> terminal.Block:
-    size = f"{study.sample.rows:,.0f} rows, {counted(len(study.sample.names), 'column')}"
+    size = f"{study.response.count:,.0f} rows, {counted(len(study.table.schema.names), 'column')}"
     return [terminal.heading(f"Target {study.target}", f"{size}, {study.outcomes.family} family")]
 
 

@@ -1,28 +1,19 @@
-"""Turn a summary of numbers into named bins, and those into finer ones."""
+"""Turn a summary of numbers into named bins."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Floats
 from interplay._data.coders import NumericCoder, is_among
 from interplay._data.cuts import cut_between, mdl_splits, quantile_splits
 from interplay._data.naming import bin_names, interval_names, spell_value
 from interplay._data.rules import Rules
 from interplay._data.summary import Summary, is_whole
 from interplay._errors import InputError
-from interplay._io.columns import spell
 from interplay._io.text import read_numbers
-
-_FINER = 6
-
-
-class Refined(NamedTuple):
-    coder: NumericCoder
-    parents: Integers  # each level's coarse level
 
 
 def ordinary_numbers(name: str, summary: Summary, special: Sequence[str]) -> tuple[Summary, tuple[str, ...]]:
@@ -67,21 +58,6 @@ def bin_numbers(summary: Summary, special: tuple[str, ...], rules: Rules, rows: 
     return NumericCoder(
         tuple(cuts), tuple(names), special, bool(summary.missing), len(names) < len(values), summary.notation
     )
-
-
-def refine(name: str, summary: Summary, coarse: NumericCoder) -> Refined:
-    """Cut each bin into up to `_FINER` quantile bins."""
-    ordinary, _ = ordinary_numbers(name, summary, coarse.special)
-    values = ordinary.values
-    cuts = list(coarse.cuts)
-    parents: list[int] = []
-    for level, (start, stop) in enumerate(_stretches(np.searchsorted(values, coarse.cuts).tolist(), values)):
-        splits = quantile_splits(ordinary.weights[start:stop], _FINER)
-        cuts += _cuts_at(values[start:stop], splits)
-        parents += [level] * (len(splits) + 1)
-    cuts.sort()
-    fine = replace(coarse, cuts=tuple(cuts), bins=tuple(interval_names([spell(cut) for cut in cuts])))
-    return Refined(fine, np.array([*parents, *range(len(coarse.bins), coarse.levels)], np.int64))
 
 
 def _choose_splits(summary: Summary, rules: Rules, rows: float) -> list[int]:

@@ -1,25 +1,21 @@
 """Fit and encode the columns of a table that is in memory."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Codes, Flags, Integers
-from interplay._data.binning import refine
+from interplay._arrays import Codes, Floats, Integers
+from interplay._data.binning import ordinary_numbers
 from interplay._data.block import Block, encode_block
 from interplay._data.coders import Coder, NumericCoder, code_type, narrow_codes
-from interplay._data.encoded import CodesByRows, Notice
-from interplay._data.fitting import (
-    CONSTANT,
-    SetAside,
-    fit_column,
-)
-from interplay._data.lookup import Lookup, Single
+from interplay._data.fine import each_value, fit_fine
+from interplay._data.fitting import CONSTANT, SetAside, fit_column, fit_nominal, fit_numeric
 from interplay._data.measurements import bin_together
 from interplay._data.reading import (
+    EACH_A_LEVEL,
     describe,
     describe_fitted,
     doubts,
@@ -27,8 +23,10 @@ from interplay._data.reading import (
     gap_words,
     settle,
 )
+from interplay._data.response import KeptRows
 from interplay._data.rules import Rules, TableRules
-from interplay._data.summary import Weights, summarize
+from interplay._data.summary import Summary, summarize
+from interplay._data.table import ALL_ROWS, FineBins, Lazy, Notice, Schema, Table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.tables import RawTable
 from interplay._progress import listener
@@ -38,91 +36,116 @@ from interplay._threads import run_in_order
 _GROUP_CELLS, _LEAST_TOGETHER = 100_000, 8
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The rows of a table that count, and what is known of them."""
+class _Single(NamedTuple):
+    """A column that was encoded outside the block."""
 
-    kept: Flags | None  # None: all
-    weights: Weights | None
-    classes: Codes
-    class_count: int
-
-    @property
-    def count(self) -> float:
-        if self.weights is None or self.weights.sampling:
-            return len(self.classes)
-        return float(self.weights.values.sum())
-
-
-class EncodedColumns(NamedTuple):
-    """The columns that were kept; the fields are as in `EncodedTable`."""
-
-    names: list[str]
-    types: list[str]
-    levels: Integers
-    has_missing: list[bool]
-    codes: Codes  # no rows, if they are streamed
-    coder: Callable[[int], Coder]
-    fine: Callable[[int], tuple[CodesByRows, Integers] | None]
-    reading: Callable[[int], str]
-    skipped: list[tuple[str, str]]
-    notices: list[Notice]
-    binned: Collection[int] = ()
+    coder: Coder | None  # None for a column binned with others: it is fitted if it is asked for
+    levels: int
+    has_missing: bool
+    reading: str
+    # For the fine bins: the cells of a binned column, or else the value of each level of a numeric one.
+    source: Column | None = None
+    values: Floats | None = None
 
 
 class _Outcome(NamedTuple):
-    encoded: Single | SetAside
+    encoded: tuple[_Single, Codes] | SetAside
     notices: Sequence[Notice] = ()
     gap_words: Sequence[str] = ()
 
 
 def encode_columns(
-    table: RawTable, positions: Integers, rules: TableRules, rows: Rows, threads: int
-) -> EncodedColumns:
-    """Encode the columns at `positions`, which ascend."""
-    names = np.array(table.names, object)[positions]
+    raw: RawTable, positions: Integers, rules: TableRules, rows: KeptRows, threads: int
+) -> Table:
+    names = np.array(raw.names, object)[positions]
     levels = np.zeros(len(positions), np.int64)
     types = np.full(len(positions), rules.default.type or "numeric", object)
-    has_missing = np.zeros(len(positions), bool)
+    has_missing, binned = np.zeros((2, len(positions)), bool)
     reasons = np.full(len(positions), CONSTANT, object)
-    block = encode_block(table, positions, rules, rows.kept, rows.count, threads)
+    of_block = describe(Numbers("", np.empty(0)), rules.default, nominal=False, levels=EACH_A_LEVEL)
+    readings = np.full(len(positions), of_block, object)
+    rows = rows if rows.kept is None else replace(rows, kept=rows.kept[ALL_ROWS])
+    block = encode_block(raw, positions, rules, rows, threads)
     if block is not None:
         levels[block.places >= 0] = block.ranked.distinct[block.places[block.places >= 0]]
 
-    singles: dict[int, Single] = {}
+    singles: dict[int, tuple[_Single, Codes]] = {}
     others = np.flatnonzero(levels == 0).tolist()
     notices: list[Notice] = []
     words: dict[str, Sequence[str]] = {}
-    outcomes = _run(
-        partial(_encode_group, table, rules, rows), positions[others].tolist(), table.rows, threads
-    )
-    for index, (single, own_notices, own_words) in zip(others, outcomes, strict=True):
+    outcomes = _run(partial(_encode_group, raw, rules, rows), positions[others].tolist(), raw.rows, threads)
+    for at, (encoded, own_notices, own_words) in zip(others, outcomes, strict=True):
         notices += own_notices
-        if isinstance(single, SetAside):
-            reasons[index] = single.reason
+        if isinstance(encoded, SetAside):
+            reasons[at] = encoded.reason
         else:
-            singles[index], words[names[index]] = single, own_words
-            levels[index], has_missing[index] = single.levels, single.has_missing
-            types[index] = "numeric" if single.coder is None else single.coder.type
+            single, singles[at], words[names[at]] = encoded[0], encoded, own_words
+            levels[at], has_missing[at], readings[at] = single.levels, single.has_missing, single.reading
+            types[at] = "numeric" if single.coder is None else single.coder.type
+            binned[at] = single.source is not None
 
     kept = np.flatnonzero(levels >= 2)
-    own = {int(np.searchsorted(kept, index)): single for index, single in singles.items()}
+    own = dict(zip(np.searchsorted(kept, list(singles)).tolist(), singles.values(), strict=True))
     block = None if block is None else block._replace(places=block.places[kept])
-    codes = _gather(block, own, levels[kept], len(rows.classes))
-    lookup = Lookup(names[kept].tolist(), own, block, rules.default)
-    return EncodedColumns(
-        lookup.names,
-        types[kept].tolist(),
-        levels[kept],
-        has_missing[kept].tolist(),
+    codes = _gather(block, {at: codes for at, (_, codes) in own.items()}, levels[kept], rows.rows)
+    if block is not None:  # Its codes may have been copied, and would double the memory held.
+        block = block._replace(ranked=replace(block.ranked, codes=np.empty((0, 0), np.uint8)))
+    later = _Later({at: single for at, (single, _) in own.items()}, block, codes, rules.default, rows)
+    return Table(
+        Schema(names[kept].tolist(), later.coders, levels[kept], has_missing[kept], types[kept].tolist()),
         codes,
-        lookup.coder,
-        lookup.fine,
-        lookup.reading,
+        [slice(0, rows.rows)],
+        Lazy(later.fine, len(kept)),
+        binned[kept],
+        readings[kept].tolist(),
+        rules.default.drop_missing,
         list(zip(names[levels < 2].tolist(), reasons[levels < 2].tolist(), strict=True)),
         notices + gap_word_notice(words),
-        {index for index, single in own.items() if single.source is not None},
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Later:
+    """Makes a column's coder and its fine bins when they are asked for."""
+
+    singles: dict[int, _Single]
+    block: Block | None
+    codes: Codes
+    rules: Rules
+    rows: KeptRows
+
+    @cached_property
+    def coders(self) -> Lazy[Coder]:
+        return Lazy(self._coder, len(self.codes))
+
+    def _coder(self, at: int) -> Coder:
+        if (single := self.singles.get(at)) is not None:
+            if single.coder is not None:
+                return single.coder
+            assert single.source is not None
+            return fit_numeric(single.source.name, summarize(single.source), self.rules)
+        values = self._block_values(at)
+        summary = Summary(
+            values, np.ones((len(values), 1)), 0.0
+        )  # Each is a level, so counts decide nothing.
+        if self.rules.type == "nominal":
+            return fit_nominal(summary, self.rules)
+        return fit_numeric("", summary, self.rules)
+
+    def _block_values(self, at: int) -> Floats:
+        assert self.block is not None
+        return self.block.ranked.values(self.block.places[at])
+
+    def fine(self, at: int) -> FineBins | None:
+        coder, single, weights = self.coders[at], self.singles.get(at), self.rows.weights
+        if not isinstance(coder, NumericCoder):
+            return None
+        if single is None or single.source is None:
+            values = self._block_values(at) if single is None else single.values
+            return each_value(np.asarray(values, np.float64), coder).bins(self.codes[at], weights)
+        ordinary, _ = ordinary_numbers(single.source.name, self.rows.summary(single.source), coder.special)
+        fine = fit_fine(lambda: [ordinary], coder)
+        return fine.bins(fine.encode(single.source, self.codes[at]), weights)
 
 
 def _run(
@@ -138,15 +161,15 @@ def _run(
 
 
 def _encode_group(
-    table: RawTable, table_rules: TableRules, rows: Rows, positions: list[int]
+    raw: RawTable, table_rules: TableRules, rows: KeptRows, positions: list[int]
 ) -> list[_Outcome]:
     outcomes: dict[int, _Outcome] = {}
     columns: dict[int, Column] = {}
     for position in positions:
         rules = table_rules.of(position)
         try:
-            column = table.column(position, keep_spelling=rules.keeps_spelling())
-            columns[position] = settle(column, rules, rows.kept)
+            column = raw.column(position, keep_spelling=rules.keeps_spelling())
+            columns[position] = settle(column, rules, None if rows.kept is None else rows.kept[ALL_ROWS])
         except UnsupportedColumnError as error:
             outcomes[position] = _Outcome(SetAside(error.reason))
     plain = {
@@ -166,32 +189,28 @@ def _encode_together(columns: dict[int, Numbers], rules: Rules) -> dict[int, _Ou
     ):
         if count:
             reading = describe(column, rules, nominal=False, levels=f"{count} quantile bins")
-            encoded = Single(None, count + has_missing, has_missing, own, reading, column)
-            outcomes[position] = _Outcome(encoded, doubts(column))
+            single = _Single(None, count + has_missing, has_missing, reading, column)
+            outcomes[position] = _Outcome((single, own), doubts(column))
     return outcomes
 
 
-def _encode_column(column: Column, rules: Rules, rows: Rows) -> _Outcome:
-    classes = rows.classes if rules.bins == "mdl" and rules.type != "nominal" else None
-    summary = summarize(column, rows.weights, classes, rows.class_count)
+def _encode_column(column: Column, rules: Rules, rows: KeptRows) -> _Outcome:
+    summary = rows.summary(column, by_class=rules.needs_classes())
     fitted = fit_column(column.name, summary, rules)
     if isinstance(fitted, SetAside):
         return _Outcome(fitted, doubts(column, set_aside=True))
-    coder = fitted.coder
-    is_nominal = not isinstance(coder, NumericCoder)
-    reading = describe_fitted(column, rules, coder)
-    refined = (
-        refine(column.name, summary, coder) if isinstance(coder, NumericCoder) and coder.binned else None
-    )
-    source = None if refined is None else column
-    return _Outcome(
-        Single(coder, coder.levels, coder.has_missing, narrow_codes(coder, column), reading, source, refined),
-        doubts(column) + fitted.notices,
-        gap_words(column) if is_nominal else (),
-    )
+    coder, words = fitted.coder, []
+    single = _Single(coder, coder.levels, coder.has_missing, describe_fitted(column, rules, coder))
+    if not isinstance(coder, NumericCoder):
+        words = gap_words(column)
+    elif coder.binned:
+        single = single._replace(source=column)
+    else:
+        single = single._replace(values=ordinary_numbers(column.name, summary, coder.special)[0].values)
+    return _Outcome((single, narrow_codes(coder, column)), doubts(column) + fitted.notices, words)
 
 
-def _gather(block: Block | None, own: dict[int, Single], levels: Integers, rows: int) -> Codes:
+def _gather(block: Block | None, own: dict[int, Codes], levels: Integers, rows: int) -> Codes:
     """Put all codes in one matrix: the block's own, where it has room."""
     kind = code_type(levels.max(initial=0))
     codes: Codes
@@ -205,6 +224,6 @@ def _gather(block: Block | None, own: dict[int, Single], levels: Integers, rows:
             codes = ranks[: len(levels)]
         else:
             codes = ranks[block.places.clip(0)].astype(kind, copy=False)
-    for index, single in own.items():
-        codes[index] = single.codes
+    for at, line in own.items():
+        codes[at] = line
     return codes

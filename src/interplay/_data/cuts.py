@@ -14,7 +14,7 @@ import numpy as np
 from interplay._arrays import Floats
 
 # Shares closer than this are equal, so that rounding (the scale or order of weights) decides nothing.
-_TIE = 1e-9
+TIE = 1e-9
 
 
 def quantile_splits(weights: Floats, bins: int) -> list[int]:
@@ -40,7 +40,7 @@ def quantile_splits(weights: Floats, bins: int) -> list[int]:
     for (start, stop), count in zip(pairwise(edges), parts, strict=True):
         ideal = np.linspace(below[start], below[stop], count + 1)[1:-1]
         after = np.searchsorted(below, ideal).clip(start + 1, stop)
-        nearest = after - (ideal - below[after - 1] <= below[after] - ideal + _TIE)
+        nearest = after - (ideal - below[after - 1] <= below[after] - ideal + TIE)
         splits.update(nearest.clip(start + 1, stop - 1).tolist())
     return sorted(splits)[1:-1]
 
@@ -48,11 +48,11 @@ def quantile_splits(weights: Floats, bins: int) -> list[int]:
 def _heavy_values(weights: Floats, bins: int) -> list[int]:
     """Find the values that fill a bin, counting the bins that heavier values have left."""
     left = weights.sum()
-    if weights.max() * bins < left * (1 - _TIE):
+    if weights.max() * bins < left * (1 - TIE):
         return []
     heavy: list[int] = []
     for position in np.argsort(-weights, kind="stable")[: bins - 1].tolist():
-        if weights[position] * (bins - len(heavy)) < left * (1 - _TIE):
+        if weights[position] * (bins - len(heavy)) < left * (1 - TIE):
             break
         heavy.append(position)
         left -= weights[position]
@@ -101,15 +101,15 @@ def _mdl_split(each: Callable[[], Iterable[Floats]]) -> tuple[int, float] | None
         return left, right, bits
 
     lowest = np.array([sides(*part)[2].min() for part in enumerate(each())] if len(sizes) > 1 else [np.inf])
-    index = int(np.argmax(lowest <= lowest.min() + _TIE * rows))
+    index = int(np.argmax(lowest <= lowest.min() + TIE * rows))
     left, right, bits = sides(index, next(islice(each(), index, None)))
-    best = int(np.argmax(bits <= min(lowest.min(), bits.min()) + _TIE * rows))
+    best = int(np.argmax(bits <= min(lowest.min(), bits.min()) + TIE * rows))
     parts = np.array([total, left[best], right[best]])
     classes = np.count_nonzero(parts, axis=1)
     entropy = _bits(parts) / parts.sum(axis=1)
     cost = math.log2(rows - 1) + math.log2(3 ** int(classes[0]) - 2) - (classes * entropy) @ [1, -1, -1]
     saving = float(rows * entropy[0] - bits[best])
-    return (int(sizes[:index].sum()) + best, saving) if saving > max(cost, 0) + _TIE * rows else None
+    return (int(sizes[:index].sum()) + best, saving) if saving > max(cost, 0) + TIE * rows else None
 
 
 def _bits(counts: Floats) -> Floats:
@@ -122,7 +122,7 @@ def _bits(counts: Floats) -> Floats:
 
 
 def _first_largest(scores: Floats) -> int:
-    return int(np.argmax(scores >= scores.max() - _TIE))
+    return int(np.argmax(scores >= scores.max() - TIE))
 
 
 def cut_between(lower: float, upper: float) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 from interplay._arrays import Flags, Floats, Integers
 from interplay._data.binning import bin_numbers, ordinary_numbers
 from interplay._data.coders import Coder, NominalCoder, NumericCoder, is_among
-from interplay._data.encoded import Notice
 from interplay._data.identifiers import (
     SERIAL,
     identifier_reason,
@@ -18,6 +17,7 @@ from interplay._data.identifiers import (
 from interplay._data.naming import spell_value
 from interplay._data.rules import Rules
 from interplay._data.summary import Summary
+from interplay._data.table import Notice
 from interplay._io.text import read_numbers
 
 CONSTANT = "constant: every row has the same value"

@@ -1,16 +1,17 @@
 """Filter and encode the SNPs of a fileset, a block at a time, into one byte a call."""
 
+from functools import partial
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from interplay._arrays import Flags, Floats, Integers
 from interplay._data.coders import NominalCoder
-from interplay._data.columns import EncodedColumns, Rows
-from interplay._data.encoded import Loci
+from interplay._data.response import KeptRows
 from interplay._data.rules import TableRules
+from interplay._data.table import Lazy, Loci, Schema, Table
 from interplay._errors import InputError
 from interplay._io.plink import Fileset, GenotypeTable, genotype_names
 from interplay._jit import tight_kernel
@@ -20,36 +21,25 @@ _CALLS_AT_ONCE = 1 << 22
 _READING = "genotypes: each is a level"
 
 
-class _Lookup(NamedTuple):
-    """What a result asks about a SNP later. It holds no file, so the result can be pickled."""
-
-    alleles: NDArray[Any]  # (SNPs, 2)
-    occurs: Flags  # (SNPs, 4): none, one and two copies of the first allele, and no call
-
-    def coder(self, index: int) -> NominalCoder:
-        spellings = compress(genotype_names(*self.alleles[index]), self.occurs[index])
-        return NominalCoder(tuple(spellings), (), bool(self.occurs[index, 3]), from_numbers=False)
-
-    def fine(self, _index: int) -> None:
-        return None
-
-    def reading(self, _index: int) -> str:
-        return _READING
+def _coder(alleles: NDArray[Any], occurs: Flags, snp: int) -> NominalCoder:
+    """`occurs` is (SNPs, 4): none, one and two copies of the first allele, and no call."""
+    spellings = compress(genotype_names(*alleles[snp]), occurs[snp])
+    return NominalCoder(tuple(spellings), (), bool(occurs[snp, 3]), from_numbers=False)
 
 
 def encode_genotypes(
-    table: GenotypeTable, positions: Integers, rules: TableRules, rows: Rows, threads: int
-) -> tuple[EncodedColumns, Loci]:
+    table: GenotypeTable, positions: Integers, rules: TableRules, rows: KeptRows, threads: int
+) -> Table:
     """Encode the SNPs among the columns at `positions`. Phenotypes are not analyzed."""
     _refuse_numeric_rules(table, rules)
     snps = positions[positions < len(table.snps)]
     if not len(snps):
         raise InputError("There is no SNP to analyze. Ignore fewer.")
-    people = slice(None) if rows.kept is None else np.flatnonzero(rows.kept)
-    codes = np.empty((len(snps), len(rows.classes)), np.uint8)  # Rows never written take no memory.
+    people = slice(None) if rows.kept is None else np.flatnonzero(rows.kept[:])
+    codes = np.empty((len(snps), rows.rows), np.uint8)  # Rows never written take no memory.
     counts = np.empty((len(snps), 4))  # of people with 0, 1 and 2 copies, and with no call
     faults = np.empty(len(snps), np.int64)
-    step, done = max(1, _CALLS_AT_ONCE // len(rows.classes)), 0
+    step, done = max(1, _CALLS_AT_ONCE // rows.rows), 0
     for start in range(0, len(snps), step):
         block = slice(start, start + step)
         calls = table.calls(snps[block], people, threads)
@@ -57,7 +47,7 @@ def encode_genotypes(
             _count(calls, counts[block])
         else:
             for at, found in enumerate((calls == 0, calls == 1, calls == 2, calls < 0)):
-                counts[block, at] = found @ rows.weights.values
+                counts[block, at] = found @ rows.weights[:]
         faults[block] = _faults(counts[block], table.fileset, rules.default.drop_missing)
         sound = np.flatnonzero(faults[block] < 0)
         _rank(calls, sound, counts[block] > 0, codes[done:])
@@ -68,21 +58,19 @@ def encode_genotypes(
     occurs: Flags = counts[faults < 0] > 0
     reasons = np.array(_reasons(table.fileset), object)[faults[faults >= 0]]
 
-    lookup = _Lookup(table.snps[["allele_1", "allele_2"]].to_numpy(object)[kept], occurs)
-    columns = EncodedColumns(
-        names=names[kept].tolist(),
-        types=["nominal"] * done,
-        levels=occurs.sum(axis=1),
-        has_missing=occurs[:, 3].tolist(),
-        codes=codes[:done],
-        coder=lookup.coder,
-        fine=lookup.fine,
-        reading=lookup.reading,
-        skipped=list(zip(names[snps[faults >= 0]].tolist(), reasons.tolist(), strict=True)),
-        notices=[],
-    )
     places = table.snps.iloc[kept]
-    return columns, Loci(places["chromosome"].to_numpy(object), places["position"].to_numpy())
+    coders = Lazy(partial(_coder, places[["allele_1", "allele_2"]].to_numpy(object), occurs), done)
+    return Table(
+        Schema(names[kept].tolist(), coders, occurs.sum(axis=1), occurs[:, 3], ["nominal"] * done),
+        codes[:done],
+        [slice(0, rows.rows)],
+        fine_bins=[None] * done,
+        binned=np.zeros(done, np.bool_),
+        readings=[_READING] * done,
+        drop_missing=rules.default.drop_missing,
+        skipped=list(zip(names[snps[faults >= 0]].tolist(), reasons.tolist(), strict=True)),
+        loci=Loci(places["chromosome"].to_numpy(object), places["position"].to_numpy()),
+    )
 
 
 def _refuse_numeric_rules(table: GenotypeTable, rules: TableRules) -> None:

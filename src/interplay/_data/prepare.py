@@ -1,26 +1,35 @@
-"""From the user's data and options to an encoded table."""
+"""The one road from the user's data and options to a table and its response."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from interplay._data.columns import EncodedColumns, encode_columns
-from interplay._data.encoded import EncodedRows, EncodedTable, Notice
+from interplay._arrays import Integers
+from interplay._data.columns import encode_columns
 from interplay._data.genotypes import encode_genotypes
-from interplay._data.rows import Role, held_rows, streamed_rows
-from interplay._data.rules import Rules, default_rules, find_columns, table_rules
-from interplay._data.streamed import StreamedRows, encode_streamed
+from interplay._data.read_response import checked_family, read_response
+from interplay._data.response import KeptRows, Response
+from interplay._data.roles import Role, expected_names, read_roles, role_positions
+from interplay._data.rules import Rules, TableRules, default_rules, find_columns, table_rules
+from interplay._data.streamed import encode_streamed
+from interplay._data.table import Notice, Table
 from interplay._errors import InputError
 from interplay._io import Source, open_table
-from interplay._io.alignment import lined_up
-from interplay._io.columns import Column, Labels
-from interplay._io.convert import read_vector
+from interplay._io.columns import Column
 from interplay._io.plink import GenotypeTable, as_fileset
 from interplay._io.streamed import StreamedTable
-from interplay._io.tables import RawTable
+from interplay._io.tables import RawTable, TypedTable
+
+_COVARIATE_LEVELS = 1000
+
+
+class Prepared(NamedTuple):
+    table: Table
+    response: Response
+    covariates: Table | None  # with the table's spans; their notices are among the table's
 
 
 def prepare(
@@ -34,87 +43,61 @@ def prepare(
     bins: str | int | Mapping[str, Sequence[float]] = "auto",
     max_levels: int = 64,
     missing: str | None = None,
-    frequency: Any = None,
-    weight: Any = None,
+    family: str | None = "auto",
+    power: float | None = None,
+    cut: bool = True,
     threads: int = 1,
-) -> EncodedTable:
-    """Check the options, which are those of `analyze`, then read and encode the data."""
+    **given: Any,
+) -> Prepared:
+    """Check the options, which are those of `analyze`, then read and encode the data.
+
+    `given` has the other roles of `read_roles`. With `cut`, a numeric target gets classes for the gain.
+    """
     missing = missing_rule(data, missing)
     default = default_rules(nominal=nominal, bins=bins, max_levels=max_levels, missing=missing)
-    if frequency is not None and weight is not None:
-        raise InputError(
-            "Both frequency and weight were given. Give one: their product can serve as a weight."
-        )
-    weighting: Literal["none", "frequency", "weight"]
-    weighting = "frequency" if frequency is not None else "none" if weight is None else "weight"
+    wanted = checked_family(family, power)
+    raw = _open(data, expected_names(target=target, **given))
+    rules = table_rules(raw, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
+    ignored = find_columns(raw, ignore, "ignore")
+    roles = read_roles(raw, target, **given)
+    response = read_response(raw, roles, rules, wanted, cut=cut)
 
-    expected = [target] if isinstance(target, str) else []
-    table = data if isinstance(data, RawTable) else open_table(data, expect=expected)
-    if not table.rows or not table.names:
-        what = (
-            repr(str(getattr(data, "path", data)))
-            if isinstance(data, str | os.PathLike | Source)
-            else "The table"
-        )
-        raise InputError(
-            f"{what} is empty: it has no {'columns' if table.rows else 'rows'}. Give one with data."
-        )
-    rules = table_rules(table, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
-    ignored = find_columns(table, ignore, "ignore")
-    nominal_at = {position for position, own in rules.named.items() if own.type == "nominal"}
-    label = read_role(table, target, "target", nominal_at)
-    used, weigher = {label.position}, None
-    if weighting != "none":
-        weigher = read_role(table, weight if frequency is None else frequency, weighting, set())
-        if weigher.position is not None and weigher.position == label.position:
-            raise InputError(f"Column {label.name!r} is both the target and the {weighting}. Change one.")
-        used.add(weigher.position)
-
-    target_rules = rules.named.get(-1 if label.position is None else label.position, Rules())
-    choose = streamed_rows if isinstance(table, StreamedTable) else held_rows
-    rows, classes, notices = choose(
-        table, label, weigher, weighting, target_rules, all_nominal=nominal is True
-    )
-    unused = {at: why for at, why in table.unused.items() if at not in ignored | used | rules.named.keys()}
-    ignored |= unused.keys()
-    notices += [Notice("file", (), note) for note in table.notes]
-    positions = np.delete(np.arange(len(table.names)), [at for at in ignored | used if at is not None])
+    left_out = ignored | role_positions(roles)
+    unused = {at: why for at, why in raw.unused.items() if at not in left_out | rules.named.keys()}
+    positions = np.delete(np.arange(len(raw.names)), list(left_out | unused.keys()))
     if not len(positions):
         raise InputError(
-            f"There is no column to analyze beside the target {label.name!r}. Ignore fewer columns, or, "
+            f"There is no column to analyze beside the target {response.name!r}. Ignore fewer columns, or, "
             "if a file was read as one column, give its separator."
         )
-    batches: Sequence[EncodedRows]
-    loci = None
-    if isinstance(rows, StreamedRows):
-        assert isinstance(table, StreamedTable)
-        columns, batches = encode_streamed(table, positions, rules, rows)
-    else:
-        if isinstance(table, GenotypeTable):
-            columns, loci = encode_genotypes(table, positions, rules, rows, threads)
-        else:
-            columns = encode_columns(table, positions, rules, rows, threads)
-        batches = [
-            EncodedRows(columns.codes, rows.classes, None if rows.weights is None else rows.weights.values)
-        ]
-    require_columns(columns)
-    return EncodedTable(
-        names=columns.names,
-        types=columns.types,
-        levels=columns.levels,
-        has_missing=columns.has_missing,
-        target=label.name,
-        class_labels=classes.coder.labels(),
-        weighting=weighting,
-        batches=batches,
-        skipped=[*((table.names[at], why) for at, why in unused.items()), *columns.skipped],
-        notices=[*notices, *classes.notices, *columns.notices],
-        fine=columns.fine,
-        binned=columns.binned,
-        coder=columns.coder,
-        reading=columns.reading,
-        loci=loci,
-    )
+    table = encode_table(raw, positions, rules, response, threads)
+    require_columns(table)
+    notices = [*(Notice("file", (), note) for note in raw.notes), *table.notices]
+    covariates = None
+    if "covariates" in roles:
+        covariates = replace(
+            _encode_covariates(raw, roles["covariates"], rules, response, threads), spans=table.spans
+        )
+        notices += covariates.notices
+        for name, reason in covariates.skipped:
+            message = f"The covariate {name!r} was set aside ({reason}), so nothing is allowed for it."
+            notices.append(Notice("covariate", (name,), message))
+    skipped = [*((raw.names[at], why) for at, why in unused.items()), *table.skipped]
+    table = replace(table, skipped=skipped, notices=notices)
+    return Prepared(table, response, covariates if covariates and covariates.schema.names else None)
+
+
+def encode_table(
+    raw: RawTable, positions: Integers, rules: TableRules, rows: KeptRows, threads: int = 1
+) -> Table:
+    """The second step of every entry point: fit and encode the columns at `positions`, which ascend."""
+    if rules.default.bins == "mdl" and rows.classes is None:
+        raise InputError("bins is 'mdl', which needs a target with classes. Give a number, or cut points.")
+    if isinstance(raw, StreamedTable):
+        return encode_streamed(raw, positions, rules, rows)
+    if isinstance(raw, GenotypeTable):
+        return encode_genotypes(raw, positions, rules, rows, threads)
+    return encode_columns(raw, positions, rules, rows, threads)
 
 
 def missing_rule(data: Any, missing: str | None) -> str:
@@ -124,47 +107,51 @@ def missing_rule(data: Any, missing: str | None) -> str:
     return "drop" if as_fileset(data) else "level"
 
 
-def read_role(table: RawTable, given: Any, role: str, nominal_at: set[int]) -> Role:
-    if isinstance(given, str | Integral):
-        position = table.find(given, role)
-        return Role(table.names[position], position, None, position in nominal_at)
-    given = lined_up(table, given, role)
-    own_name = getattr(given, "name", None)
-    name = role if own_name is None or own_name == "" else str(own_name)
-    column = read_vector(name, given)
-    if len(column) != table.rows:
+def require_columns(table: Table) -> None:
+    if not table.schema.names:
+        examples = "; ".join(f"{name!r} ({reason})" for name, reason in table.skipped[:3])
         raise InputError(
-            f"The {role} has {len(column):,} values, but the table has {table.rows:,} rows. "
-            "Give one for each row."
-        )
-    is_phenotype = role == "target" and isinstance(table, GenotypeTable)
-    if is_phenotype and not isinstance(column, Labels) and (column.values == -9).any():
-        raise InputError(
-            "The target holds -9, which to PLINK means missing, as does 0 among cases and controls. Set "
-            "those to NaN, or give a phenotype file."
-        )
-    if name not in table.positions:
-        return Role(name, None, column)
-    # In analyze(frame, frame["y"]) the target is a column of the table, and must not explain itself.
-    if _same_cells(column, table.column(table.positions[name])):
-        return Role(name, table.positions[name], column)
-    while name in table.positions:
-        name += "_"
-    return Role(name, None, read_vector(name, given))
-
-
-def _same_cells(a: Column, b: Column) -> bool:
-    if isinstance(a, Labels):
-        return (
-            isinstance(b, Labels) and np.array_equal(a.levels, b.levels) and np.array_equal(a.index, b.index)
-        )
-    return not isinstance(b, Labels) and np.array_equal(a.values, b.values, equal_nan=True)
-
-
-def require_columns(columns: EncodedColumns) -> None:
-    if not columns.names:
-        examples = "; ".join(f"{name!r} ({reason})" for name, reason in columns.skipped[:3])
-        raise InputError(
-            f"Every column was set aside: {examples}{'; ...' if len(columns.skipped) > 3 else ''}. "
+            f"Every column was set aside: {examples}{'; ...' if len(table.skipped) > 3 else ''}. "
             "Give columns that vary and are not identifiers."
         )
+
+
+def _open(data: Any, expect: Sequence[str]) -> RawTable:
+    raw = data if isinstance(data, RawTable) else open_table(data, expect=expect)
+    if not raw.rows or not raw.names:
+        is_file = isinstance(data, str | os.PathLike | Source)
+        what = repr(str(getattr(data, "path", data))) if is_file else "The table"
+        raise InputError(
+            f"{what} is empty: it has no {'columns' if raw.rows else 'rows'}. Give one with data."
+        )
+    return raw
+
+
+def _encode_covariates(
+    raw: RawTable, roles: Sequence[Role], rules: TableRules, rows: KeptRows, threads: int
+) -> Table:
+    """Only the options that name a covariate apply to it, and a gap is always a level."""
+    general: dict[str, Any] = {
+        "max_levels": max(_COVARIATE_LEVELS, rules.default.max_levels),
+        "drop_missing": False,
+    }
+    named = {}
+    for position, own in rules.named.items():
+        # A column that is named only for its special values has the table's type and bins.
+        kind = None if own.type == rules.default.type else own.type
+        named[position] = replace(
+            own, type=kind, bins=own.bins if isinstance(own.bins, tuple) else "auto", **general
+        )
+    if all(role.given is None for role in roles):
+        positions = np.unique([raw.positions[role.name] for role in roles])
+        return encode_table(raw, positions, TableRules(Rules(**general), named), rows, threads)
+    columns: dict[str, Column] = {}
+    own_rules = {}
+    for at, role in enumerate(roles):
+        assert role.given is not None
+        name = role.name if role.name not in columns else f"{role.name}_{at}"
+        columns[name] = replace(role.given, name=name)
+        if role.position in named:
+            own_rules[at] = named[role.position]
+    apart = TypedTable(list(columns.values()), raw.rows)
+    return encode_table(apart, np.arange(len(roles)), TableRules(Rules(**general), own_rules), rows, threads)

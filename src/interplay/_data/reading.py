@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from interplay._arrays import Flags
 from interplay._data.coders import Coder, NumericCoder
-from interplay._data.encoded import Notice
 from interplay._data.lookalikes import lookalike_doubt
 from interplay._data.rules import Rules
+from interplay._data.table import Notice
 from interplay._io.columns import Column, Labels
 from interplay._io.text import GAP_WORDS, as_values, examine, type_labels
 

@@ -35,6 +35,9 @@ class Rules:
     def has_special_word(self) -> bool:
         return bool(self.special) and bool(np.isnan(read_numbers(self.special)[0]).any())
 
+    def needs_classes(self) -> bool:
+        return self.bins == "mdl" and self.type != "nominal"
+
     def keeps_spelling(self) -> bool:
         """A special "NA" or "?" must not be read as a missing number first."""
         return self.type == "nominal" or self.has_special_word()

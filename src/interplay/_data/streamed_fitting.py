@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interplay._data import binning, fitting, identifiers, target
-from interplay._data.binning import Refined
+from interplay._data import binning, fitting, identifiers
 from interplay._data.coders import NumericCoder, is_among
+from interplay._data.fine import FineCoder, fit_fine
 from interplay._data.fitting import Fitted, SetAside
 from interplay._data.long_summary import LongSummary
 from interplay._data.rules import Rules
@@ -22,22 +22,22 @@ MOST_NOMINAL_VALUES = 2_000_000  # A coder lists the values that it pools.
 Summaries = Callable[[], Iterator[Summary]]
 
 
-class _Binned(NamedTuple):
+class Binned(NamedTuple):
     coder: NumericCoder
-    refined: Refined
+    ordinary: LongSummary
     distinct: int
     is_serial: bool
 
 
-def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | SetAside, Refined | None]:
-    summary = _merged(summaries())
+def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | SetAside, FineCoder | None]:
+    summary = merged(summaries())
     if summary is None and _is_numeric(summaries, rules):
-        binned = _bin(name, summaries, rules)
+        binned = bin_long(name, summaries, rules)
         if binned.is_serial and rules.type is None:
             return SetAside(identifiers.SERIAL), None
         absent = [value for value in rules.special if not _occurs(value, summaries)]
         fitted = Fitted(binned.coder, fitting.absence_notices(name, absent))
-        return fitting.unless_constant(fitted, rules), binned.refined
+        return fitting.unless_constant(fitted, rules), fit_fine(binned.ordinary.parts.__iter__, binned.coder)
     if summary is None:
         long = LongSummary(summaries())
         if identifiers.is_mostly_lone(long.lone, long.present):
@@ -49,22 +49,13 @@ def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | 
             )
         summary = long.whole()
     outcome = fitting.fit_column(name, summary, rules)
-    if isinstance(outcome, Fitted) and isinstance(outcome.coder, NumericCoder) and outcome.coder.binned:
-        return outcome, binning.refine(name, summary, outcome.coder)
+    if isinstance(outcome, Fitted) and isinstance(outcome.coder, NumericCoder):
+        ordinary, _ = binning.ordinary_numbers(name, summary, outcome.coder.special)
+        return outcome, fit_fine(lambda: [ordinary], outcome.coder)
     return outcome, None
 
 
-def fit_target(name: str, summaries: Summaries, rules: Rules, *, all_nominal: bool) -> Fitted:
-    if (summary := _merged(summaries())) is not None:
-        return target.fit_target(name, summary, rules, all_nominal=all_nominal)
-    if rules.type == "nominal" or (rules.type is None and next(summaries()).is_text):
-        long = LongSummary(summaries())
-        raise target.too_many_classes(name, long.distinct, long.present)
-    binned = _bin(name, summaries, target.measuring(rules))
-    return target.with_classes(name, target.measured(name, binned.coder, binned.distinct, rules))
-
-
-def _merged(summaries: Iterator[Summary]) -> Summary | None:
+def merged(summaries: Iterator[Summary]) -> Summary | None:
     """Add the summaries up, unless there are too many values."""
     total = next(summaries)
     for summary in summaries:
@@ -87,7 +78,7 @@ def _is_numeric(summaries: Summaries, rules: Rules) -> bool:
     return rules.has_special_word() and all(is_among(own, rules.special, way).all() for own, way in words)
 
 
-def _bin(name: str, summaries: Summaries, rules: Rules) -> _Binned:
+def bin_long(name: str, summaries: Summaries, rules: Rules) -> Binned:
     """Fit on buckets of values, and open those beside each cut, until every cut lies between true values."""
     found: set[str] = set()
     rows, low, high, whole = 0.0, np.inf, -np.inf, True
@@ -120,6 +111,5 @@ def _bin(name: str, summaries: Summaries, rules: Rules) -> _Binned:
         opened[beside] = True
         summary = replace(long.condensed(opened), mdl_firsts=firsts)
         coder = binning.bin_numbers(summary, special, rules, rows)
-        refined = binning.refine(name, summary, coder)
-        wanted = list(refined.coder.cuts)
-    return _Binned(coder, refined, distinct, is_serial and identifiers.leaves_few_gaps(high - low, distinct))
+        wanted = [starts[0], *coder.cuts]
+    return Binned(coder, long, distinct, is_serial and identifiers.leaves_few_gaps(high - low, distinct))

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from interplay._data.coders import NumericCoder
-from interplay._data.encoded import Notice
 from interplay._data.fitting import Fitted, fit_nominal, fit_numeric
 from interplay._data.identifiers import is_identifier
+from interplay._data.long_summary import LongSummary
 from interplay._data.rules import FEW_VALUES, Rules
+from interplay._data.streamed_fitting import Summaries, bin_long, merged
 from interplay._data.summary import Summary, is_whole
+from interplay._data.table import Notice
 from interplay._errors import InputError
 
 MOST_CLASSES = 1000
@@ -16,23 +18,26 @@ _QUANTILE_CLASSES = 4
 _NUMBERED_CLASSES, _ROWS_PER_CLASS = 32, 5
 
 
-def fit_target(name: str, summary: Summary, rules: Rules, *, all_nominal: bool = False) -> Fitted:
+def fit_target(name: str, summaries: Summaries, rules: Rules, *, all_nominal: bool = False) -> Fitted:
     """Fit the classes of a target that has no missing cells. `rules` are those that name it."""
-    distinct = len(summary.values)
-    if _is_measured(summary, rules, all_nominal):
-        fitted = measured(name, fit_numeric(name, summary, measuring(rules)), distinct, rules)
-    elif distinct > MOST_CLASSES or is_identifier(summary):
-        raise too_many_classes(name, distinct, summary.rows)
+    cutting = rules if isinstance(rules.bins, tuple) else replace(rules, bins=_QUANTILE_CLASSES)
+    summary = merged(summaries())
+    if summary is None:  # A stream has too many values to hold.
+        if rules.type == "nominal" or (rules.type is None and next(summaries()).is_text):
+            long = LongSummary(summaries())
+            raise _too_many_classes(name, long.distinct, long.present)
+        binned = bin_long(name, summaries, cutting)
+        fitted = _measured(name, binned.coder, binned.distinct, rules)
+    elif _is_measured(summary, rules, all_nominal):
+        fitted = _measured(name, fit_numeric(name, summary, cutting), len(summary.values), rules)
+    elif len(summary.values) > MOST_CLASSES or is_identifier(summary):
+        raise _too_many_classes(name, len(summary.values), summary.rows)
     else:
         fitted = Fitted(fit_nominal(summary, Rules(max_levels=MOST_CLASSES)), [])
-    return with_classes(name, fitted)
+    return _checked(name, fitted)
 
 
-def measuring(rules: Rules) -> Rules:
-    return rules if isinstance(rules.bins, tuple) else replace(rules, bins=_QUANTILE_CLASSES)
-
-
-def measured(name: str, coder: NumericCoder, distinct: int, rules: Rules) -> Fitted:
+def _measured(name: str, coder: NumericCoder, distinct: int, rules: Rules) -> Fitted:
     message = (
         f"The target {name!r} has {distinct:,} distinct {coder.notation.kind}s, so it was cut into "
         f"{coder.levels} quantile classes: {'; '.join(coder.labels())}."
@@ -41,14 +46,14 @@ def measured(name: str, coder: NumericCoder, distinct: int, rules: Rules) -> Fit
     return Fitted(coder, [Notice("target", (name,), message)] if coder.binned and not own_cuts else [])
 
 
-def too_many_classes(name: str, distinct: int, rows: float) -> InputError:
+def _too_many_classes(name: str, distinct: int, rows: float) -> InputError:
     return InputError(
         f"The target {name!r} has {distinct:,} classes in {rows:,.0f} rows, which is too many "
         f"(at most {MOST_CLASSES:,}, most with several rows). Group its values, or choose another target."
     )
 
 
-def with_classes(name: str, fitted: Fitted) -> Fitted:
+def _checked(name: str, fitted: Fitted) -> Fitted:
     if fitted.coder.levels < 2:
         raise InputError(
             f"The target {name!r} has only one class, {fitted.coder.labels()[0]!r}, so no column can tell "

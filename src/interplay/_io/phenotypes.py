@@ -21,10 +21,14 @@ _MISSING = re.compile(r"-9([.,]0*)?|na|nan|\.|", re.IGNORECASE)
 _IDS = ["FID", "IID"]
 
 
+def type_covariate(name: str, cells: Sequence[str]) -> Column:
+    text = pa.array(["" if _MISSING.fullmatch(cell) else cell for cell in cells], pa.string())
+    return TextTable(pa.table({name: text})).column(0)
+
+
 def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column, list[str]]:
     """Read cases and controls if every value is 0, 1 or 2, and otherwise a column like any other."""
-    text = pa.array(["" if _MISSING.fullmatch(cell) else cell for cell in cells], pa.string())
-    column = TextTable(pa.table({name: text})).column(0)
+    column = type_covariate(name, cells)
     if isinstance(column, Labels) or not np.isin(column.values[~column.is_missing()], (0, 1, 2)).all():
         return column, []
     controls, cases = column.values == 1, column.values == 2

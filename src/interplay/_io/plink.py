@@ -16,7 +16,7 @@ from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels
 from interplay._io.header import fold
-from interplay._io.phenotypes import PHENOTYPE, match_phenotypes, type_phenotype
+from interplay._io.phenotypes import PHENOTYPE, match_phenotypes, type_covariate, type_phenotype
 from interplay._io.tables import RawTable
 
 _SNP_MAJOR, _PERSON_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
@@ -149,6 +149,13 @@ class GenotypeTable(RawTable):
         column, notes = type_phenotype(name, self._phenotypes[name].tolist(), where)
         self.notes[:0] = [note for note in notes if note not in self.notes]
         return column
+
+    def covariate(self, position: int) -> Column:
+        """Read a column that is not the target, in which 0, 1 and 2 are plain numbers."""
+        name = self.names[position]
+        if position < len(self.snps):
+            return self.column(position)
+        return type_covariate(name, self._phenotypes[name].tolist())
 
     def find(self, name: object, role: str) -> int:
         if role not in ("target", "prediction") or str(name) in self.positions:

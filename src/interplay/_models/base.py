@@ -17,13 +17,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from interplay._arrays import Codes, Flags, Floats
 from interplay._checks import row_weights
 from interplay._data.rules import TableRules, default_rules, table_rules
+from interplay._data.table import Schema
 from interplay._data.target import MOST_CLASSES
 from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.plink import Fileset
 from interplay._io.tables import RawTable
-from interplay._models.features import Features, Training, fit_features
+from interplay._models.features import Training, fit_features
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -33,7 +34,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     `_state` and `_restore` with what it has learned, as JSON values.
     """
 
-    _features: Features
+    _features: Schema
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -117,7 +118,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return state
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
-        self._features = Features.from_state(state["features"])
+        self._features = Schema.from_state(state["features"])
         self.n_features_in_ = len(self._features.names)
         if state["named"]:
             self.feature_names_in_ = np.array(self._features.names, object)

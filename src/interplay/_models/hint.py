@@ -1,6 +1,6 @@
 """HINT: classification by recursive function decomposition (Zupan, 1997; thesis 5.2)."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -161,7 +161,7 @@ def _shares(root: Concept) -> Floats:
     return np.asarray(np.bincount(root.cells % classes, root.rows, classes) / root.rows.sum())
 
 
-def _lines(concept: Concept, title: str, names: tuple[str, ...]) -> Iterator[str]:
+def _lines(concept: Concept, title: str, names: Sequence[str]) -> Iterator[str]:
     yield f"{title} ({concept.shape[-1]} values)"
     for source in concept.inputs:
         below = _lines(source, "concept", names) if isinstance(source, Concept) else [names[source]]

@@ -16,7 +16,8 @@ from interplay._data.coders import NumericCoder
 from interplay._data.fitting import fit_numeric
 from interplay._data.rules import Rules, TableRules
 from interplay._data.summary import Weights, summarize
-from interplay._models.features import Features, Training, fit_features
+from interplay._data.table import Schema
+from interplay._models.features import Training, fit_features
 from interplay._models.screening import as_sample, synergies
 
 _ALPHA = 0.05
@@ -24,7 +25,7 @@ _CANDIDATE_BINS, _FIRST_BINS = 100, 8
 _MOST_PARTNERS, _MOST_ROUNDS = 3, 8
 
 
-def cut_jointly(coarse: Training, rules: TableRules) -> Features:
+def cut_jointly(coarse: Training, rules: TableRules) -> Schema:
     """Find partners on the quantile bins of `coarse`. A column without any is cut by MDL."""
     frequencies = None if coarse.weights is None else Weights(coarse.weights, sampling=False)
 
@@ -44,11 +45,11 @@ def cut_jointly(coarse: Training, rules: TableRules) -> Features:
             quantiles = fit_numeric("", summarize(coarse.columns[column], frequencies), own)
             coders[column] = free[column] = cut_at(column, {*quantiles.cuts, *coder.cuts})
             codes[column] = free[column].encode(coarse.columns[column])
-    fine = replace(alone, features=Features(alone.features.names, tuple(coders)), codes=codes)
+    fine = replace(alone, features=Schema.of(alone.features.names, tuple(coders)), codes=codes)
     for column, firsts in _take_turns(fine, partners, free, rules.default.max_levels).items():
         cuts = {free[column].cuts[first - 1] for first in firsts[1:]}
         coders[column] = cut_at(column, cuts) if cuts else alone.features.coders[column]
-    return Features(alone.features.names, tuple(coders))
+    return Schema.of(alone.features.names, tuple(coders))
 
 
 def _with_bins(rules: TableRules, bins: str) -> TableRules:

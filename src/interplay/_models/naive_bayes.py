@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from interplay._arrays import Codes, Flags, Floats
 from interplay._checks import is_list
 from interplay._data.coders import UNSEEN
+from interplay._data.table import Schema
 from interplay._errors import InputError
 from interplay._models.base import TableClassifier
-from interplay._models.features import Features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -204,7 +204,7 @@ def checked_m(m: Any) -> float:
     return float(m)
 
 
-def _checked_groups(groups: Any, features: Features, classes: int) -> list[tuple[int, ...]]:
+def _checked_groups(groups: Any, features: Schema, classes: int) -> list[tuple[int, ...]]:
     if groups is None:
         return []
     if not is_list(groups) or not all(map(is_list, groups)):

@@ -16,7 +16,7 @@ from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._models.base import TableEstimator, as_data
 from interplay._models.screening import as_sample, synergies
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 from interplay._stats.chance import association, shuffled, target_information
 from interplay._stats.information import A, B
 from interplay._stats.tails import p_values, q_values
@@ -114,7 +114,7 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         return self
 
 
-def _select(sample: Sample, alpha: float) -> list[int]:
+def _select(sample: Tabulator, alpha: float) -> list[int]:
     count = len(sample.names)
     singles = sample.counted(np.arange(count)[:, None])
     information, log_p = association(singles, 1, 2, shuffled(singles, 2, 1))

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from interplay._arrays import Floats, Integers
-from interplay._data.encoded import Notice
+from interplay._data.table import Notice
 from interplay._scan.evidence import Evidence
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 from interplay._stats.chance import association, shuffled
 from interplay._stats.information import entropy, ratio
 from interplay._stats.reversal import strongest_reversal
@@ -22,13 +22,13 @@ def _share(adjusted: Floats, left: Floats) -> Floats:
     return ratio(adjusted, adjusted + left)
 
 
-def leaks(sample: Sample, columns: Evidence, pairs: Evidence, alpha: float) -> Iterator[Notice]:
+def leaks(tabulator: Tabulator, columns: Evidence, pairs: Evidence, alpha: float) -> Iterator[Notice]:
     shares = _share(columns["adjusted_information"], columns["uncertainty_left"]) * (columns["q"] <= alpha)
     # A threshold on a number hides inside a coarse bin, so such columns get a second look.
     telling = np.flatnonzero(shares > 0.2)
-    binned = telling[sample.is_binned(telling)]
+    binned = telling[tabulator.table.binned[telling]]
     if len(binned):
-        fine = sample.finely_counted(binned[:, None])
+        fine = tabulator.finely_counted(binned[:, None])
         adjusted, _ = association(fine, 3, fine.target, shuffled(fine, fine.target, 3))
         shares[binned] = np.maximum(shares[binned], _share(adjusted, fine.entropy(7) - fine.entropy(3)))
     leaking = shares >= LEAK_SHARE
@@ -36,46 +36,46 @@ def leaks(sample: Sample, columns: Evidence, pairs: Evidence, alpha: float) -> I
 
     pair_shares = _share(pairs["adjusted_joint"], pairs["uncertainty_left"])
     # A table with a row or two in each cell "determines" the target by chance alone.
-    solid = pairs["adjusted_joint"] > entropy(sample.class_totals) / 2
+    solid = pairs["adjusted_joint"] > entropy(tabulator.class_totals) / 2
     solid &= pairs["adjusted_joint"] * pairs["rows"] > 20
     for at in np.flatnonzero((pair_shares >= LEAK_SHARE) & solid & ~leaking[pairs["columns"]].any(axis=1)):
         found.append((pair_shares[at], sorted(pairs["columns"][at])))
 
-    found.sort(key=lambda leak: (len(leak[1]), -round(leak[0], 9), sorted(sample.name_rank[leak[1]])))
+    found.sort(key=lambda leak: (len(leak[1]), -round(leak[0], 9), sorted(tabulator.name_rank[leak[1]])))
     for share, members in found:
-        names = tuple(sample.names[members])
+        names = tuple(tabulator.names[members])
         who = f"{names[0]!r} removes" if len(names) == 1 else f"{names[0]!r} and {names[1]!r} together remove"
         yield Notice(
             "leak",
             names,
-            f"{who} {math.floor(100 * share + 1e-6)}% of the uncertainty about {sample.encoded.target!r}. "
+            f"{who} {math.floor(100 * share + 1e-6)}% of the uncertainty about {tabulator.response.name!r}. "
             "That is usually a leak: check that the values are known before the target is.",
         )
 
 
-def reversals(sample: Sample, pairs: Evidence, tests: int, alpha: float) -> Iterator[Notice]:
+def reversals(tabulator: Tabulator, pairs: Evidence, tests: int, alpha: float) -> Iterator[Notice]:
     confounds = pairs["confounder_log_p"] <= math.log(alpha / max(tests, 1))
     suspects = np.flatnonzero(confounds.any(axis=1))
     if not len(suspects):
         return
     found = []
-    for part in sample.in_chunks(pairs["columns"][suspects]):
+    for part in tabulator.in_chunks(pairs["columns"][suspects]):
         members: Integers = pairs["columns"][suspects[part]]
-        tables = sample.counted(members).tables
+        tables = tabulator.counted(members).tables
         for index, side in np.argwhere(confounds[suspects[part]]):
             reversal = strongest_reversal(tables.table(index).swapaxes(0, 1 - side))
             if reversal and reversal.p * confounds.sum() <= _REVERSAL_LEVEL:
                 found.append((reversal, members[index, 1 - side], members[index, side]))
-    found.sort(key=lambda one: (np.float32(one[0].p), *sample.name_rank[list(one[1:])]))
-    encoded = sample.encoded
+    found.sort(key=lambda one: (np.float32(one[0].p), *tabulator.name_rank[list(one[1:])]))
+    schema, response = tabulator.table.schema, tabulator.response
     for reversal, column, strata in found:
         overall, within = ("more", "less") if reversal.rate > reversal.other_rate else ("less", "more")
         yield Notice(
             "simpson",
-            (sample.names[column], sample.names[strata]),
-            f"Simpson's paradox: {encoded.target!r} is {overall} often "
-            f"{encoded.class_labels[reversal.label]!r} "
-            f"where {sample.names[column]!r} is {encoded.labels(column)[reversal.level]!r} "
+            (tabulator.names[column], tabulator.names[strata]),
+            f"Simpson's paradox: {response.name!r} is {overall} often "
+            f"{response.labels[reversal.label]!r} "
+            f"where {tabulator.names[column]!r} is {schema.labels(column)[reversal.level]!r} "
             f"({100 * reversal.rate:.3g}% against {100 * reversal.other_rate:.3g}%), "
-            f"but {within} often within the levels of {sample.names[strata]!r}.",
+            f"but {within} often within the levels of {tabulator.names[strata]!r}.",
         )

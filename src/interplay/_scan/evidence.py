@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interplay._arrays import Integers
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import FINER, Tabulator
 from interplay._stats.additivity import additivity_test, fine_additivity_log_p
 from interplay._stats.chance import target_information
 from interplay._stats.gain import gain_test, triple_gain
@@ -29,10 +29,10 @@ def taken(evidence: Evidence, indices: Integers) -> Evidence:
     return {name: values[indices] for name, values in evidence.items()}
 
 
-def of_gain(sample: Sample, tuples: Integers, counted: Counted) -> Evidence:
+def of_gain(tabulator: Tabulator, tuples: Integers, counted: Counted) -> Evidence:
     evidence: Evidence = {
         "columns": tuples,
-        "rows": sample.rows_counted(tuples, counted),
+        "rows": tabulator.rows_counted(tuples, counted),
         "joint_information": counted.information(counted.target - 1, counted.target),
     }
     if tuples.shape[1] == 3:
@@ -60,13 +60,15 @@ def of_additivity(counted: Counted) -> Evidence:
     return {"nonadditive": test.divergence, "df": test.df.astype(np.int64), "nonadditive_log_p": test.log_p}
 
 
-def retest_binned(sample: Sample, evidence: Evidence) -> None:
+def retest_binned(tabulator: Tabulator, evidence: Evidence) -> None:
     """Where bins may have made a tuple look non-additive, test again on finer ones and keep the larger p."""
     tuples, log_p = evidence["columns"], evidence["nonadditive_log_p"]
     doubtful = np.flatnonzero(log_p < _WORTH_A_FINER_TEST)
-    doubtful = doubtful[sample.is_binned(tuples[doubtful]).any(axis=1)]
+    doubtful = doubtful[tabulator.table.binned[tuples[doubtful]].any(axis=1)]
     if len(doubtful):
-        for part in sample.in_chunks(tuples[doubtful], cost=6 ** tuples.shape[1]):
+        for part in tabulator.in_chunks(tuples[doubtful], cost=FINER ** tuples.shape[1]):
             at = doubtful[part]
-            fine = fine_additivity_log_p(sample.finely_counted(tuples[at]), evidence["df"][at].astype(float))
+            fine = fine_additivity_log_p(
+                tabulator.finely_counted(tuples[at]), evidence["df"][at].astype(float)
+            )
             log_p[at] = np.maximum(log_p[at], fine)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from interplay._arrays import Floats, Integers
-from interplay._data.encoded import Notice
-from interplay._scan.sample import Sample
+from interplay._data.table import Notice
+from interplay._scan.tabulator import Tabulator
 from interplay._stats.information import ratio
 
 CLOSE = 1_000_000  # base pairs
@@ -15,12 +15,14 @@ _UNPLACED = "0"  # PLINK's unknown chromosome
 _WHY = "Linkage with one causal variant nearby can fake an interaction."
 
 
-def with_linkage(sample: Sample, pairs: pd.DataFrame, alpha: float) -> tuple[pd.DataFrame, list[Notice]]:
+def with_linkage(
+    tabulator: Tabulator, pairs: pd.DataFrame, alpha: float
+) -> tuple[pd.DataFrame, list[Notice]]:
     """Add positions and r-squared to the pairs of a fileset. Other pairs stay as they are."""
-    loci = sample.encoded.loci
+    loci = tabulator.table.loci
     if loci is None:
         return pairs, []
-    names = pd.Index(sample.names, dtype=object)
+    names = pd.Index(tabulator.names, dtype=object)
     a, b = (names.get_indexer(pd.Index(pairs[side], dtype=object)) for side in "ab")
     members = np.column_stack([a, b]).astype(np.int64)
     pairs = pairs.assign(
@@ -29,21 +31,21 @@ def with_linkage(sample: Sample, pairs: pd.DataFrame, alpha: float) -> tuple[pd.
         chromosome_b=loci.chromosomes[b],
         position_b=loci.positions[b],
         r_squared=np.concatenate(
-            [_r_squared(sample, members[part]) for part in sample.in_chunks(members, 4)]
+            [_r_squared(tabulator, members[part]) for part in tabulator.in_chunks(members, 4)]
         ),
     )
     return pairs, list(_close_pairs(pairs, alpha))
 
 
-def _r_squared(sample: Sample, members: Integers) -> Floats:
+def _r_squared(tabulator: Tabulator, members: Integers) -> Floats:
     """The squared correlation of allele counts, among the people who have both calls.
 
     Levels stand in for allele counts: they differ only where a SNP has two genotypes, and then linearly.
     """
     if not len(members):
         return np.empty(0)
-    tables = sample.counter.tables(members).summed(2)
-    tables.empty_last_levels(np.asarray(sample.encoded.has_missing, np.bool_)[members])
+    tables = tabulator.counter.tables(members).summed(2)
+    tables.empty_last_levels(tabulator.table.schema.has_missing[members])
     cell = np.arange(len(tables.cells)) - np.repeat(tables.starts[:-1], tables.sizes)
     a, b = np.divmod(cell, np.repeat(tables.shapes[:, 1], tables.sizes))
 

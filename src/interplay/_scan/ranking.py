@@ -6,7 +6,7 @@ import pandas as pd
 from interplay._arrays import Integers
 from interplay._scan.evidence import Evidence, taken
 from interplay._scan.request import Request
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 from interplay._stats.tails import p_values, q_values
 
 _NONADDITIVE_COLUMNS = ("nonadditive", "df", "nonadditive_p", "nonadditive_q")
@@ -18,10 +18,10 @@ _PAIR_COLUMNS = (
 _TRIPLE_COLUMNS = ("a", "b", "c", "rows", "joint_information", "gain", "adjusted_gain", *_NONADDITIVE_COLUMNS)
 
 
-def ranked(sample: Sample, evidence: Evidence, by: str) -> Integers:
+def ranked(tabulator: Tabulator, evidence: Evidence, by: str) -> Integers:
     """Strongest first. Keys that differ by rounding alone tie, and ties go by name."""
     key = -evidence["adjusted_gain"].round(12) if by == "gain" else evidence["nonadditive_log_p"].round(7)
-    names = np.sort(sample.name_rank[evidence["columns"]], axis=1)
+    names = np.sort(tabulator.name_rank[evidence["columns"]], axis=1)
     return np.lexsort((*names.T[::-1], key))
 
 
@@ -30,10 +30,10 @@ def no_triples() -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(dtype=types.get(name, np.float64)) for name in _TRIPLE_COLUMNS})
 
 
-def as_frame(sample: Sample, evidence: Evidence, request: Request, tests: int) -> pd.DataFrame:
-    found = taken(evidence, ranked(sample, evidence, request.by))
-    found |= dict(zip("abc", sample.names[np.sort(found["columns"], axis=1).T], strict=False))
-    if np.allclose(found["rows"], found["rows"].round(), rtol=0, atol=1e-6) and sample.rows < 2**53:
+def as_frame(tabulator: Tabulator, evidence: Evidence, request: Request, tests: int) -> pd.DataFrame:
+    found = taken(evidence, ranked(tabulator, evidence, request.by))
+    found |= dict(zip("abc", tabulator.names[np.sort(found["columns"], axis=1).T], strict=False))
+    if np.allclose(found["rows"], found["rows"].round(), rtol=0, atol=1e-6) and tabulator.rows < 2**53:
         found["rows"] = found["rows"].round().astype(np.int64)
     for test in ("nonadditive",) if "c" in found else ("gain", "nonadditive"):
         found[f"{test}_p"] = p_values(found[f"{test}_log_p"])

@@ -16,8 +16,8 @@ from interplay._engine.tile import Tile
 from interplay._scan.evidence import Evidence, joined, of_additivity, of_gain, retest_binned, taken
 from interplay._scan.ranking import ranked
 from interplay._scan.request import Request
-from interplay._scan.sample import Sample
 from interplay._scan.sieves import AdditivitySieve, GainSieve, LowerOrders
+from interplay._scan.tabulator import Tabulator
 from interplay._stats.chance import level_surplus, target_information
 from interplay._stats.information import Counted
 from interplay._threads import run_in_order
@@ -25,21 +25,21 @@ from interplay._threads import run_in_order
 _CELLS_FOR_A_THREAD = 20_000
 
 
-def scan(sample: Sample, plan: Plan, request: Request) -> Evidence:
+def scan(tabulator: Tabulator, plan: Plan, request: Request) -> Evidence:
     if not plan.tuples:
-        return of_listed(sample, np.empty((0, plan.order), np.int64))
-    weighted = sample.encoded.weighting != "none"
-    cost.announce(plan, sample.counter.size, weighted=weighted, threads=sample.counter.threads)
+        return of_listed(tabulator, np.empty((0, plan.order), np.int64))
+    weighted = tabulator.response.weighting != "none"
+    cost.announce(plan, tabulator.counter.size, weighted=weighted, threads=tabulator.counter.threads)
     top = request.top
     if top is None or plan.tuples <= top * (2 if request.by == "gain" else 1):
-        return _every_tuple(sample, plan)
-    scorer = _scorer(sample.counter, sample.class_totals, plan)
-    lower = _lower_orders(sample.counter, sample.counted, plan, scorer)
+        return _every_tuple(tabulator, plan)
+    scorer = _scorer(tabulator.counter, tabulator.class_totals, plan)
+    lower = _lower_orders(tabulator.counter, tabulator.counted, plan, scorer)
     if request.by == "gain":
-        return _strongest_gains(sample, plan, GainSieve(plan, scorer, top, lower), request)
-    sieve = AdditivitySieve(plan, scorer, top, lower, float(sample.class_totals.sum()))
-    sample.counter.sift(plan, sieve)
-    return best(sample, of_listed(sample, plan.columns[sieve.kept.best()[1]]), request, plan.tuples)
+        return _strongest_gains(tabulator, plan, GainSieve(plan, scorer, top, lower), request)
+    sieve = AdditivitySieve(plan, scorer, top, lower, float(tabulator.class_totals.sum()))
+    tabulator.counter.sift(plan, sieve)
+    return best(tabulator, of_listed(tabulator, plan.columns[sieve.kept.best()[1]]), request, plan.tuples)
 
 
 def strongest_synergies(counter: Counter, plan: Plan, count: int) -> Integers:
@@ -52,18 +52,18 @@ def strongest_synergies(counter: Counter, plan: Plan, count: int) -> Integers:
     return plan.columns[np.concatenate(best)]
 
 
-def of_listed(sample: Sample, tuples: Integers) -> Evidence:
-    evidence = _in_parts(sample, tuples, _all_tests)
-    retest_binned(sample, evidence)
+def of_listed(tabulator: Tabulator, tuples: Integers) -> Evidence:
+    evidence = _in_parts(tabulator, tuples, _all_tests)
+    retest_binned(tabulator, evidence)
     return evidence
 
 
-def best(sample: Sample, evidence: Evidence, request: Request, tests: int) -> Evidence:
+def best(tabulator: Tabulator, evidence: Evidence, request: Request, tests: int) -> Evidence:
     """Keep what `top` asks for. At each end, a tuple that is certain never gives way to one that is not."""
     top = request.top
     if top is None:
         return evidence
-    order = ranked(sample, evidence, request.by)
+    order = ranked(tabulator, evidence, request.by)
     if request.by == "nonadditive":
         return taken(evidence, order[:top])
     log_p = evidence["gain_log_p" if "gain_log_p" in evidence else "nonadditive_log_p"]
@@ -74,31 +74,33 @@ def best(sample: Sample, evidence: Evidence, request: Request, tests: int) -> Ev
     return taken(evidence, np.union1d(synergies, redundancies))
 
 
-def _all_tests(sample: Sample, tuples: Integers, counted: Counted) -> Evidence:
-    return of_gain(sample, tuples, counted) | of_additivity(counted)
+def _all_tests(tabulator: Tabulator, tuples: Integers, counted: Counted) -> Evidence:
+    return of_gain(tabulator, tuples, counted) | of_additivity(counted)
 
 
 def _in_parts(
-    sample: Sample, tuples: Integers, test: Callable[[Sample, Integers, Counted], Evidence]
+    tabulator: Tabulator, tuples: Integers, test: Callable[[Tabulator, Integers, Counted], Evidence]
 ) -> Evidence:
     found: list[Evidence] = []
-    for chunk in sample.in_chunks(tuples):
-        part, counted = tuples[chunk], sample.counted(tuples[chunk])
-        threads = min(sample.threads, 1 + len(counted.tables.cells) // _CELLS_FOR_A_THREAD, max(len(part), 1))
+    for chunk in tabulator.in_chunks(tuples):
+        part, counted = tuples[chunk], tabulator.counted(tuples[chunk])
+        threads = min(
+            tabulator.threads, 1 + len(counted.tables.cells) // _CELLS_FOR_A_THREAD, max(len(part), 1)
+        )
         ends = pairwise(len(part) * thread // threads for thread in range(threads + 1))
         jobs = [(part[first:stop], counted.part(first, stop)) for first, stop in ends]
-        found += run_in_order(lambda job: test(sample, *job), jobs, threads)
+        found += run_in_order(lambda job: test(tabulator, *job), jobs, threads)
     return joined(found)
 
 
-def _every_tuple(sample: Sample, plan: Plan) -> Evidence:
+def _every_tuple(tabulator: Tabulator, plan: Plan) -> Evidence:
     def test(tile: Tile) -> Evidence:
         slots = tile.slots()
         tuples = plan.columns[tile.places(slots)]
-        return _all_tests(sample, tuples, sample.counted(tuples, tile.tables(slots)))
+        return _all_tests(tabulator, tuples, tabulator.counted(tuples, tile.tables(slots)))
 
-    evidence = joined(sample.counter.visit(plan, test))
-    retest_binned(sample, evidence)
+    evidence = joined(tabulator.counter.visit(plan, test))
+    retest_binned(tabulator, evidence)
     return evidence
 
 
@@ -122,24 +124,24 @@ def _lower_orders(
     return LowerOrders(target_information(count(plan.columns[:, None]), 1), gains)
 
 
-def _strongest_gains(sample: Sample, plan: Plan, sieve: GainSieve, request: Request) -> Evidence:
+def _strongest_gains(tabulator: Tabulator, plan: Plan, sieve: GainSieve, request: Request) -> Evidence:
     assert request.top is not None
-    sample.counter.sift(plan, sieve)
+    tabulator.counter.sift(plan, sieve)
     parts = [
-        _settle(sample, plan, sieve.highest, 1, request.top),
-        _settle(sample, plan, sieve.lowest, -1, request.top),
-        _in_parts(sample, plan.columns[sieve.surest.best()[1]], of_gain),
+        _settle(tabulator, plan, sieve.highest, 1, request.top),
+        _settle(tabulator, plan, sieve.lowest, -1, request.top),
+        _in_parts(tabulator, plan.columns[sieve.surest.best()[1]], of_gain),
     ]
     evidence = joined(parts)
     evidence = taken(evidence, np.unique(evidence["columns"], axis=0, return_index=True)[1])
     if plan.order == 2:  # A triple's only test is the dear one, which must then come before the choice.
-        evidence = best(sample, evidence, request, plan.tuples)
-    evidence |= _in_parts(sample, evidence["columns"], lambda _, __, counted: of_additivity(counted))
-    retest_binned(sample, evidence)
-    return best(sample, evidence, request, plan.tuples)
+        evidence = best(tabulator, evidence, request, plan.tuples)
+    evidence |= _in_parts(tabulator, evidence["columns"], lambda _, __, counted: of_additivity(counted))
+    retest_binned(tabulator, evidence)
+    return best(tabulator, evidence, request, plan.tuples)
 
 
-def _settle(sample: Sample, plan: Plan, shortlist: Shortlist, sign: int, top: int) -> Evidence:
+def _settle(tabulator: Tabulator, plan: Plan, shortlist: Shortlist, sign: int, top: int) -> Evidence:
     """Test a shortlist from its head until the rest cannot reach the top.
 
     The scan's score is the gain less one shuffle's mean, so the adjusted gain is no further from zero.
@@ -148,7 +150,7 @@ def _settle(sample: Sample, plan: Plan, shortlist: Shortlist, sign: int, top: in
     parts: list[Evidence] = []
     done, step = 0, top + top // 4 + 10
     while done < len(keys):
-        parts.append(_in_parts(sample, plan.columns[places[done : done + step]], of_gain))
+        parts.append(_in_parts(tabulator, plan.columns[places[done : done + step]], of_gain))
         done += step
         reached: Floats = np.sort(sign * joined(parts)["adjusted_gain"])[::-1]
         if done < len(keys) and reached[top - 1] > max(keys[done], 0) + 1e-9:

@@ -12,12 +12,11 @@ THIN = 5
 
 
 def cell_table(study: Study, a: str, b: str, groups: int | None) -> pd.DataFrame:
-    sample = study.sample
-    pair = first, second = sample.position(a), sample.position(b)
+    pair = first, second = study.table.position(a), study.table.position(b)
     if first == second:
         raise InputError(f"Both columns of the pair are {a!r}. Give two different ones.")
     rows = study.complete(pair)
-    keys = study.codes[first].astype(np.int64) * sample.levels[second] + study.codes[second]
+    keys = study.codes[first].astype(np.int64) * study.table.schema.levels[second] + study.codes[second]
     keys, cells = np.unique(keys[rows], return_inverse=True)
     if not len(keys):
         raise InputError(f"No row has both {a!r} and {b!r}. Choose another pair, or keep gaps as a level.")
@@ -25,8 +24,8 @@ def cell_table(study: Study, a: str, b: str, groups: int | None) -> pd.DataFrame
     actual = add_by(cells, weights * study.outcomes.actual[rows])
     expected = add_by(cells, weights * study.outcomes.predicted[rows])
     total = add_by(cells, weights)
-    counted = np.bincount(cells)[:, None] if sample.weighted else total
-    effective = total**2 / add_by(cells, weights**2) if sample.weighted else total
+    counted = np.bincount(cells)[:, None] if study.weighted else total
+    effective = total**2 / add_by(cells, weights**2) if study.weighted else total
 
     # What a cell's precision rests on: its rows, or the events that it expects.
     support = effective
@@ -36,8 +35,10 @@ def cell_table(study: Study, a: str, b: str, groups: int | None) -> pd.DataFrame
     outputs = actual.shape[1]
     frame = pd.DataFrame(
         {
-            side: np.array(sample.encoded.labels(column), object)[levels].repeat(outputs)
-            for side, column, levels in zip("ab", pair, np.divmod(keys, sample.levels[second]), strict=True)
+            side: np.array(study.table.schema.labels(column), object)[levels].repeat(outputs)
+            for side, column, levels in zip(
+                "ab", pair, np.divmod(keys, study.table.schema.levels[second]), strict=True
+            )
         }
     )
     if outputs > 1:

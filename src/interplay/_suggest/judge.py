@@ -10,9 +10,9 @@ from interplay._arrays import Codes, Flags, Floats, Integers
 from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._stats.tails import log_chi_square_tail
-from interplay._suggest.outcomes import Outcomes
 from interplay._suggest.refit import Effect, add_by, hessians, newton_step, refit
 from interplay._suggest.strata import strata
+from interplay._suggest.study import Outcomes
 from interplay._suggest.totals import Totals
 
 _STRATA_PER_CLASS, _MOST_STRATA = 8, 64

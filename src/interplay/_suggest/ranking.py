@@ -8,6 +8,7 @@ import pandas as pd
 
 from interplay._progress import listener
 from interplay._scan.request import Request
+from interplay._scan.tabulator import plan_of
 from interplay._stats.tails import p_values, q_values
 from interplay._suggest.judge import Verdict
 from interplay._suggest.screen import Screen
@@ -27,11 +28,10 @@ class Ranking(NamedTuple):
 
 
 def ranked_terms(study: Study, request: Request) -> Ranking:
-    sample = study.sample
-    width, shortlist = len(sample.names), max(SHORTLIST, request.top or 0)
-    listed = sorted({tuple(sorted(map(sample.position, pair))) for pair in request.pairs or ()})
+    width, shortlist = len(study.table.schema.names), max(SHORTLIST, request.top or 0)
+    listed = sorted({tuple(sorted(map(study.table.position, pair))) for pair in request.pairs or ()})
     asked = {column for pair in listed for column in pair}
-    scanned = len(listed) or sample.plan(2, request.involving).tuples
+    scanned = len(listed) or plan_of(study.table, 2, 2, request.involving).tuples
     columns = (
         range(width) if width <= shortlist else Screen(study, study.outcomes).columns(shortlist).tolist()
     )
@@ -49,7 +49,12 @@ def ranked_terms(study: Study, request: Request) -> Ranking:
         verdicts[pair] = trials.of_pair(pair)
         listener().advance("Refitting", done, len(pairs))
     order: list[Term] = sorted(
-        verdicts, key=lambda term: (verdicts[term].log_p, -verdicts[term].deviance, *sample.names[list(term)])
+        verdicts,
+        key=lambda term: (
+            verdicts[term].log_p,
+            -verdicts[term].deviance,
+            *(study.table.schema.names[at] for at in term),
+        ),
     )
     p = p_values(np.array([verdicts[term].log_p for term in order]))
     searched = len(asked) or width
@@ -58,8 +63,8 @@ def ranked_terms(study: Study, request: Request) -> Ranking:
         if (deviance := trials.refitted_deviance(term)) is not None:
             verdicts[term] = verdicts[term]._replace(deviance=deviance)
     terms = {
-        "a": [sample.names[term[0]] for term in order],
-        "b": [sample.names[term[1]] if len(term) == 2 else None for term in order],
+        "a": [study.table.schema.names[term[0]] for term in order],
+        "b": [study.table.schema.names[term[1]] if len(term) == 2 else None for term in order],
         "deviance": [verdicts[term].deviance for term in order],
         "df": [verdicts[term].df for term in order],
     }
@@ -67,8 +72,8 @@ def ranked_terms(study: Study, request: Request) -> Ranking:
 
 
 def _all_pairs(study: Study, request: Request) -> list[Term]:
-    width = len(study.sample.names)
+    width = len(study.table.schema.names)
     if request.involving is None:
         return list(combinations(range(width), 2))
-    involved = set(map(study.sample.position, request.involving))
+    involved = set(map(study.table.position, request.involving))
     return sorted({(min(a, b), max(a, b)) for a in involved for b in range(width) if a != b})

@@ -4,21 +4,21 @@ Rows are put in a few classes of like residuals. The counting core's plain count
 gradient and curvature, nearly, at the speed of its bit planes.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from interplay._arrays import Floats, Integers
-from interplay._data.encoded import EncodedRows
 from interplay._engine.counter import Counter
-from interplay._engine.plan import Plan
 from interplay._engine.shortlist import Shortlist
 from interplay._engine.tile import Tile
+from interplay._scan.tabulator import plan_of
 from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._stats.tables import Tables
-from interplay._suggest.outcomes import Outcomes
 from interplay._suggest.refit import add_by
 from interplay._suggest.strata import strata
-from interplay._suggest.study import Study
+from interplay._suggest.study import Outcomes, Study
 
 _CLASSES = 6
 _SWEEPS = 4
@@ -26,12 +26,12 @@ _SWEEPS = 4
 
 class Screen:
     def __init__(self, study: Study, outcomes: Outcomes) -> None:
-        self._sample = sample = study.sample
+        self._table = study.table
         family = FAMILIES[outcomes.family]
         local = family.local(outcomes.actual, family.link(outcomes.predicted.clip(*_range(outcomes.family))))
         gradient, curvature, weights = local.gradient, local.curvature, study.weights
         self._outputs = gradient.shape[1]
-        if sample.weighted:
+        if study.weighted:
             gradient, curvature = gradient * weights[:, None], curvature * weights[:, None] ** 2
             weights = np.ones_like(weights)
         variance = curvature * ratio(weights @ gradient**2, weights @ curvature)
@@ -41,20 +41,17 @@ class Screen:
             add_by(classes, np.hstack([gradient, variance]) * weights[:, None]),
             add_by(classes, weights[:, None]),
         )
-        frequencies = weights if sample.encoded.weighting == "frequency" else None
-        rows = EncodedRows(study.codes, classes.astype(np.uint16), frequencies)
-        self._counter = Counter([rows], sample.levels, len(self._means), sample.threads)
+        frequencies = weights if study.response.weighting == "frequency" else None
+        rows = (study.codes, classes.astype(np.uint16), frequencies)
+        self._counter = Counter([rows], study.table.schema.levels, len(self._means), study.threads)
 
     def columns(self, count: int) -> Integers:
-        columns = np.arange(len(self._sample.levels))[:, None]
+        columns = np.arange(len(self._table.schema.levels))[:, None]
         return np.argsort(-self._keys(self._counter.tables(columns), columns), kind="stable")[:count]
 
     def pairs(self, involving: tuple[str, ...] | None, count: int) -> Integers:
-        sample, kept = self._sample, Shortlist(count, 2)
-        involved = None
-        if involving is not None:
-            involved = np.isin(np.arange(len(sample.levels)), [sample.position(name) for name in involving])
-        plan = Plan(sample.levels, len(self._means), rank=sample.name_rank, involved=involved)
+        kept = Shortlist(count, 2)
+        plan = plan_of(replace(self._table, drop_missing=False), len(self._means), 2, involving)
 
         def take(tile: Tile) -> None:
             slots = tile.slots()
@@ -68,7 +65,7 @@ class Screen:
 
     def _keys(self, tables: Tables, tuples: Integers) -> Floats:
         """Each table's score statistic beyond its main effects, as a normal deviate."""
-        tables.empty_last_levels(self._sample.dropped[tuples])
+        tables.empty_last_levels(self._table.dropped[tuples])
         classes = len(self._means)
         sums = self._means.T @ tables.cells.reshape(-1, classes).T
         heights = tables.shapes[:, 0]

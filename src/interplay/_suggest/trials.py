@@ -20,15 +20,15 @@ class Trials:
 
     def __init__(self, study: Study, columns: Iterable[int]) -> None:
         self._study, self._fine = study, cache(study.fine)
-        self._judge = Judge(study.outcomes, study.weights, sampling=study.sample.weighted)
+        self._judge = Judge(study.outcomes, study.weights, sampling=study.weighted)
         self._best_coding: dict[int, Codes] = {}
         self.singles = {column: self._of_column(column) for column in columns}
         surest = sorted(self.singles, key=lambda column: self.singles[column].log_p)
-        bar = math.log(0.05 / len(study.sample.names))
+        bar = math.log(0.05 / len(study.table.schema.names))
         lacking = [column for column in surest if self.singles[column].log_p <= bar]
         # The columns that the model fits best stand for its own, whose effects a refit would adjust.
         # A covariate model holds no SNPs.
-        fitted = surest[len(lacking) :][::-1] if study.sample.encoded.loci is None else []
+        fitted = surest[len(lacking) :][::-1] if study.table.loci is None else []
         self._fitted = self._affordable(fitted)
         self._lacking = lacking[:_MOST_COLUMNS]
         # Left in the residuals, a main effect can look like an interaction of columns correlated with it.
@@ -39,8 +39,8 @@ class Trials:
     def _affordable(self, columns: list[int]) -> list[int]:
         """The first of the columns, as far as the rows can carry their parameters."""
         study = self._study
-        room = min(study.sample.rows / _ROWS_PER_PARAMETER, _MOST_PARAMETERS)
-        costs = np.cumsum(study.sample.levels[columns]) * study.outcomes.actual.shape[1]
+        room = min(study.response.count / _ROWS_PER_PARAMETER, _MOST_PARAMETERS)
+        costs = np.cumsum(study.table.schema.levels[columns]) * study.outcomes.actual.shape[1]
         return columns[: min(int((costs <= room).sum()), _MOST_COLUMNS)]
 
     def _mending(self) -> Iterator[Effect]:
@@ -49,8 +49,8 @@ class Trials:
         for column in [*self._lacking, *self._fitted][:_MOST_COLUMNS]:
             levels = (self._fine(column) if column in self._lacking else study.codes[column]).astype(np.int64)
             yield Effect(levels)
-            if binned := column in study.sample.encoded.binned:
-                values = np.nan_to_num(study.values(column), posinf=0, neginf=0)
+            if binned := study.table.binned[column]:
+                values = study.values(column)
                 # From a value of each bin's own, so that a bin of one value has exactly no slope.
                 anchors = np.zeros(levels.max() + 1)
                 anchors[levels] = values
@@ -64,7 +64,7 @@ class Trials:
         study = self._study
         codings = [study.codes[column]]
         # Coarse bins see a smooth effect best. Fine ones see what a model with such bins still lacks.
-        if column in study.sample.encoded.binned:
+        if study.table.binned[column]:
             codings.append(self._fine(column))
         verdicts = [self._judge([], [codes], study.complete([column])) for codes in codings]
         best = int(np.argmin([verdict.log_p for verdict in verdicts]))

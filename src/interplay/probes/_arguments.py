@@ -10,30 +10,30 @@ from interplay._arrays import Integers
 from interplay._checks import is_list
 from interplay._data.prepare import prepare
 from interplay._errors import InputError
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 from interplay._threads import available_threads
 
 _OPTIONS = ("ignore", "nominal", "numeric", "special", "bins", "max_levels", "frequency")
 _MOST_PAIRS = 500_000
 
 
-def read_sample(data: Any, target: Any, options: Mapping[str, Any]) -> Sample:
+def read_sample(data: Any, target: Any, options: Mapping[str, Any]) -> Tabulator:
     for name in options:
         if name not in _OPTIONS:
             raise InputError(f"This probe has no option {name!r}. All probes take {', '.join(_OPTIONS)}.")
     threads = available_threads()
-    encoded = prepare(data, target, missing="level", threads=threads, **options)
-    return Sample(encoded, drop_missing=False, threads=threads)
+    table, response, _ = prepare(data, target, missing="level", threads=threads, **options)
+    return Tabulator(table, response, threads)
 
 
-def read_pairs(data: Any, target: Any, pairs: Any, options: Mapping[str, Any]) -> tuple[Sample, Integers]:
+def read_pairs(data: Any, target: Any, pairs: Any, options: Mapping[str, Any]) -> tuple[Tabulator, Integers]:
     sample = read_sample(data, target, options)
     if pairs is None:
         return sample, _all_pairs(sample)
     return sample, np.array(chosen_groups(sample, pairs, "pairs", 2), np.int64)
 
 
-def _all_pairs(sample: Sample) -> Integers:
+def _all_pairs(sample: Tabulator) -> Integers:
     columns = len(sample.names)
     if columns < 2:
         raise InputError(f"Only column {sample.names[0]!r} can be analyzed. Give a table with two or more.")
@@ -45,7 +45,7 @@ def _all_pairs(sample: Sample) -> Integers:
     return np.column_stack(np.triu_indices(columns, 1)).astype(np.int64)
 
 
-def chosen_groups(sample: Sample, groups: Any, option: str, largest: int) -> list[tuple[int, ...]]:
+def chosen_groups(sample: Tabulator, groups: Any, option: str, largest: int) -> list[tuple[int, ...]]:
     """Each group once, with its columns in the input's order."""
     if groups is None:
         return [tuple(pair) for pair in _all_pairs(sample).tolist()]
@@ -68,14 +68,14 @@ def chosen_groups(sample: Sample, groups: Any, option: str, largest: int) -> lis
     return sorted(chosen)
 
 
-def different_columns(sample: Sample, *names: Any) -> list[int]:
+def different_columns(sample: Tabulator, *names: Any) -> list[int]:
     columns = [sample.position(name) for name in names]
     if len(set(columns)) < len(columns):
         raise InputError(f"The columns {names!r} repeat a name. Give different ones.")
     return columns
 
 
-def pair_frame(sample: Sample, pairs: Integers, **columns: Any) -> pd.DataFrame:
+def pair_frame(sample: Tabulator, pairs: Integers, **columns: Any) -> pd.DataFrame:
     """Highest `score` first, where there is one. Scores that differ by rounding alone tie, and go by name."""
     frame = pd.DataFrame({"a": sample.names[pairs[:, 0]], "b": sample.names[pairs[:, 1]], **columns})
     ranks = np.sort(sample.name_rank[pairs], axis=1)

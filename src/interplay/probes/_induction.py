@@ -10,7 +10,7 @@ from interplay._arrays import Floats, Integers
 from interplay._errors import InputError
 from interplay._models.naive_bayes import checked_m
 from interplay._models.reduction import Cells, context_counts, min_complexity_groups, min_error_groups
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 from interplay.probes._arguments import pair_frame, read_pairs
 from interplay.probes._rows import Rows
 
@@ -76,7 +76,7 @@ def merged_by_complexity(counts: Floats) -> Integers:
     return min_complexity_groups(counts[:, None]).groups
 
 
-def _in_context(sample: Sample, pairs: Integers, myopic: bool) -> Iterator[Cells]:
+def _in_context(sample: Tabulator, pairs: Integers, myopic: bool) -> Iterator[Cells]:
     rows = Rows.of(sample)
     for pair in pairs.tolist():
         values = rows.joined(pair)

@@ -10,7 +10,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from interplay._arrays import Floats, Integers
 from interplay._models.naive_bayes import checked_m
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 from interplay._stats.information import A, B, Counted, Y
 from interplay._stats.tables import Tables
 from interplay._stats.tails import log_chi_square_tail, p_values
@@ -110,7 +110,9 @@ def gain_by_trigger(data: Any, target: Any, a: str, b: str, *, trigger: str, **o
     sample = read_sample(data, target, options)
     columns = different_columns(sample, trigger, a, b)
     strata = Counted(Tables.of(*sample.counted(np.array([columns])).tables.table(0)))
-    return pd.DataFrame({"level": sample.encoded.labels(columns[0]), "rows": strata.totals, **_parts(strata)})
+    return pd.DataFrame(
+        {"level": sample.table.schema.labels(columns[0]), "rows": strata.totals, **_parts(strata)}
+    )
 
 
 def gain_by_value(data: Any, target: Any, a: str, b: str, **options: Any) -> pd.DataFrame:
@@ -135,7 +137,7 @@ def gain_by_value(data: Any, target: Any, a: str, b: str, **options: Any) -> pd.
     only_a, only_b = both.sum(axis=1, keepdims=True) - both, both.sum(axis=0, keepdims=True) - both
     neither = (both.sum(axis=(0, 1)) - both - only_a - only_b).clip(min=0)
     dummies = np.stack([both, only_a, only_b, neither], axis=2).reshape(-1, 2, 2, sample.classes)
-    levels = pd.MultiIndex.from_product([sample.encoded.labels(column) for column in columns])
+    levels = pd.MultiIndex.from_product([sample.table.schema.labels(column) for column in columns])
     frame = levels.to_frame(index=False, name=["a_level", "b_level"])
     return frame.assign(rows=both.sum(axis=2).ravel(), **_parts(Counted(Tables.of(*dummies))))
 
@@ -148,11 +150,11 @@ def _parts(counted: Counted) -> dict[str, Floats]:
     }
 
 
-def _chunks(sample: Sample, pairs: Integers) -> Iterator[Counted]:
+def _chunks(sample: Tabulator, pairs: Integers) -> Iterator[Counted]:
     return (sample.counted(pairs[chunk]) for chunk in sample.in_chunks(pairs))
 
 
-def _tables(sample: Sample, pairs: Integers) -> Iterator[Floats]:
+def _tables(sample: Tabulator, pairs: Integers) -> Iterator[Floats]:
     return (counted.tables.table(at) for counted in _chunks(sample, pairs) for at in range(len(counted)))
 
 

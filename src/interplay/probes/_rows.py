@@ -8,7 +8,7 @@ import numpy as np
 from interplay._arrays import Codes, Floats, Integers
 from interplay._engine.counter import Counter
 from interplay._errors import InputError
-from interplay._scan.sample import Sample
+from interplay._scan.tabulator import Tabulator
 
 _MOST_HELD_CELLS = 1 << 28
 _MOST_TABLE_CELLS = 1 << 24
@@ -23,19 +23,20 @@ class Rows(NamedTuple):
     classes: int
 
     @classmethod
-    def of(cls, sample: Sample) -> "Rows":
+    def of(cls, sample: Tabulator) -> "Rows":
         rows, columns = sample.counter.size, len(sample.names)
         if rows * columns > _MOST_HELD_CELLS:
             raise InputError(
                 f"This probe holds the table in memory, and {rows:,} rows of {columns:,} columns pass its "
                 f"limit of {_MOST_HELD_CELLS:,} cells. Give a sample of the rows, or ignore some columns."
             )
-        codes, labels, weights = zip(*sample.encoded.batches, strict=True)
+        response = sample.response
+        assert response.classes is not None
         return cls(
-            sample.encoded.names,
-            np.concatenate(codes, axis=1),
-            np.concatenate(labels),
-            np.ones(rows) if weights[0] is None else np.concatenate(weights),
+            sample.table.schema.names,
+            sample.table.codes(),
+            response.classes[:],
+            np.ones(rows) if response.weights is None else response.weights[:],
             sample.classes,
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from interplay._arrays import Codes, Floats, Integers
 from interplay._data.coders import NumericCoder
 from interplay._data.naming import interval_names, spell_value, unused_name
-from interplay._models.features import Features
+from interplay._data.table import Schema
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Term:
             self.rows.transpose(axes),
         )
 
-    def name(self, features: Features) -> str:
+    def name(self, features: Schema) -> str:
         return " \N{MULTIPLICATION SIGN} ".join(features.names[column] for column in self.columns)
 
-    def labels(self, features: Features) -> list[list[str]]:
+    def labels(self, features: Schema) -> list[list[str]]:
         """The names of the groups along each axis."""
         return [_group_labels(features, *axis) for axis in zip(self.columns, self.groups, strict=True)]
 
@@ -74,7 +74,7 @@ class Term:
         )
 
 
-def _group_labels(features: Features, column: int, groups: Integers) -> list[str]:
+def _group_labels(features: Schema, column: int, groups: Integers) -> list[str]:
     coder, levels = features.coders[column], features.labels(column)
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     labels = [

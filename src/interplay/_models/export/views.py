@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from interplay._arrays import Floats, Integers
 from interplay._data.coders import NominalCoder, NumericCoder
 from interplay._data.naming import spell_value
+from interplay._data.table import Schema
 from interplay._models.additive.offsets import Offset
 from interplay._models.additive.terms import Term
-from interplay._models.features import Features
 from interplay._render.views import ModelView, TermView
 from interplay._stats.families import Family
 
 
 class Parts(NamedTuple):
-    features: Features
+    features: Schema
     family: Family
     intercept: Floats  # (outputs,)
     terms: Sequence[Term]

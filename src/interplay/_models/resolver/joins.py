@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from interplay._arrays import Codes, Floats, Integers
+from interplay._data.table import Schema
 from interplay._errors import InputError
-from interplay._models.features import Features
 from interplay._models.naive_bayes import evidence
 
 MOST_CELLS = 1 << 20  # in the table of two parts and the class
@@ -129,7 +129,7 @@ def column_names(recipes: Sequence[Recipe], names: Sequence[str]) -> list[str]:
     return [names[recipe] if isinstance(recipe, int) else next(joined) for recipe in recipes]
 
 
-def level_names(recipe: Recipe, features: Features) -> list[str]:
+def level_names(recipe: Recipe, features: Schema) -> list[str]:
     """A merged level is named after one of its common combinations, and says how many more it holds."""
     if isinstance(recipe, int):
         return features.labels(recipe)
@@ -139,7 +139,7 @@ def level_names(recipe: Recipe, features: Features) -> list[str]:
     )
 
 
-def _examples(recipe: Recipe, features: Features) -> list[tuple[dict[str, str], int]]:
+def _examples(recipe: Recipe, features: Schema) -> list[tuple[dict[str, str], int]]:
     if isinstance(recipe, int):
         return [({features.names[recipe]: label}, 1) for label in features.labels(recipe)]
     left, right, join = _examples(recipe[0], features), _examples(recipe[1], features), recipe[2]

@@ -1,0 +1,313 @@
+"""The first step of every entry point: choose the rows that count, and read their response."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from interplay._arrays import Flags, Floats
+from interplay._data import predictions
+from interplay._data.coders import NumericCoder
+from interplay._data.fitting import Fitted
+from interplay._data.reading import doubts, gap_word_notice, gap_words
+from interplay._data.response import KeptRows, Response, Weighting
+from interplay._data.roles import AMOUNTS, Roles, among, amounts, gather, with_spans
+from interplay._data.rules import Rules, TableRules
+from interplay._data.streamed_cells import Batches
+from interplay._data.table import ByRows, Notice, extremes, spans_of
+from interplay._data.target import fit_target
+from interplay._errors import InputError
+from interplay._io.columns import Column, Labels
+from interplay._io.tables import RawTable
+from interplay._io.text import as_numbers
+from interplay._stats.families import FAMILIES, Family, family_named
+
+_Cells: TypeAlias = Mapping[str, Sequence[Batches]]  # by role
+
+LEAST_CLUSTERS = 10
+# Tests multiply the squares of values by those of frequencies, which must neither overflow nor vanish.
+_LARGEST_VALUE, _LARGEST_FREQUENCY, _LIGHTEST_WEIGHT = 1e50, 1e30, 1e-100
+_LARGEST_OFFSET = 100  # on the log or the logit scale
+_WIDEST_LOG_OFFSETS = 30  # One row's mean would be 1e13 times another's.
+
+
+def checked_family(family: Any, power: Any) -> Family | None:
+    """None stands for "auto"."""
+    if family is not None and not (isinstance(family, str) and family == "auto"):
+        return family_named(family, power)
+    if power is not None:
+        raise InputError("power is for the tweedie family. Name that family, or leave power out.")
+    return None
+
+
+def read_response(
+    raw: RawTable, roles: Roles, rules: TableRules, family: Family | None = None, *, cut: bool = False
+) -> Response:
+    """Without a `family`, one is chosen. With `cut`, a numeric target gets classes beside its values."""
+    (label,) = roles["target"]
+    own = rules.named.get(-1 if label.position is None else label.position, Rules())
+    reading = {"target": own, "cluster_by": Rules()}
+    cells = {
+        role: [one.batches(raw, reading.get(role, AMOUNTS)) for one in columns]
+        for role, columns in roles.items()
+        if role != "covariates"
+    }
+    (target,), family_given = cells["target"], family is not None
+    if "exposure" in cells:
+        family = _with_exposure(family, target.sample)
+    rows, notices = _choose_rows(raw, cells)
+    counting = among(target, rows.kept)
+    predicted = None
+    if "prediction" in cells:
+        predicted = predictions.read(raw, cells["prediction"], target.sample, rows.kept)
+        family = family or predictions.guessed_family(rows.summaries(counting), predicted)
+
+    fitted = None
+    if family is None or family.has_classes:
+        all_nominal = family is not None or rules.default.type == "nominal"
+        fitted = fit_target(label.name, rows.summaries(counting), own, all_nominal=all_nominal)
+        family = _family_of(label.name, fitted, own, family)
+    values = None if family.has_classes else _values(raw, target, rows.kept, own, family)
+    if values is not None and not cut:
+        fitted = None
+    elif fitted is None:
+        own = replace(own, type="numeric") if isinstance(target.sample, Labels) else own
+        fitted = fit_target(label.name, rows.summaries(counting), own)
+    if fitted is not None:
+        classes = gather(raw, map(fitted.coder.encode, counting.each()), np.uint16)
+        rows = replace(rows, classes=classes, labels=fitted.coder.labels())
+
+    response = Response(
+        **vars(rows),
+        name=label.name,
+        family=family,
+        family_given=family_given,
+        values=values,
+        coder=None if fitted is None else fitted.coder,
+        event=int(list(rows.labels) != ["case", "control"]),
+        notices=notices + ([] if fitted is None else fitted.notices),
+    )
+    if predicted is not None:
+        response = predictions.attached(raw, response, predicted, [one.name for one in roles["prediction"]])
+        if response.values is not None:
+            _check_size("prediction", predicted, _LARGEST_VALUE, least=0)
+    if "offset" in cells or "exposure" in cells:
+        response = replace(response, offset=_offset(raw, cells, response))
+    if "cluster_by" in cells:
+        clusters, count = _clusters(raw, cells["cluster_by"][0], rows.kept)
+        response = replace(response, clusters=clusters, cluster_count=count)
+    return response
+
+
+def _with_exposure(family: Family | None, target: Column) -> Family:
+    if family is None and isinstance(target, Labels):
+        raise InputError(
+            f"An exposure multiplies a count or an amount, but the target {target.name!r} is text. Convert "
+            "it to numbers, or give an offset on the logit scale."
+        )
+    if family is not None and not family.takes_exposure:
+        raise InputError(
+            f"An exposure needs the poisson, gamma or tweedie family, not {family.name}. Give an offset."
+        )
+    return family or FAMILIES["poisson"]
+
+
+def _choose_rows(raw: RawTable, cells: _Cells) -> tuple[KeptRows, list[Notice]]:
+    """Keep the rows that have a target, any prediction, and some weight and exposure."""
+    (target,), spans = cells["target"], spans_of(raw.rows)
+    name = target.sample.name
+    weighting: Weighting = "frequency" if "frequency" in cells else "weight" if "weight" in cells else "none"
+    weights = (
+        None if weighting == "none" else gather(raw, amounts(cells[weighting][0], weighting), np.float64)
+    )
+    if weights is not None and weighting == "frequency":
+        _check_size(
+            "frequency", weights, _LARGEST_FREQUENCY, remedy="Give counts of rows, or give it as a weight."
+        )
+
+    def flagged(test: Callable[[Column], Flags], *columns: Batches) -> ByRows:
+        batches = zip(*(column.each() for column in columns), strict=True)
+        return gather(raw, (np.logical_or.reduce([*map(test, batch)]) for batch in batches), np.bool_)
+
+    def weighs(span: slice) -> Flags:
+        return np.ones(span.stop - span.start, np.bool_) if weights is None else weights[span] > 0
+
+    def counted(flags: ByRows) -> float:
+        amount = weights.__getitem__ if weights is not None and weighting == "frequency" else weighs
+        return sum(float(amount(span)[flags[span]].sum()) for span in spans)
+
+    lacking = flagged(lambda column: column.is_missing(), target, *cells.get("prediction", ()))
+    if all(lacking[span].all() for span in spans):
+        if "prediction" in cells:
+            raise InputError(f"No row has both a prediction and a value of {name!r}. Give rows with both.")
+        raise InputError(f"The target {name!r} is missing in every row. Choose another target.")
+    kept = gather(raw, (weighs(span) & ~lacking[span] for span in spans), np.bool_)
+    if not any(kept[span].any() for span in spans):
+        raise InputError(f"Every row with a target has a {weighting} of zero. Give some rows a positive one.")
+    messages = []
+    if dropped := counted(lacking):
+        if "prediction" in cells:
+            messages.append(f"Rows dropped for lack of a prediction or a value of {name!r}: {dropped:,.15g}.")
+        else:
+            messages.append(f"{_rows_were(dropped)} dropped for lack of a value of {name!r}.")
+    if "exposure" in cells:
+        idle = gather(raw, _idle_rows(target, cells["exposure"][0], kept), np.bool_)
+        kept = gather(raw, (kept[span] & ~idle[span] for span in spans), np.bool_)
+        if dropped := counted(idle):
+            messages.append(f"{_rows_were(dropped)} dropped for having zero exposure and zero {name!r}.")
+
+    count = sum(int(np.count_nonzero(kept[span])) for span in spans)
+    if not count:
+        raise InputError("Every row with a target has an exposure of zero. Give some rows a positive one.")
+    if weights is not None:
+        weights = gather(raw, (weights[span][kept[span]] for span in spans), np.float64)
+    if weights is not None and weighting == "weight":  # They get squared, which must not overflow.
+        heaviest = extremes(weights)[1]
+        scaled = (np.maximum(weights[span] / heaviest, _LIGHTEST_WEIGHT) for span in spans_of(count))
+        weights = gather(raw, scaled, np.float64)
+    notices = [Notice("dropped", (name,), message) for message in messages]
+    others = [one for role, own in cells.items() if role not in ("target", "cluster_by") for one in own]
+    notices += [notice for one in (*others, target) for notice in doubts(one.sample)]
+    texts = (target, *cells.get("cluster_by", ()))
+    notices += gap_word_notice({one.sample.name: gap_words(one.sample) for one in texts})
+    flags = None if count == raw.rows else kept
+    return KeptRows(rows=count, kept=flags, weights=weights, weighting=weighting), notices
+
+
+def _rows_were(count: float) -> str:
+    return "1 row was" if count == 1 else f"{count:,.15g} rows were"
+
+
+def _idle_rows(target: Batches, exposure: Batches, kept: ByRows) -> Iterator[Flags]:
+    """Flag the rows in which nothing could happen, and refuse one in which something did."""
+    for (own, span), exposed in zip(with_spans(target.each()), exposure.each(), strict=True):
+        idle, values = kept[span] & (as_numbers(exposed) == 0), as_numbers(own)
+        if (eventful := idle & (values > 0)).any():
+            at = int(eventful.argmax())
+            raise InputError(
+                f"Row {span.start + at + 1:,} has an exposure of zero, yet its {own.name!r} is "
+                f"{values[at]:g}. Correct its exposure, or drop the row."
+            )
+        yield idle & (values == 0)
+
+
+def _family_of(name: str, fitted: Fitted, rules: Rules, wanted: Family | None) -> Family:
+    """The family that the target's classes call for. `wanted` is one with classes, or None."""
+    coder = fitted.coder
+    is_numeric = isinstance(coder, NumericCoder)
+    is_cut = isinstance(coder, NumericCoder) and coder.binned
+    if wanted is None:
+        if is_numeric and (is_cut or coder.levels > 2) and not rules.special:
+            return FAMILIES["gaussian"]
+    elif is_cut and not isinstance(rules.bins, tuple):
+        raise InputError(
+            f"The {wanted.name} family needs classes, but the target {name!r} is a number with many values. "
+            "Choose a family for numbers, or give the target's cut points in bins."
+        )
+    elif wanted.name == "binomial" and coder.levels > 2:
+        raise InputError(
+            f"The binomial family needs two classes, but the target {name!r} has {coder.levels:,}. "
+            "Choose another family or target."
+        )
+    return FAMILIES["binomial" if coder.levels == 2 else "multinomial"]
+
+
+def _values(raw: RawTable, target: Batches, kept: ByRows | None, rules: Rules, family: Family) -> ByRows:
+    name = target.sample.name
+    if rules.special:
+        raise InputError(
+            f"The target {name!r} has special values, but the {family.name} family takes each value as a "
+            "number. Make those cells missing."
+        )
+    values = gather(raw, amounts(target, f"{family.name} target", kept), np.float64)
+    low, high = extremes(values)
+    if low == high:
+        raise InputError(f"The target {name!r} is {low:g} in every row. Choose one that varies.")
+    _check_size(f"target {name!r}", values, _LARGEST_VALUE)
+    return values
+
+
+def _check_size(
+    what: str,
+    values: ByRows,
+    most: float,
+    least: float | None = None,
+    remedy: str = "Correct that value, or change its unit.",
+) -> None:
+    largest = max(map(abs, extremes(values)))
+    if largest > most or 0 < largest < (1 / most if least is None else least):
+        size = "large" if largest > most else "small"
+        raise InputError(f"The {what} reaches {largest:.3g}, which is too {size} to compute with. {remedy}")
+
+
+def _offset(raw: RawTable, cells: _Cells, response: Response) -> ByRows:
+    def read(role: str) -> Iterator[Floats]:
+        columns = (amounts(one, role, response.kept) for one in cells[role])
+        return map(np.column_stack, zip(*columns, strict=True))
+
+    if "offset" not in cells:
+        return gather(raw, map(np.log, read("exposure")), np.float64, 1)
+    if len(cells["offset"]) != response.outputs:
+        wanted = "one" if response.outputs == 1 else f"one for each of the {response.outputs} classes"
+        raise InputError(
+            f"The {response.family.name} family needs {wanted} as its offset in each row, but "
+            f"{len(cells['offset'])} were given. Give that many columns."
+        )
+    offset = gather(raw, read("offset"), np.float64, response.outputs)
+    check_offset(offset, response.family)
+    if "exposure" not in cells:
+        return offset
+    exposure = gather(raw, read("exposure"), np.float64, 1)
+    return gather(
+        raw, (offset[span] + np.log(exposure[span]) for span in spans_of(len(offset))), np.float64, 1
+    )
+
+
+def check_offset(offset: ByRows, family: Family) -> None:
+    """Refuse an offset that cannot be on the scale of the family's link."""
+    _check_size("offset", offset, _LARGEST_VALUE, least=0)
+    low, high = extremes(offset)
+    is_wide = family.scale == "log" and high - low > _WIDEST_LOG_OFFSETS
+    if family.scale != "identity" and (is_wide or max(-low, high) > _LARGEST_OFFSET):
+        remedy = (
+            "If it multiplies the mean, give it as exposure."
+            if family.takes_exposure
+            else "Give log-odds. If it is a time at risk, give it as exposure, with the poisson family."
+        )
+        raise InputError(
+            f"The offset runs from {low:.4g} to {high:.4g}, but the {family.name} family adds it on the "
+            f"{family.scale} scale. {remedy}"
+        )
+
+
+def _clusters(raw: RawTable, cells: Batches, kept: ByRows | None) -> tuple[ByRows, int]:
+    """Number the clusters in the order of their keys, so that the order of rows decides nothing."""
+    name = cells.sample.name
+
+    def keys() -> Iterator[NDArray[Any]]:
+        for column, span in with_spans(cells.each()):
+            counts = slice(None) if kept is None else kept[span]
+            if (gaps := column.is_missing() & (kept is None or kept[span])).any():
+                raise InputError(
+                    f"The cluster of row {span.start + gaps.argmax() + 1:,} in {name!r} is missing. Give "
+                    "each row one, or drop the row."
+                )
+            own = column.take(counts)
+            # A hash of text takes 8 bytes, however long the text is.
+            yield pd.util.hash_array(own.levels)[own.index] if isinstance(own, Labels) else own.values
+
+    found: list[NDArray[Any]] = []
+    for own in keys():
+        found.append(np.unique(own))
+        if sum(map(len, found)) > 2 * len(found[0]):
+            found = [np.unique(np.concatenate(found))]
+    distinct = np.unique(np.concatenate(found))
+    if len(distinct) < LEAST_CLUSTERS:
+        raise InputError(
+            f"{name!r} has {len(distinct)} clusters, and the tests need at least {LEAST_CLUSTERS}. Give so "
+            "few groups as covariates instead."
+        )
+    return gather(raw, (np.searchsorted(distinct, own) for own in keys()), np.int64), len(distinct)

@@ -1,0 +1,77 @@
+"""What is to be explained, and in which rows: the target with its family, weights, offset and clusters."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from interplay._arrays import Floats
+from interplay._data.coders import Coder
+from interplay._data.roles import with_spans
+from interplay._data.streamed_cells import Batches
+from interplay._data.summary import Summary, Weights, summarize
+from interplay._data.table import ALL_ROWS, ByRows, Notice, spans_of
+from interplay._io.columns import Column
+from interplay._stats.families import Family
+
+Weighting: TypeAlias = Literal["none", "frequency", "weight"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class KeptRows:
+    """The rows that count: all that encoding needs of a response, and all there is without a target."""
+
+    rows: int
+    kept: ByRows | None = None  # a flag for each row of the input; None: all. All else is of these rows only.
+    weights: ByRows | None = None  # above zero: frequencies as given, sampling weights scaled to at most 1
+    weighting: Weighting = "none"
+    classes: ByRows | None = None  # uint16 places in `labels`, all of which occur
+    labels: Sequence[str] = ()
+
+    @property
+    def count(self) -> int | float:
+        """The rows that these stand for: frequencies count, and sampling weights do not."""
+        if self.weights is None or self.weighting == "weight":
+            return self.rows
+        count = float(sum(self.weights[span].sum() for span in spans_of(self.rows)))
+        return int(count) if count.is_integer() else count
+
+    def summary(self, column: Column, span: slice = ALL_ROWS, *, by_class: bool = False) -> Summary:
+        weights = None if self.weights is None else Weights(self.weights[span], self.weighting == "weight")
+        classes = self.classes[span] if by_class and self.classes is not None else None
+        return summarize(column, weights, classes, len(self.labels))
+
+    def summaries(self, cells: Batches, *, by_class: bool = False) -> Callable[[], Iterator[Summary]]:
+        return lambda: (
+            self.summary(own, span, by_class=by_class) for own, span in with_spans(cells.each()) if len(own)
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Response(KeptRows):
+    """A family without classes has `values`. It has `classes` too only where the gain needs them."""
+
+    name: str
+    family: Family
+    family_given: bool = False
+    values: ByRows | None = None  # float64
+    coder: Coder | None = None  # of the classes
+    event: int = 1  # binomial: the place in `labels` of the class whose odds are modelled
+    offset: ByRows | None = None  # (rows, outputs), with the logarithm of any exposure
+    prediction: ByRows | None = None  # (rows, outputs): the means by the user's own model
+    clusters: ByRows | None = None  # numbered from 0
+    cluster_count: int = 0
+    notices: Sequence[Notice] = ()
+
+    @property
+    def outputs(self) -> int:
+        return len(self.labels) if self.family.name == "multinomial" else 1
+
+    def actual(self, span: slice = ALL_ROWS) -> Floats:
+        """The target as its family takes it, (rows, outputs): for classes, an indicator of each."""
+        if self.values is not None:
+            return self.values[span][:, None]
+        assert self.classes is not None
+        modelled = [self.event] if self.outputs == 1 else np.arange(self.outputs)
+        return np.asarray(self.classes[span][:, None] == modelled, np.float64)

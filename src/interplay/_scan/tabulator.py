@@ -1,0 +1,154 @@
+"""Count the contingency tables of a table's columns by the classes of its response."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from interplay._arrays import Codes, Flags, Floats, Integers
+from interplay._data.fine import grouped
+from interplay._data.response import KeptRows, Response
+from interplay._data.table import Table
+from interplay._engine.batch import Rows
+from interplay._engine.cluster import Cluster
+from interplay._engine.cluster_counter import ClusterCounter
+from interplay._engine.counter import Counter
+from interplay._engine.plan import Plan
+from interplay._scan.crosstabs import Crosstab
+from interplay._stats.information import Counted
+from interplay._stats.tables import Tables
+
+FINER = 6
+_CELLS_AT_ONCE = 1 << 21
+_NO_COLUMNS = np.empty((1, 0), np.int64)
+
+
+def plan_of(table: Table, classes: int, order: int, involving: Iterable[str] | None) -> Plan:
+    schema, involved = table.schema, None
+    if involving is not None:
+        involved = np.isin(np.arange(len(schema.names)), [table.position(name) for name in involving])
+    return Plan(
+        schema.levels, classes, order=order, rank=schema.name_rank, dropped=table.dropped, involved=involved
+    )
+
+
+@dataclass(frozen=True)
+class _Batches(Sequence[Rows]):
+    """Loads each batch of rows when it is asked for."""
+
+    table: Table
+    response: Response
+
+    def __len__(self) -> int:
+        return len(self.table.spans)
+
+    def __getitem__(self, index: Any) -> Any:
+        span = self.table.spans[index]
+        return _labelled(self.table.codes(span), self.response, span)
+
+
+def _labelled(codes: Codes, rows: KeptRows, span: slice) -> Rows:
+    assert rows.classes is not None
+    return codes, rows.classes[span], None if rows.weights is None else rows.weights[span]
+
+
+class Tabulator:
+    def __init__(
+        self, table: Table, response: Response, threads: int = 1, cluster: Cluster | None = None
+    ) -> None:
+        self.table, self.response, self.threads = table, response, threads
+        self.names = np.array(table.schema.names, object)
+        self.levels, self.name_rank, self.dropped = table.schema.levels, table.schema.name_rank, table.dropped
+        self.classes = len(response.labels)
+        self.rows = response.count
+        self.weighted = response.weighting == "weight"
+        batches = _Batches(table, response)
+        counting = list(batches) if len(batches) == 1 else batches, self.levels, self.classes, threads
+        self.counter = (
+            ClusterCounter(*counting, cluster, self.plan(2, None).columns) if cluster else Counter(*counting)
+        )
+        if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
+            sums = [self._counter(power).tables(_NO_COLUMNS).cells.sum() for power in (1, 2)]
+            self.counter = self.counter.weighing(float(sums[0] / sums[1]), 1)
+        self.class_totals: Floats = self.counter.tables(_NO_COLUMNS).cells
+
+    def _counter(self, power: int) -> Counter:
+        return self.counter.weighing(self.counter.scale, power)
+
+    def position(self, name: object) -> int:
+        return self.table.position(name)
+
+    def plan(self, order: int, involving: Iterable[str] | None) -> Plan:
+        return plan_of(self.table, self.classes, order, involving)
+
+    def counted(self, tuples: Integers, tables: Tables | None = None) -> Counted:
+        """The tables of tuples of columns, counted now unless the scan has them."""
+        tables = self.counter.tables(tuples) if tables is None else tables
+        squares = self._counter(2).tables(tuples) if self.weighted else None
+        return _without_gaps(tables, squares, self.dropped[tuples])
+
+    def rows_counted(self, tuples: Integers, counted: Counted) -> Floats:
+        """The rows behind tables, which under sampling weights are not their totals."""
+        if not self.weighted:
+            return counted.totals
+        if not self.dropped[tuples].any():
+            return np.full(len(tuples), float(self.counter.size))
+        return _without_gaps(self._counter(0).tables(tuples), None, self.dropped[tuples]).totals
+
+    def finely_counted(self, tuples: Integers) -> Counted:
+        """Tables with two axes for each column: its level, and which of up to `FINER` parts of that level."""
+        columns, inverse = np.unique(tuples, return_inverse=True)
+        parts, nested = np.ones(len(columns), np.int64), {}
+        for index, column in enumerate(columns.tolist()):
+            if self.table.binned[column] and (fine := self.table.fine(column)) is not None:
+                part = grouped(fine, FINER)
+                parts[index] = part.max() + 1
+                nested[column] = fine.codes, (fine.parents * parts[index] + part).astype(np.uint16)
+        members = inverse.reshape(tuples.shape)
+        shapes = np.stack([self.levels[tuples], parts[members]], axis=2).reshape(len(tuples), -1)
+        shapes = np.column_stack([shapes, np.full(len(tuples), self.classes)])
+        totals = [Tables.zeros(shapes) for _ in range(1 + self.weighted)]
+        for span in self.table.spans:
+            codes = np.empty((len(columns), span.stop - span.start), np.uint16)
+            for line, column in zip(codes, columns.tolist(), strict=True):
+                own = nested.get(column)
+                line[:] = self.table.column(column, span) if own is None else own[1][own[0][span]]
+            batch = _labelled(codes, self.response, span)
+            counter = Counter([batch], self.levels[columns] * parts, self.classes, self.threads)
+            for power, total in enumerate(totals, 1):
+                np.add(total.cells, counter.weighing(1, power).tables(members).cells, out=total.cells)
+
+        dropped = np.stack([self.dropped[tuples], np.zeros(tuples.shape, np.bool_)], axis=2)
+        return _without_gaps(
+            totals[0], totals[1] if self.weighted else None, dropped.reshape(len(tuples), -1)
+        )
+
+    def crosstabs(self, tuples: Sequence[Sequence[str]]) -> list[Crosstab]:
+        """Count named tuples of one length, all in a single pass over the rows."""
+        if not tuples:
+            return []
+        positions = np.array([[self.position(name) for name in names] for names in tuples])
+        kept = self.levels - self.dropped
+        labels = {at: self.table.schema.labels(at)[: kept[at]] for at in np.unique(positions).tolist()}
+        tables = self.counter.tables(positions)
+        return [
+            Crosstab(
+                tuple(self.names[columns]),
+                tuple(labels[column] for column in columns),
+                tables.table(index)[tuple(slice(kept[column]) for column in columns)],
+            )
+            for index, columns in enumerate(positions.tolist())
+        ]
+
+    def in_chunks(self, tuples: Integers, cost: int = 1) -> list[Integers]:
+        """Split the tuples' indices so that `cost` times the tables of each part fit in memory."""
+        cells = np.cumsum(self.levels[tuples].prod(axis=1) * self.classes * cost)
+        return np.split(np.arange(len(tuples)), np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
+
+
+def _without_gaps(tables: Tables, squares: Tables | None, dropped: Flags) -> Counted:
+    tables.empty_last_levels(dropped)
+    if squares is not None:
+        squares.empty_last_levels(dropped)
+    return Counted(tables, squares)
