@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+import interplay
 from interplay import InputError, datasets, evaluation
 
 DOMAIN = datasets.artificial(300)
@@ -130,3 +131,32 @@ def test_the_spread_of_a_share_is_binomial(model):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+ROWS = pd.DataFrame({"a": [0, 1, 1, 0] * 5, "y": [0, 1, 1, 1] * 5, "weight": range(1, 21)})
+CHANCES = pd.DataFrame({0: 0.75 - ROWS["a"] / 2, 1: 0.25 + ROWS["a"] / 2})
+BAYES = {"bayes": interplay.NaiveBayesClassifier()}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y, w: evaluation.compare(BAYES, ROWS[["a"]], y, cv=2, sample_weight=w),
+        lambda y, w: evaluation.learning_curve(BAYES, ROWS[["a"]], y, cv=2, shares=[1], sample_weight=w),
+        lambda y, w: evaluation.prediction_spread(
+            BAYES["bayes"], ROWS[["a"]], y, ROWS[["a"]], resamples=2, sample_weight=w
+        ),
+        lambda y, w: evaluation.scorer("kl")(BAYES["bayes"].fit(ROWS[["a"]], ROWS["y"]), ROWS[["a"]], y, w),
+        lambda y, w: evaluation.kl_score(y, CHANCES, sample_weight=w),
+        lambda y, w: evaluation.error_rate(y, CHANCES, sample_weight=w),
+        lambda y, w: evaluation.information_score(y, CHANCES, sample_weight=w),
+        lambda y, w: evaluation.regret(y, CHANCES, [[0, 1], [1, 0]], sample_weight=w),
+        lambda y, w: interplay.probes.interaction_gain(ROWS[["a"]].assign(b=[0, 1] * 10), y, frequency=w),
+    ],
+)
+def test_a_series_with_the_rows_in_another_order_is_refused(call):
+    y, weights = ROWS["y"], ROWS["weight"]
+    call(y, weights)
+    for given in [(y.sort_values(), None), (y, weights[::-1])]:
+        with pytest.raises(InputError, match="in another order"):
+            call(*given)

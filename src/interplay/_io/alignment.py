@@ -10,15 +10,21 @@ from interplay._io.tables import PandasTable, RawTable
 
 
 def lined_up(table: RawTable, given: Any, role: str) -> Any:
-    if isinstance(given, pd.Series):
-        if isinstance(table, GenotypeTable):
-            return _by_person(table, given, role)
-        if isinstance(table, PandasTable) and _is_reordered(given.index, table.index):
-            raise InputError(
-                f"The {role} has the index of the table, in another order. To match rows by label, give "
-                "values.loc[table.index]. To match them by position, give values.to_numpy()."
-            )
+    if isinstance(table, GenotypeTable) and isinstance(given, pd.Series):
+        return _by_person(table, given, role)
+    if isinstance(table, PandasTable):
+        require_same_order(table, given, role)
     return given
+
+
+def require_same_order(rows: Any, given: Any, role: str, beside: str = "table") -> None:
+    """Refuse values whose pandas index is that of the `rows` that they go with, in another order."""
+    own, other = (getattr(one, "index", None) for one in (rows, given))
+    if isinstance(own, pd.Index) and isinstance(other, pd.Index) and _is_reordered(other, own):
+        raise InputError(
+            f"The {role} has the index of the {beside}, in another order. To match rows by label, give "
+            f"values.loc[{beside}.index]. To match them by position, give values.to_numpy()."
+        )
 
 
 def _is_reordered(given: "pd.Index[Any]", own: "pd.Index[Any]") -> bool:

@@ -1,12 +1,15 @@
 """Checks on labels, probabilities, weights and costs, and the order of their classes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from interplay._arrays import Floats, Integers
+from interplay._checks import row_weights
 from interplay._errors import InputError
+from interplay._io.alignment import require_same_order
 
 
 def read_labels(y: Any) -> "pd.Series[Any]":
@@ -47,8 +50,24 @@ def read_probabilities(probabilities: Any, classes: Any, y: Any = None) -> tuple
     return values, names
 
 
-def read_outcomes(y: Any, probabilities: Any, classes: Any) -> tuple[Integers, Floats, "pd.Index[Any]"]:
-    """Each row's true column. A class that the model never met gets a column of zeros."""
+class Outcomes(NamedTuple):
+    truth: Integers  # each row's true column
+    probabilities: Floats
+    classes: "pd.Index[Any]"
+    weights: Floats
+
+    @property
+    def of_truth(self) -> Floats:
+        return self.probabilities[np.arange(len(self.truth)), self.truth]
+
+    def mean(self, values: NDArray[Any]) -> float:
+        return float(np.average(values, weights=self.weights))
+
+
+def read_outcomes(y: Any, probabilities: Any, classes: Any, sample_weight: Any) -> Outcomes:
+    """A class that the model never met gets a column of zeros."""
+    require_same_order(y, probabilities, "table of probabilities", "y")
+    require_same_order(y if isinstance(y, pd.Series) else probabilities, sample_weight, "sample_weight", "y")
     labels = read_labels(y)
     values, names = read_probabilities(probabilities, classes, labels)
     if len(values) != len(labels):
@@ -56,7 +75,10 @@ def read_outcomes(y: Any, probabilities: Any, classes: Any) -> tuple[Integers, F
     places = {name: place for place, name in enumerate(names)}
     codes, met = pd.factorize(labels)
     truth = np.array([places.setdefault(name, len(places)) for name in met], np.int64)[codes]
-    return truth, np.pad(values, ((0, 0), (0, len(places) - len(names)))), pd.Index(list(places))
+    padded = np.pad(values, ((0, 0), (0, len(places) - len(names))))
+    return Outcomes(
+        truth, padded, pd.Index(list(places)), row_weights("sample_weight", sample_weight, len(truth))
+    )
 
 
 def read_costs(costs: Any, classes: "pd.Index[Any]") -> tuple[Floats, "pd.Index[Any]"]:

@@ -17,6 +17,7 @@ from interplay._arrays import Floats, Integers
 from interplay._checks import row_weights
 from interplay._errors import InputError
 from interplay._folds import Split, deal, require_cases
+from interplay._io.alignment import require_same_order
 from interplay._io.tables import TypedTable
 from interplay._validate.inputs import read_labels
 
@@ -30,6 +31,8 @@ def fitted_copy(model: Any, X: Any, y: Any, weights: Floats | None, **options: A
 class Sample:
     def __init__(self, X: Any, y: Any, sample_weight: Any, fit: Callable[..., Any] = fitted_copy) -> None:
         self._fit = fit
+        require_same_order(X, y, "target")
+        require_same_order(X if isinstance(X, pd.DataFrame) else y, sample_weight, "sample_weight")
         labels = read_labels(y)
         self.X, self.y = indexable(X), labels.to_numpy()
         self.codes, self.classes = pd.factorize(labels, sort=True)

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._arrays import Floats, Integers
-from interplay._checks import row_weights
 from interplay._errors import InputError
+from interplay._io.alignment import require_same_order
 from interplay._stats.information import kl_losses
 from interplay._validate.inputs import read_costs, read_outcomes, read_probabilities
 
@@ -34,8 +34,8 @@ def kl_score(y: Any, probabilities: Any, *, classes: Any = None, sample_weight: 
     >>> round(kl_score(["no", "yes"], [[0.5, 0.5], [0.5, 0.5]]), 3)
     0.693
     """
-    truth, values, _ = read_outcomes(y, probabilities, classes)
-    return _mean(kl_losses(_of_truth(values, truth)), sample_weight)
+    outcomes = read_outcomes(y, probabilities, classes, sample_weight)
+    return outcomes.mean(kl_losses(outcomes.of_truth))
 
 
 def error_rate(y: Any, probabilities: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
@@ -48,8 +48,8 @@ def error_rate(y: Any, probabilities: Any, *, classes: Any = None, sample_weight
     >>> error_rate(["no", "yes"], [[0.9, 0.1], [0.6, 0.4]])
     0.5
     """
-    truth, values, _ = read_outcomes(y, probabilities, classes)
-    return _mean(_first_least(-values) != truth, sample_weight)
+    outcomes = read_outcomes(y, probabilities, classes, sample_weight)
+    return outcomes.mean(_first_least(-outcomes.probabilities) != outcomes.truth)
 
 
 def information_score(
@@ -66,18 +66,17 @@ def information_score(
     >>> information_score(["no", "yes"], [[1, 0], [0, 1]])
     1.0
     """
-    truth, values, names = read_outcomes(y, probabilities, classes)
+    outcomes = read_outcomes(y, probabilities, classes, sample_weight)
+    names = outcomes.classes
     if prior is None:
-        counts = np.bincount(truth, row_weights("sample_weight", sample_weight, len(truth))).astype(
-            np.float64
-        )
+        counts = np.bincount(outcomes.truth, outcomes.weights).astype(np.float64)
     else:
         counts = pd.Series(prior).reindex(names, fill_value=0).to_numpy(np.float64)
         if not (counts >= 0).all() or not counts.any():
             raise InputError(f"prior is {prior!r}. Map the classes {names.tolist()[:8]} to their shares.")
     # A prior of exactly 0 or 1, as when a fold lacks a class, would make a row's score infinite.
-    p, q = (np.clip(v, 1e-12, 1 - 1e-12) for v in (_of_truth(values, truth), counts[truth] / counts.sum()))
-    return round(_mean(np.log2(np.where(p >= q, p / q, (1 - q) / (1 - p))), sample_weight), 10) + 0.0
+    p, q = (np.clip(v, 1e-12, 1 - 1e-12) for v in (outcomes.of_truth, counts[outcomes.truth] / counts.sum()))
+    return round(outcomes.mean(np.log2(np.where(p >= q, p / q, (1 - q) / (1 - p)))), 10) + 0.0
 
 
 def least_cost(probabilities: Any, costs: Any, *, classes: Any = None) -> NDArray[Any]:
@@ -114,9 +113,10 @@ def regret(
     >>> regret([0, 1], [[0.8, 0.2], [0.8, 0.2]], [[0, 10], [1, 0]])
     0.5
     """
-    truth, values, names = read_outcomes(y, probabilities, classes)
-    matrix, _ = read_costs(costs, names)
-    return _mean(matrix[_first_least(values @ matrix.T), truth] - matrix.min(axis=0)[truth], sample_weight)
+    outcomes = read_outcomes(y, probabilities, classes, sample_weight)
+    matrix, _ = read_costs(costs, outcomes.classes)
+    decisions = _first_least(outcomes.probabilities @ matrix.T)
+    return outcomes.mean((matrix - matrix.min(axis=0))[decisions, outcomes.truth])
 
 
 _SIGNED: dict[str, tuple[Any, int]] = {
@@ -136,6 +136,7 @@ class _Scorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         score, sign = _SIGNED[self.name]
+        require_same_order(X, y, "target")
         given = {"classes": estimator.classes_, "sample_weight": sample_weight, **self.options}
         return float(sign * score(y, estimator.predict_proba(X), **given))
 
@@ -164,15 +165,7 @@ def scorer(name: Literal["kl", "error_rate", "information_score", "regret"], *, 
     return _Scorer(name, {} if costs is None else {"costs": costs})
 
 
-def _of_truth(values: Floats, truth: Integers) -> Floats:
-    return values[np.arange(len(truth)), truth]
-
-
 def _first_least(values: Floats) -> Integers:
     """Rounding error must not break a tie."""
     slack = 1e-12 * np.abs(values).max(axis=1, keepdims=True)
     return np.asarray((values <= values.min(axis=1, keepdims=True) + slack).argmax(axis=1))
-
-
-def _mean(values: NDArray[Any], sample_weight: Any) -> float:
-    return float(np.average(values, weights=row_weights("sample_weight", sample_weight, len(values))))

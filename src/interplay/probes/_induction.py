@@ -11,8 +11,7 @@ from interplay._errors import InputError
 from interplay._models.naive_bayes import checked_m
 from interplay._models.reduction import Cells, context_counts, min_complexity_groups, min_error_groups
 from interplay._scan.tabulator import Tabulator
-from interplay.probes._arguments import pair_frame, read_pairs
-from interplay.probes._rows import Rows
+from interplay.probes._arguments import held_codes, pair_frame, read_pairs
 
 _MOST_VALUES = 65 * 65  # A reduction holds a number for every two values.
 
@@ -36,11 +35,11 @@ def minimal_error(
     >>> minimal_error(either, "y", frequency="n")["levels"].tolist()
     [2]
     """
-    sample, pairs = read_pairs(data, target, pairs, options)
+    tabulator, pairs = read_pairs(data, target, pairs, options)
     m = checked_m(m)
-    found = [min_error_groups(cells, m) for cells in _in_context(sample, pairs, myopic)]
-    shares = np.array([reduction.score for reduction in found]) / sample.class_totals.sum()
-    return pair_frame(sample, pairs, score=shares, levels=[one.groups.max() + 1 for one in found])
+    found = [min_error_groups(cells, m) for cells in _in_context(tabulator, pairs, myopic)]
+    shares = np.array([reduction.score for reduction in found]) / tabulator.class_totals.sum()
+    return pair_frame(tabulator, pairs, score=shares, levels=[one.groups.max() + 1 for one in found])
 
 
 def minimal_complexity(
@@ -61,9 +60,9 @@ def minimal_complexity(
     >>> minimal_complexity(either, "y", frequency="n")["levels"].tolist()
     [2]
     """
-    sample, pairs = read_pairs(data, target, pairs, options)
-    scores = np.array([min_complexity_groups(cells).score for cells in _in_context(sample, pairs, myopic)])
-    return pair_frame(sample, pairs, score=scores, levels=-scores.astype(np.int64))
+    tabulator, pairs = read_pairs(data, target, pairs, options)
+    scores = np.array([min_complexity_groups(cells).score for cells in _in_context(tabulator, pairs, myopic)])
+    return pair_frame(tabulator, pairs, score=scores, levels=-scores.astype(np.int64))
 
 
 def merged_by_error(counts: Floats) -> Integers:
@@ -76,13 +75,15 @@ def merged_by_complexity(counts: Floats) -> Integers:
     return min_complexity_groups(counts[:, None]).groups
 
 
-def _in_context(sample: Tabulator, pairs: Integers, myopic: bool) -> Iterator[Cells]:
-    rows = Rows.of(sample)
-    for pair in pairs.tolist():
-        values = rows.joined(pair)
-        _check_values(int(values.max()) + 1)
-        context = () if myopic else (codes for at, codes in enumerate(rows.codes) if at not in pair)
-        yield context_counts(values, context, rows.labels, rows.weights, class_count=rows.classes)
+def _in_context(tabulator: Tabulator, pairs: Integers, myopic: bool) -> Iterator[Cells]:
+    codes, response = held_codes(tabulator.table), tabulator.response
+    assert response.classes is not None
+    labels, weights = response.classes[:], None if response.weights is None else response.weights[:]
+    for a, b in pairs.tolist():
+        combinations, values = np.unique(codes[a] * tabulator.levels[b] + codes[b], return_inverse=True)
+        _check_values(len(combinations))
+        context = () if myopic else (own for at, own in enumerate(codes) if at not in (a, b))
+        yield context_counts(values, context, labels, weights, class_count=tabulator.classes)
 
 
 def _check_values(values: int) -> None:

@@ -14,7 +14,7 @@ from interplay._scan.tabulator import Tabulator
 from interplay._stats.information import A, B, Counted, Y
 from interplay._stats.tables import Tables
 from interplay._stats.tails import log_chi_square_tail, p_values
-from interplay.probes._arguments import different_columns, pair_frame, read_pairs, read_sample
+from interplay.probes._arguments import different_columns, pair_frame, read_pairs, tabulated
 
 
 def interaction_gain(data: Any, target: Any, *, pairs: Any = None, **options: Any) -> pd.DataFrame:
@@ -27,9 +27,9 @@ def interaction_gain(data: Any, target: Any, *, pairs: Any = None, **options: An
         a     b  score
     0  up  down    1.0
     """
-    sample, pairs = read_pairs(data, target, pairs, options)
-    gains = [counted.gain(A, B) for counted in _chunks(sample, pairs)]
-    return pair_frame(sample, pairs, score=np.concatenate(gains))
+    tabulator, pairs = read_pairs(data, target, pairs, options)
+    gains = [counted.gain(A, B) for counted in _chunks(tabulator, pairs)]
+    return pair_frame(tabulator, pairs, score=np.concatenate(gains))
 
 
 def conditional_information(data: Any, target: Any, *, pairs: Any = None, **options: Any) -> pd.DataFrame:
@@ -41,9 +41,9 @@ def conditional_information(data: Any, target: Any, *, pairs: Any = None, **opti
     >>> conditional_information(lamp, "lit", frequency="n")["score"].tolist()
     [1.0]
     """
-    sample, pairs = read_pairs(data, target, pairs, options)
-    bits = [counted.information(A, B, Y) for counted in _chunks(sample, pairs)]
-    return pair_frame(sample, pairs, score=np.concatenate(bits))
+    tabulator, pairs = read_pairs(data, target, pairs, options)
+    bits = [counted.information(A, B, Y) for counted in _chunks(tabulator, pairs)]
+    return pair_frame(tabulator, pairs, score=np.concatenate(bits))
 
 
 def cochran_mantel_haenszel(data: Any, target: Any, *, pairs: Any = None, **options: Any) -> pd.DataFrame:
@@ -64,11 +64,13 @@ def cochran_mantel_haenszel(data: Any, target: Any, *, pairs: Any = None, **opti
     >>> cochran_mantel_haenszel(twins, "y", frequency="n")["statistic"].round(6).tolist()
     [18.0]
     """
-    sample, pairs = read_pairs(data, target, pairs, options)
-    statistic, df = np.array([_general_association(table) for table in _tables(sample, pairs)]).T
+    tabulator, pairs = read_pairs(data, target, pairs, options)
+    statistic, df = np.array([_general_association(table) for table in _tables(tabulator, pairs)]).T
     log_p = log_chi_square_tail(statistic, df)
     score = np.abs(log_p) / math.log(10)
-    return pair_frame(sample, pairs, score=score, statistic=statistic, df=df.astype(int), p=p_values(log_p))
+    return pair_frame(
+        tabulator, pairs, score=score, statistic=statistic, df=df.astype(int), p=p_values(log_p)
+    )
 
 
 def semi_naive_bayes(
@@ -86,9 +88,11 @@ def semi_naive_bayes(
     >>> semi_naive_bayes(lamp, "lit", frequency="n", m=0)["score"].round(6).tolist()
     [0.96]
     """
-    sample, pairs = read_pairs(data, target, pairs, options)
+    tabulator, pairs = read_pairs(data, target, pairs, options)
     m = checked_m(m)
-    return pair_frame(sample, pairs, score=[_merging_chance(table, m) for table in _tables(sample, pairs)])
+    return pair_frame(
+        tabulator, pairs, score=[_merging_chance(table, m) for table in _tables(tabulator, pairs)]
+    )
 
 
 def gain_by_trigger(data: Any, target: Any, a: str, b: str, *, trigger: str, **options: Any) -> pd.DataFrame:
@@ -107,11 +111,11 @@ def gain_by_trigger(data: Any, target: Any, a: str, b: str, *, trigger: str, **o
     >>> gain_by_trigger(bits.data, bits.target, a, b, trigger=c)["gain"].round(1).tolist()
     [1.0, 1.0]
     """
-    sample = read_sample(data, target, options)
-    columns = different_columns(sample, trigger, a, b)
-    strata = Counted(Tables.of(*sample.counted(np.array([columns])).tables.table(0)))
+    tabulator = tabulated(data, target, options)
+    columns = different_columns(tabulator, trigger, a, b)
+    strata = Counted(Tables.of(*tabulator.counted(np.array([columns])).tables.table(0)))
     return pd.DataFrame(
-        {"level": sample.table.schema.labels(columns[0]), "rows": strata.totals, **_parts(strata)}
+        {"level": tabulator.table.schema.labels(columns[0]), "rows": strata.totals, **_parts(strata)}
     )
 
 
@@ -131,13 +135,13 @@ def gain_by_value(data: Any, target: Any, a: str, b: str, **options: Any) -> pd.
     >>> gain_by_value(lamp, "lit", "up", "down", frequency="n")["gain"].tolist()
     [1.0, 1.0, 1.0, 1.0]
     """
-    sample = read_sample(data, target, options)
-    columns = different_columns(sample, a, b)
-    both = sample.counted(np.array([columns])).tables.table(0)
+    tabulator = tabulated(data, target, options)
+    columns = different_columns(tabulator, a, b)
+    both = tabulator.counted(np.array([columns])).tables.table(0)
     only_a, only_b = both.sum(axis=1, keepdims=True) - both, both.sum(axis=0, keepdims=True) - both
     neither = (both.sum(axis=(0, 1)) - both - only_a - only_b).clip(min=0)
-    dummies = np.stack([both, only_a, only_b, neither], axis=2).reshape(-1, 2, 2, sample.classes)
-    levels = pd.MultiIndex.from_product([sample.table.schema.labels(column) for column in columns])
+    dummies = np.stack([both, only_a, only_b, neither], axis=2).reshape(-1, 2, 2, tabulator.classes)
+    levels = pd.MultiIndex.from_product([tabulator.table.schema.labels(column) for column in columns])
     frame = levels.to_frame(index=False, name=["a_level", "b_level"])
     return frame.assign(rows=both.sum(axis=2).ravel(), **_parts(Counted(Tables.of(*dummies))))
 
@@ -150,12 +154,12 @@ def _parts(counted: Counted) -> dict[str, Floats]:
     }
 
 
-def _chunks(sample: Tabulator, pairs: Integers) -> Iterator[Counted]:
-    return (sample.counted(pairs[chunk]) for chunk in sample.in_chunks(pairs))
+def _chunks(tabulator: Tabulator, pairs: Integers) -> Iterator[Counted]:
+    return (tabulator.counted(pairs[chunk]) for chunk in tabulator.in_chunks(pairs))
 
 
-def _tables(sample: Tabulator, pairs: Integers) -> Iterator[Floats]:
-    return (counted.tables.table(at) for counted in _chunks(sample, pairs) for at in range(len(counted)))
+def _tables(tabulator: Tabulator, pairs: Integers) -> Iterator[Floats]:
+    return (counted.tables.table(at) for counted in _chunks(tabulator, pairs) for at in range(len(counted)))
 
 
 def _general_association(table: Floats) -> tuple[float, int]:

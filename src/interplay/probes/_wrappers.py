@@ -14,9 +14,8 @@ from interplay._arrays import Floats
 from interplay._errors import InputError
 from interplay._stats.information import tidy
 from interplay._stats.tails import SMALLEST_P
-from interplay.probes._arguments import chosen_groups, pair_frame, read_pairs, read_sample
+from interplay.probes._arguments import chosen_groups, pair_frame, read_pairs, tabulated
 from interplay.probes._induction import merged_by_complexity, merged_by_error
-from interplay.probes._rows import Rows
 from interplay.probes._votes import Reduce, Votes
 
 _REDUCTIONS = {"min-error": merged_by_error, "min-complexity": merged_by_complexity}
@@ -67,8 +66,8 @@ def quality_gain(
     >>> quality_gain(lamp, "lit", frequency="n")["score"].round(2).tolist()
     [0.68]
     """
-    sample, pairs = read_pairs(data, target, pairs, options)
-    votes = Votes(Rows.of(sample), m, folds, seed)
+    tabulator, pairs = read_pairs(data, target, pairs, options)
+    votes = Votes(tabulator.table, tabulator.response, m, folds, seed)
     naive_losses = None if myopic else votes.losses(votes.naive)
     gains = []
     for a, b in pairs.tolist():
@@ -78,7 +77,7 @@ def quality_gain(
         losses = votes.losses(before) if naive_losses is None else naive_losses
         gains.append(votes.mean_and_error(losses - votes.losses(before + change)))
     score, error = tidy(np.array(gains)).T
-    return pair_frame(sample, pairs, score=score, standard_error=error)
+    return pair_frame(tabulator, pairs, score=score, standard_error=error)
 
 
 def pragmatic_test(
@@ -121,13 +120,13 @@ def pragmatic_test(
     """
     if reduction not in (None, *_REDUCTIONS):
         raise InputError(f"reduction is {reduction!r}. Give 'min-error', 'min-complexity' or None.")
-    sample = read_sample(data, target, options)
-    groups = chosen_groups(sample, groups, "groups", _LARGEST_GROUP)
-    votes = Votes(Rows.of(sample), m, folds, seed)
+    tabulator = tabulated(data, target, options)
+    groups = chosen_groups(tabulator, groups, "groups", _LARGEST_GROUP)
+    votes = Votes(tabulator.table, tabulator.response, m, folds, seed)
     reduce = None if reduction is None else _REDUCTIONS[reduction]
 
     def named(columns: Sequence[int]) -> tuple[str, ...]:
-        return tuple(sample.names[column] for column in columns)
+        return tuple(tabulator.names[column] for column in columns)
 
     largest = max(map(len, groups))
     if votes.prior.size << largest > _MOST_HELD_VOTES:
@@ -137,7 +136,7 @@ def pragmatic_test(
     gains, rivals = zip(*(_against_rival(group, votes, reduce, myopic) for group in groups), strict=True)
     score, error = tidy(np.array(gains)).T
     return pair_frame(
-        sample,
+        tabulator,
         np.array([group[:2] for group in groups]),
         others=[named(group[2:]) for group in groups],
         score=score,
@@ -208,11 +207,11 @@ def complementarity(
     """
     if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < 1:
         raise InputError(f"tolerance is {tolerance!r}. Give a share of the rows, such as 0.01.")
-    sample, pairs = read_pairs(data, target, pairs, options)
-    votes = Votes(Rows.of(sample), m, folds, seed)
-    weights, rows = votes.rows.weights, votes.rows.weights.sum()
+    tabulator, pairs = read_pairs(data, target, pairs, options)
+    votes = Votes(tabulator.table, tabulator.response, m, folds, seed)
+    weights, rows = votes.weights, votes.weights.sum()
     right = {
-        column: (votes.naive - votes.single(column)).round(9).argmax(axis=0) == votes.rows.labels
+        column: (votes.naive - votes.single(column)).round(9).argmax(axis=0) == votes.labels
         for column in np.unique(pairs).tolist()
     }
     tables = [np.bincount(2 * right[a] + right[b], weights, minlength=4) for a, b in pairs.tolist()]
@@ -222,9 +221,9 @@ def complementarity(
     p = np.where(more > 0, 2 * betainc(more, fewer + 1, 0.5), 1).clip(SMALLEST_P, 1)
     ordered = (more > tolerance * rows) & (p <= _MCNEMAR_LEVEL)
     relation = np.select([fewer > tolerance * rows, ordered], ["complementary", "ordered"], "substitutable")
-    better = sample.names[np.where(needs_a > needs_b, pairs[:, 0], pairs[:, 1])]
+    better = tabulator.names[np.where(needs_a > needs_b, pairs[:, 0], pairs[:, 1])]
     return pair_frame(
-        sample,
+        tabulator,
         pairs,
         relation=relation,
         better=[name if is_sure else None for name, is_sure in zip(better, p <= _MCNEMAR_LEVEL, strict=True)],
