@@ -15,6 +15,7 @@ import pandas as pd
 from interplay._arrays import Floats
 from interplay._checks import row_weights
 from interplay._errors import InputError
+from interplay._io.alignment import require_same_order
 from interplay._stats import information
 
 __all__ = [
@@ -41,7 +42,11 @@ class _Sample:
     """Columns of equal length, and the joint entropy of any of them."""
 
     def __init__(self, columns: Iterable[_Values], frequency: _Values | None, weight: _Values | None) -> None:
-        self.codes = [_levels_of(column) for column in columns]
+        named = {f"column at place {place}": column for place, column in enumerate(columns, 1)}
+        first = next((column for column in named.values() if isinstance(column, pd.Series)), None)
+        for name, given in (named | {"frequency": frequency, "weight": weight}).items():
+            require_same_order(first, given, name, "first")
+        self.codes = [_levels_of(column) for column in named.values()]
         lengths = sorted({len(codes) for codes in self.codes})
         if len(lengths) > 1:
             raise InputError(

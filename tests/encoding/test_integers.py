@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from interplay._data import block, columns
+from interplay._data import columns, integers
 from interplay._data.integers import rank_integers
 from interplay._data.prepare import prepare
 
@@ -82,12 +82,12 @@ def test_the_block_path_decides_as_the_general_one(monkeypatch, hold, options):
     ]
     data = hold(np.column_stack([*(random.choice(pool, 900) for pool in pools), np.arange(900)]))
     target = np.where(np.arange(900) % 50, random.integers(0, 2, 900), np.nan)
-    monkeypatch.setattr(block, "_BLOCK_CELLS", np.inf)
+    monkeypatch.setattr(integers, "_BLOCK_CELLS", np.inf)
     expected = everything(prepare(data, target, **options).table)
 
     singly = []
     encode = columns._encode_column
-    monkeypatch.setattr(block, "_BLOCK_CELLS", 0)
+    monkeypatch.setattr(integers, "_BLOCK_CELLS", 0)
     monkeypatch.setattr(columns, "_encode_column", lambda *given: singly.append(given[-1]) or encode(*given))
     assert everything(prepare(data, target, **options).table) == expected
     assert 9 not in singly

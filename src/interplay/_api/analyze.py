@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from interplay._api.requests import checked_request, thread_count
 from interplay._api.result import Result
 from interplay._api.settings import describe_settings
 from interplay._data.prepare import missing_rule, prepare
 from interplay._engine.cluster import cluster_of
 from interplay._scan.find import find
+from interplay._scan.request import checked_request, thread_count
 from interplay._scan.tabulator import Tabulator
 
 

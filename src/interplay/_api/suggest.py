@@ -5,9 +5,8 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from interplay._api.requests import checked_request, thread_count
 from interplay._checks import positive_or_none
-from interplay._scan.request import Request
+from interplay._scan.request import Request, checked_request, thread_count
 from interplay._suggest.cells import cell_table
 from interplay._suggest.ranking import ranked_terms
 from interplay._suggest.study import Study, read_study

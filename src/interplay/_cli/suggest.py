@@ -79,10 +79,10 @@ def suggest(
     genetics: Genetics = Genetics(),
 ) -> None:
     """Find the terms that your own model lacks, from its predictions."""
-    from interplay._api.requests import thread_count
     from interplay._api.suggest import terms_request
     from interplay._checks import positive_or_none
     from interplay._cli import suggestions
+    from interplay._scan.request import thread_count
     from interplay._suggest.cells import cell_table
     from interplay._suggest.ranking import ranked_terms
     from interplay._suggest.study import read_study

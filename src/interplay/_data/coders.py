@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Floats
+from interplay._data.cuts import thresholds
 from interplay._data.naming import spell_value, unused_name
 from interplay._errors import InputError
 from interplay._io.columns import EXACT_INTEGERS, PLAIN, Column, Labels, Notation
@@ -141,7 +142,8 @@ class NumericCoder:
 
     def _encode_values(self, numbers: NDArray[Any], as_given: NDArray[Any], notation: Notation) -> Codes:
         floats = numbers.astype(np.float64, copy=False)
-        codes = _find_bins(floats, self.cuts) if self.bins else np.full(len(floats), UNSEEN, np.uint16)
+        cuts = thresholds(self.cuts, numbers.dtype)
+        codes = _find_bins(floats, cuts) if self.bins else np.full(len(floats), UNSEEN, np.uint16)
         codes[np.isnan(floats)] = _missing_code(self)
         for code, value in enumerate(self.special, len(self.bins)):
             codes[is_among(as_given, [value], notation)] = code
@@ -219,7 +221,7 @@ def _check_zone(column: Column, fitted: Notation, special: Sequence[str] = ()) -
         )
 
 
-def _find_bins(values: Floats, cuts: Sequence[float]) -> Codes:
+def _find_bins(values: Floats, cuts: Floats) -> Codes:
     if len(cuts) > _FEW_CUTS:
         return np.searchsorted(cuts, values, side="right").astype(np.uint16)
     codes = np.zeros(len(values), np.uint8)

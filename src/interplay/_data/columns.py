@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._data.binning import ordinary_numbers
-from interplay._data.block import Block, encode_block
+from interplay._data.binning import bin_together, ordinary_numbers
 from interplay._data.coders import Coder, NumericCoder, code_type, narrow_codes
 from interplay._data.fine import each_value, fit_fine
 from interplay._data.fitting import CONSTANT, SetAside, fit_column, fit_nominal, fit_numeric
-from interplay._data.measurements import bin_together
+from interplay._data.integers import Block, encode_block
 from interplay._data.reading import (
     EACH_A_LEVEL,
     describe,
@@ -142,7 +141,7 @@ class _Later:
             return None
         if single is None or single.source is None:
             values = self._block_values(at) if single is None else single.values
-            return each_value(np.asarray(values, np.float64), coder).bins(self.codes[at], weights)
+            return each_value(np.asarray(values), coder).bins(self.codes[at], weights)
         ordinary, _ = ordinary_numbers(single.source.name, self.rows.summary(single.source), coder.special)
         fine = fit_fine(lambda: [ordinary], coder)
         return fine.bins(fine.encode(single.source, self.codes[at]), weights)

@@ -6,10 +6,12 @@ A split is the position of the first value of a bin, so equal values always shar
 import heapq
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from interplay._arrays import Floats
 
@@ -134,3 +136,21 @@ def cut_between(lower: float, upper: float) -> float:
         if lower < cut < upper and abs(cut - middle) <= high / 4 - low / 4:
             return cut + 0.0
     return upper
+
+
+def as_written(values: NDArray[Any]) -> Floats:
+    """Widen numbers to float64. A float32 becomes the decimal that it prints as: 0.1, not 0.10000000149."""
+    return (values.astype(str) if is_narrow(values.dtype) else values).astype(np.float64)
+
+
+def is_narrow(dtype: np.dtype[Any]) -> bool:
+    return dtype in (np.float16, np.float32)
+
+
+def thresholds(cuts: Sequence[float], dtype: np.dtype[Any]) -> Floats:
+    """For each cut, the least value of `dtype` that reaches it as written."""
+    if not is_narrow(dtype):
+        return np.array(cuts, np.float64)
+    with np.errstate(over="ignore"):
+        nearest = np.array(cuts, dtype)
+        return np.where(as_written(nearest) < cuts, np.nextafter(nearest, np.inf), nearest).astype(np.float64)

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Floats, Integers
 from interplay._data.coders import NumericCoder, code_type
-from interplay._data.cuts import TIE, quantile_splits
+from interplay._data.cuts import TIE, as_written, quantile_splits, thresholds
 from interplay._data.summary import Summary
 from interplay._data.table import ByRows, FineBins, spans_of
 from interplay._io.columns import Column
@@ -30,11 +31,8 @@ class FineCoder(NamedTuple):
 
     def encode(self, column: Column, coarse: Codes) -> Codes:
         """`coarse` has the rows' own codes, which tell the special and the missing ones."""
-        # NaN pads the cuts to a power of two, since no value reaches it.
-        cuts = np.full(1 << len(self.firsts).bit_length(), np.nan)
-        cuts[: len(self.firsts) - 1] = self.firsts[1:]
-        codes = np.zeros(len(column), np.uint16)
-        _search(as_numbers(column), cuts, codes)
+        codes = np.empty(len(column), np.uint16)
+        _search(as_numbers(column), _search_tree(self.firsts[1:]), codes)
         for code, parent in enumerate(self.parents[len(self.values) :].tolist(), len(self.values)):
             codes[coarse == parent] = code
         return codes.astype(self.code_type, copy=False)
@@ -46,9 +44,10 @@ class FineCoder(NamedTuple):
         return FineBins(codes, self.values, totals, self.parents)
 
 
-def each_value(values: Floats, coarse: NumericCoder) -> FineCoder:
+def each_value(values: NDArray[Any], coarse: NumericCoder) -> FineCoder:
     """Give each of the sorted ordinary `values` a bin."""
-    return _coder(values, values, coarse)
+    written = as_written(values)
+    return _coder(values.astype(np.float64), written, thresholds(coarse.cuts, values.dtype), coarse)
 
 
 def fit_fine(parts: Callable[[], Iterable[Summary]], coarse: NumericCoder) -> FineCoder:
@@ -60,8 +59,9 @@ def fit_fine(parts: Callable[[], Iterable[Summary]], coarse: NumericCoder) -> Fi
         if len(finite):
             low, high = min(low, float(finite[0])), max(high, float(finite[-1]))
     if distinct <= 2 * _CUTS:
-        return each_value(np.concatenate([part.values for part in parts()]).astype(np.float64), coarse)
+        return each_value(np.concatenate([part.values for part in parts()]), coarse)
 
+    coarse_cuts = thresholds(coarse.cuts, part.values.dtype)
     shares = np.arange(_CUTS) / _CUTS
     steps = low * (1 - shares) + high * shares
     quantiles = _quantiles(parts(), (shares + TIE) * total)
@@ -69,7 +69,7 @@ def fit_fine(parts: Callable[[], Iterable[Summary]], coarse: NumericCoder) -> Fi
     lasts = np.append(quantiles[1:][quantiles[1:] == quantiles[:-1]], high)
     with np.errstate(over="ignore"):
         cuts = np.unique(
-            np.concatenate([[-np.inf], quantiles, steps, np.nextafter(lasts, np.inf), coarse.cuts])
+            np.concatenate([[-np.inf], quantiles, steps, np.nextafter(lasts, np.inf), coarse_cuts])
         )
 
     weights, sums = np.zeros((2, len(cuts)))
@@ -84,7 +84,7 @@ def fit_fine(parts: Callable[[], Iterable[Summary]], coarse: NumericCoder) -> Fi
         lasts[filled] = values[edges[filled + 1] - 1]
     filled = np.flatnonzero(weights)
     means = (sums[filled] / weights[filled]).clip(firsts[filled], lasts[filled])
-    return _coder(firsts[filled], means, coarse)
+    return _coder(firsts[filled], means, coarse_cuts, coarse)
 
 
 def _quantiles(parts: Iterable[Summary], wanted: Floats) -> Floats:
@@ -98,8 +98,8 @@ def _quantiles(parts: Iterable[Summary], wanted: Floats) -> Floats:
     return np.concatenate(found).astype(np.float64)
 
 
-def _coder(firsts: Floats, means: Floats, coarse: NumericCoder) -> FineCoder:
-    parents = np.searchsorted(coarse.cuts, firsts, side="right")
+def _coder(firsts: Floats, means: Floats, coarse_cuts: Floats, coarse: NumericCoder) -> FineCoder:
+    parents = np.searchsorted(coarse_cuts, firsts, side="right")
     return FineCoder(firsts, _finite(means), np.append(parents, np.arange(len(coarse.bins), coarse.levels)))
 
 
@@ -123,14 +123,23 @@ def grouped(fine: FineBins, most: int) -> Integers:
     return parts
 
 
+def _search_tree(cuts: Floats) -> Floats:
+    """Lay sorted cuts out as a heap: the median at 1, and the children of node k at 2k and 2k + 1."""
+    size = 1 << len(cuts).bit_length()
+    padded = np.pad(cuts, (1, size - 1 - len(cuts)), constant_values=np.nan)  # No value reaches NaN.
+    steps = [size >> depth for depth in range(1, size.bit_length())]
+    return np.concatenate([padded[:1], *(padded[step :: 2 * step] for step in steps)])
+
+
 @tight_kernel
-def _search(values: Floats, cuts: Floats, codes: Codes) -> None:
+def _search(values: Floats, tree: Floats, codes: Codes) -> None:
     """Count the cuts that each value reaches. Many rows take each step together, and none branches."""
     for start in range(0, len(values), _ROWS_AT_ONCE):
-        some, found = values[start : start + _ROWS_AT_ONCE], codes[start : start + _ROWS_AT_ONCE]
-        step = len(cuts) // 2
-        while step:
-            ahead = cuts[step - 1 :]
+        some, nodes = values[start : start + _ROWS_AT_ONCE], codes[start : start + _ROWS_AT_ONCE]
+        nodes[:] = width = 1
+        while width < len(tree):
             for row in range(len(some)):
-                found[row] += step * (some[row] >= ahead[found[row]])
-            step //= 2
+                nodes[row] = 2 * nodes[row] + (some[row] >= tree[nodes[row]])
+            width *= 2
+        for row in range(len(some)):
+            nodes[row] -= width

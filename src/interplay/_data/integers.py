@@ -1,9 +1,9 @@
-"""Encode a whole matrix of small integers at once, each distinct value as a level."""
+"""Encode at once the integer columns that need no fit of their own, each distinct value as a level."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -13,12 +13,20 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Integers
+from interplay._data.fitting import cannot_be_identifier
+from interplay._data.response import KeptRows
+from interplay._data.rules import TableRules
+from interplay._io.columns import EXACT_INTEGERS
+from interplay._io.tables import RawTable
 from interplay._jit import kernel
 from interplay._threads import run_in_order
 
 _SPAN = 256  # A column's values must lie this close together, so that their low bytes differ.
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
 _BLOCK = 8
+# Under this many cells, loading a kernel takes longer than it saves. A column costs as much as its rows and
+# `_COLUMN_COST` more.
+_BLOCK_CELLS, _COLUMN_COST = 1_000_000, 5_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,35 @@ class RankedIntegers:
         return np.array(
             [int(lowest) + step for step in np.flatnonzero(self.occurs[column]).tolist()], lowest.dtype
         )
+
+
+class Block(NamedTuple):
+    """Integer columns that were encoded together."""
+
+    places: Integers  # of each in `ranked`, or -1, for every column asked for
+    ranked: RankedIntegers
+
+
+def encode_block(
+    table: RawTable, positions: Integers, rules: TableRules, rows: KeptRows, threads: int
+) -> Block | None:
+    """Encode at once the integer columns for which a fit would surely keep each value as a level."""
+    if len(positions) * (table.rows + _COLUMN_COST) < _BLOCK_CELLS:
+        return None
+    found = table.integer_block(positions)
+    if found is None:
+        return None
+    chosen, matrix = found
+    ranked = rank_integers(matrix if rows.kept is None else matrix[rows.kept[:]], threads)
+    plain = (ranked.distinct > 0) & (ranked.distinct <= rules.default.values_kept_whole())
+    plain &= np.abs(ranked.lowest.astype(float)) < EXACT_INTEGERS / 2
+    plain &= cannot_be_identifier(ranked.distinct, rows.count) & ~np.isin(chosen, list(rules.named))
+    plain &= np.isin(chosen, positions)
+    if not plain.any():
+        return None
+    places = np.full(len(positions), -1)
+    places[np.searchsorted(positions, chosen[plain])] = np.flatnonzero(plain)
+    return Block(places, ranked)
 
 
 def rank_integers(matrix: NDArray[Any], threads: int) -> RankedIntegers:

@@ -16,7 +16,7 @@ from interplay._data.streamed_cells import Batches, in_batches, settled
 from interplay._data.table import ByRows
 from interplay._errors import InputError
 from interplay._io import open_table
-from interplay._io.alignment import lined_up
+from interplay._io.alignment import lined_up, require_same_order
 from interplay._io.columns import Column, Labels, Numbers, spell
 from interplay._io.convert import read_vector
 from interplay._io.plink import GenotypeTable
@@ -59,6 +59,8 @@ def read_roles(raw: RawTable, target: Any, **others: Any) -> Roles:
         if given is not None:
             vectors = _vectors(given, role) if role in _OF_SEVERAL_COLUMNS else [given]
             roles[role] = [read_role(raw, vector, role) for vector in vectors]
+            if not isinstance(raw, GenotypeTable):  # A fileset matches each by its IDs.
+                require_same_order(target, given, role, "target")
     if "frequency" in roles and "weight" in roles:
         raise InputError(
             "Both frequency and weight were given. Give one: their product can serve as a weight."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interplay._data import binning, fitting, identifiers
+from interplay._data import binning, fitting
 from interplay._data.coders import NumericCoder, is_among
 from interplay._data.fine import FineCoder, fit_fine
 from interplay._data.fitting import Fitted, SetAside
@@ -34,14 +34,14 @@ def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | 
     if summary is None and _is_numeric(summaries, rules):
         binned = bin_long(name, summaries, rules)
         if binned.is_serial and rules.type is None:
-            return SetAside(identifiers.SERIAL), None
+            return SetAside(fitting.SERIAL), None
         absent = [value for value in rules.special if not _occurs(value, summaries)]
         fitted = Fitted(binned.coder, fitting.absence_notices(name, absent))
         return fitting.unless_constant(fitted, rules), fit_fine(binned.ordinary.parts.__iter__, binned.coder)
     if summary is None:
         long = LongSummary(summaries())
-        if identifiers.is_mostly_lone(long.lone, long.present):
-            return SetAside(identifiers.identifier_reason(long.every(max(1, long.distinct // 100)))), None
+        if fitting.is_mostly_lone(long.lone, long.present):
+            return SetAside(fitting.identifier_reason(long.every(max(1, long.distinct // 100)))), None
         if long.distinct > MOST_NOMINAL_VALUES:
             raise InputError(
                 f"Column {name!r} has {long.distinct:,} levels. In a table too large for memory the limit "
@@ -112,4 +112,4 @@ def bin_long(name: str, summaries: Summaries, rules: Rules) -> Binned:
         summary = replace(long.condensed(opened), mdl_firsts=firsts)
         coder = binning.bin_numbers(summary, special, rules, rows)
         wanted = [starts[0], *coder.cuts]
-    return Binned(coder, long, distinct, is_serial and identifiers.leaves_few_gaps(high - low, distinct))
+    return Binned(coder, long, distinct, is_serial and fitting.leaves_few_gaps(high - low, distinct))

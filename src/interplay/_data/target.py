@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from interplay._data.coders import NumericCoder
-from interplay._data.fitting import Fitted, fit_nominal, fit_numeric
-from interplay._data.identifiers import is_identifier
+from interplay._data.fitting import Fitted, fit_nominal, fit_numeric, is_identifier
 from interplay._data.long_summary import LongSummary
 from interplay._data.rules import FEW_VALUES, Rules
 from interplay._data.streamed_fitting import Summaries, bin_long, merged

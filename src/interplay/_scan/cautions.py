@@ -29,8 +29,10 @@ def leaks(tabulator: Tabulator, columns: Evidence, pairs: Evidence, alpha: float
     binned = telling[tabulator.table.binned[telling]]
     if len(binned):
         fine = tabulator.finely_counted(binned[:, None])
-        adjusted, _ = association(fine, 3, fine.target, shuffled(fine, fine.target, 3))
-        shares[binned] = np.maximum(shares[binned], _share(adjusted, fine.entropy(7) - fine.entropy(3)))
+        column = fine.everything - fine.target  # the axes of its level, and of the part of that level
+        adjusted, _ = association(fine, column, fine.target, shuffled(fine, fine.target, column))
+        left = fine.entropy(fine.everything) - fine.entropy(column)
+        shares[binned] = np.maximum(shares[binned], _share(adjusted, left))
     leaking = shares >= LEAK_SHARE
     found = [(shares[column], [column]) for column in np.flatnonzero(leaking)]
 

@@ -21,7 +21,7 @@ from interplay._scan.request import Request
 from interplay._scan.scan import best, of_listed, scan
 from interplay._scan.tabulator import Tabulator
 from interplay._stats.chance import association, shuffled
-from interplay._stats.information import entropy, tidy
+from interplay._stats.information import A, entropy, tidy
 from interplay._stats.tails import p_values, q_values
 
 SQUARE_COLUMNS = 100
@@ -83,16 +83,17 @@ def _of_columns(tabulator: Tabulator) -> Evidence:
     parts = []
     for part in tabulator.in_chunks(columns):
         counted = tabulator.counted(columns[part])
-        adjusted, log_p = association(counted, 1, 2, shuffled(counted, 2, 1))
+        target = counted.target
+        adjusted, log_p = association(counted, A, target, shuffled(counted, target, A))
         if tabulator.weighted:  # The weights may follow the column or the class, so shuffle each.
-            other, other_log_p = association(counted, 1, 2, shuffled(counted, 1, 2))
+            other, other_log_p = association(counted, A, target, shuffled(counted, A, target))
             adjusted, log_p = np.minimum(adjusted, other), np.maximum(log_p, other_log_p)
         parts.append(
             {
-                "information": counted.information(1, 2),
+                "information": counted.information(A, target),
                 "adjusted_information": np.maximum(tidy(adjusted), 0),
                 "p": p_values(log_p),
-                "uncertainty_left": counted.entropy(3) - counted.entropy(1),
+                "uncertainty_left": counted.entropy(A | target) - counted.entropy(A),
             }
         )
     evidence = joined(parts)
