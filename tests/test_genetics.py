@@ -245,3 +245,18 @@ def test_a_target_indexed_by_id_is_matched_and_a_missing_code_is_refused(tmp_pat
     pd.testing.assert_frame_equal(analyze(path, by_id).pairs, analyze(path, status).pairs)
     with pytest.raises(InputError, match="holds -9"):
         analyze(path, np.where(calls[:, 2], status, -9))
+
+
+def test_covariates_in_a_phenotype_file_are_plain_numbers_matched_by_id(tmp_path):
+    bed = write_fileset(tmp_path, *simulate())
+    people = pd.read_csv(bed.with_suffix(".fam"), sep=r"\s+", header=None, usecols=[0, 1], dtype=str)
+    people = people.set_axis(["FID", "IID"], axis=1).assign(smoker=np.arange(len(people)) % 2)
+    people[::-1].to_csv(tmp_path / "covariates.txt", sep=" ", index=False)
+    by_name = prepare(
+        read_plink(bed, phenotype=tmp_path / "covariates.txt"), "phenotype", covariates=["smoker"]
+    )
+    by_index = prepare(bed, "phenotype", covariates=people[::-1].set_index(["FID", "IID"]))
+    for _, response, covariates in (by_name, by_index):
+        kept = slice(None) if response.kept is None else response.kept
+        assert covariates.schema.labels(0) == ["0", "1"]
+        assert covariates.column(0).tolist() == people["smoker"][kept].tolist()

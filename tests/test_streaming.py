@@ -178,3 +178,61 @@ def test_a_declared_level_named_none_needs_no_warning():
     cells = ["none", "some"] * 10
     table = prepare(pd.DataFrame({"a": pd.Categorical(cells), "b": cells, "y": [0, 1] * 10}), "y").table
     assert [notice.columns for notice in table.notices] == [("b",)]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {
+            "target": "n",
+            "exposure": "years",
+            "offset": "x",
+            "cluster_by": "town",
+            "covariates": ["spiky", "alarm"],
+        },
+        {"target": "y", "prediction": ["p_yes", "p_no"], "weight": "n", "cluster_by": "serial"},
+        {
+            "target": "y",
+            "prediction": "p_no",
+            "frequency": "n",
+            "covariates": messy()[["x", "town"]].to_numpy(),
+        },
+        {"target": "x", "prediction": np.linspace(1, 2, ROWS), "cluster_by": "id", "cut": False},
+    ],
+)
+def test_a_streamed_response_is_the_one_in_memory(tmp_path, stream, suffix, options):
+    frame, path = messy(), tmp_path / f"roles.{suffix}"
+    of_yes = np.where(frame["y"] == "yes", 0.7, 0.4)
+    frame = frame[["x", "bit", "spiky", "serial", "id", "town", "alarm", "n", "y"]].assign(
+        years=np.where((frame["n"] == 0) & (frame["bit"] == 0), 0, 1.5), p_yes=of_yes, p_no=1 - of_yes
+    )
+    getattr(frame, f"to_{suffix}")(path, index=False)
+    held = prepare(path, **options)
+    stream()
+    table, response, covariates = pickle.loads(pickle.dumps(prepare(path, **options)))
+    assert len(table.spans) > 1
+    assert np.array_equal(table.codes(), held.table.codes())
+    for name, expected in vars(held.response).items():
+        got = getattr(response, name)
+        if isinstance(expected, np.ndarray):
+            assert not isinstance(got, np.ndarray)
+            assert (len(got), got[5:900].tolist()) == (len(expected), expected[5:900].tolist())
+            assert np.array_equal(got[:], expected)
+        else:
+            assert got.name == expected.name if name == "family" else got == expected
+    if "covariates" in options:
+        assert covariates.spans == table.spans
+        assert np.array_equal(np.hstack([*map(covariates.codes, table.spans)]), held.covariates.codes())
+        assert np.array_equal(covariates.fine(0).codes[:], held.covariates.fine(0).codes)
+
+
+def test_a_streamed_float32_column_has_the_levels_of_the_original(tmp_path, stream):
+    frame = pd.DataFrame({"a": np.arange(ROWS) % 2000 / 100, "b": messy()["x"].round(3), "y": messy()["bit"]})
+    frame.astype(np.float32).to_parquet(tmp_path / "narrow.parquet")
+    expected = prepare(frame, "y", bins={"a": [0.7, 2.3]}).table
+    stream()
+    table = prepare(tmp_path / "narrow.parquet", "y", bins={"a": [0.7, 2.3]}).table
+    assert list(table.schema.coders) == list(expected.schema.coders)
+    assert np.array_equal(table.codes(), expected.codes())
+    assert np.array_equal(table.fine(0).parents[table.fine(0).codes[:]], table.column(0))
