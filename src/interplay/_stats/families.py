@@ -30,7 +30,6 @@ class Local(NamedTuple):
 
 class Family(ABC):
     name: ClassVar[str]
-    least_dispersion: ClassVar[float | None] = None  # None: it is one
     scale: ClassVar[str]  # on which effects add up: "logit", "identity" or "log"
     unit: ClassVar[str]  # of a score, for an axis
     power: float | None = None  # of the mean, in the variance; None for classes
@@ -61,6 +60,10 @@ class Family(ABC):
         """An intercept near the best one."""
         mean = np.average(target, axis=0, weights=weights)
         return np.asarray(self.link(mean) - np.average(offset, axis=0, weights=weights))
+
+    def standardized(self, target: Floats, offset: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
+        """The target and the offset in a unit that does not depend on the user's, and the scores' unit."""
+        return target, offset, 1.0
 
     def checked(self, values: NDArray[Any]) -> Floats:
         """A numeric target."""
@@ -108,7 +111,6 @@ class Multinomial(Family):
 
 class Gaussian(Family):
     name, scale, unit, power = "gaussian", "identity", "mean", 0.0
-    least_dispersion = 1e-10  # The target has been scaled to vary by about one.
 
     def mean(self, scores: Floats) -> Floats:
         return scores
@@ -120,6 +122,11 @@ class Gaussian(Family):
         residual = target - scores
         return Local(residual[:, 0] ** 2 / 2, residual, np.ones_like(scores))
 
+    def standardized(self, target: Floats, offset: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
+        residual = target - offset - self.start(target, offset, weights)
+        spread = float(np.average(np.abs(residual[:, 0]), weights=weights)) or 1.0
+        return target / spread, offset / spread, spread
+
 
 class _LogLink(Family):
     scale, unit, wanted = "log", "log mean", "a finite number, zero or more"
@@ -130,6 +137,10 @@ class _LogLink(Family):
 
     def start(self, target: Floats, offset: Floats, weights: Floats) -> Floats:
         return np.asarray(np.log(weights @ target / (weights @ self.mean(offset))))
+
+    def standardized(self, target: Floats, offset: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
+        mean = np.average(target[:, 0], weights=weights)
+        return target / mean, offset - np.log(mean), 1.0
 
     def checked(self, values: NDArray[Any]) -> Floats:
         numbers = super().checked(values)
@@ -146,10 +157,7 @@ class _LogLink(Family):
 
 
 class Poisson(_LogLink):
-    """Counts that vary more than Poisson's law allows would otherwise attract terms that are noise."""
-
     name, power = "poisson", 1.0
-    least_dispersion = 1e-6
 
     def local(self, target: Floats, scores: Floats) -> Local:
         mean = self.mean(scores)
@@ -159,7 +167,6 @@ class Poisson(_LogLink):
 class Gamma(_LogLink):
     name, power, wanted = "gamma", 2.0, "a number above zero"
     takes_zero = False
-    least_dispersion = 1e-10
 
     def allows(self, target: Floats) -> Flags:
         return np.isfinite(target) & (target > 0)
@@ -173,7 +180,6 @@ class Tweedie(_LogLink):
     """A Poisson number of gamma amounts, such as a policy's claims in a year."""
 
     name = "tweedie"
-    least_dispersion = 1e-10
     power: float
 
     def __init__(self, power: float = 1.5) -> None:

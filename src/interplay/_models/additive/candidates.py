@@ -15,7 +15,7 @@ from interplay._engine.counter import Counter as CellCounter
 from interplay._engine.plan import Plan
 from interplay._models.additive.axes import Axis
 from interplay._models.additive.evidence import screen
-from interplay._models.additive.posterior import Posterior, Problem
+from interplay._models.additive.posterior import Posterior
 from interplay._scan.scan import strongest_synergies
 
 Columns: TypeAlias = tuple[int, ...]
@@ -46,22 +46,22 @@ class Constraints:
 class Candidates:
     """Pairs, the present terms with one more column, and the best of an exhaustive scan."""
 
-    def __init__(self, problem: Problem, axes: Mapping[int, Axis], constraints: Constraints) -> None:
+    def __init__(self, null: Posterior, axes: Mapping[int, Axis], constraints: Constraints) -> None:
         self._axes, self._constraints = axes, constraints
         self._found: list[Columns] = list(constraints.forced)
         self._tried: Counter[int] = Counter({1: len(axes)})
         self._extended: set[Columns] = set()
         self._scanned: list[Columns] | None = None
         self._scanned_twice = False
-        self._codes = np.zeros((max(axes, default=0) + 1, len(problem.weights)), np.uint16)
+        self._codes = np.zeros((max(axes, default=0) + 1, len(null.problem.weights)), np.uint16)
         for column, axis in axes.items():
             self._codes[column] = axis.groups(3).astype(np.uint16)[axis.codes]
         self._levels = self._codes.max(axis=1).astype(np.int64) + 1
         self.by_strength = list(axes)
         if axes:
-            local = problem.family.local(problem.target, problem.offset + np.zeros_like(problem.target))
-            derivatives = np.hstack([local.gradient, local.curvature]) * problem.weights[:, None]
-            scores = screen(self._codes, self._levels, np.array(list(axes))[:, None], derivatives, absorbed=0)
+            scores = screen(
+                self._codes, self._levels, np.array(list(axes))[:, None], null.derivatives(), absorbed=0
+            )
             self.by_strength = [self.by_strength[at] for at in np.argsort(-scores.round(9), kind="stable")]
 
     def odds_against(self, columns: Columns) -> float:
@@ -85,7 +85,7 @@ class Candidates:
         return True
 
     def shortlist(self, posterior: Posterior, main_cosines: int) -> list[Columns]:
-        derivatives = posterior.weighted(np.hstack([posterior.local.gradient, posterior.local.curvature]))
+        derivatives = posterior.derivatives()
         details = [
             (column,)
             for column, axis in self._axes.items()

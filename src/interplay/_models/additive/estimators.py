@@ -176,13 +176,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         no_classes = np.zeros(len(target), np.uint16)
         training = fit_features(columns, with_fine_bins(rules, columns, weights), no_classes, 1, weights)
         self._features = training.features
-        scale = 1.0
-        if self.family == "gaussian":  # The priors are for a target that varies by about one.
-            free = (target - added)[:, 0]
-            scale = (
-                float(np.average(np.abs(free - np.average(free, weights=weights)), weights=weights)) or 1.0
-            )
-        self._learn_terms(training, target / scale, added / scale, scale)
+        self._learn_terms(training, target, added)
         return self
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:

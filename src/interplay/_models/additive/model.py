@@ -133,8 +133,8 @@ class AdditiveModel(Exportable):
         added = self._offset.of_later(table, offset, exposure, self._family)
         return scores if added is None else scores + added
 
-    def _learn_terms(self, training: Training, target: Floats, offset: Floats, scale: float = 1) -> None:
-        """Fit `target` with `offset` added to the scores. Both have been divided by `scale`."""
+    def _learn_terms(self, training: Training, target: Floats, offset: Floats) -> None:
+        """Fit `target` with `offset` added to the scores."""
         features, constraints = training.features, self._constraints()
         weights = np.ones(len(target)) if training.weights is None else training.weights
         # The search numbers the columns by name, so that their order in the table breaks no tie.
@@ -144,6 +144,7 @@ class AdditiveModel(Exportable):
             for rank, column in enumerate(by_name)
             if (coder := features.coders[column]) and (column,) not in constraints.forbidden
         }
+        target, offset, scale = self._family.standardized(target, offset, weights)
         start, count = self._family.start(target, offset, weights), None
         if not self._family.has_classes:
             count = distinct_observations(training.codes, np.hstack([target, offset]), weights)

@@ -20,6 +20,7 @@ from interplay._stats.glm import Model, Observations
 FLAT_VARIANCE = 400.0  # for the intercept
 _VARIANCE_RANGE = 1e-9, 1e4
 _MOST_RISE = 10.0
+_LEAST_DISPERSION = 1e-10  # of a standardised target
 _MAIN_PRIOR_DF, _JOINT_PRIOR_DF = 1.0, 0.5  # of the hyperprior on a variance
 _SHARED_BETWEEN_CLASSES = 0.7  # Rival classes each count a parameter that is really one contrast.
 _FEWEST_CELLS = 100  # A smaller table whose copies all agree is more likely an exact rule.
@@ -60,6 +61,10 @@ class Posterior:
 
     def weighted(self, values: Floats) -> Floats:
         return values * (self.problem.weights / self.dispersion)[:, None]
+
+    def derivatives(self) -> Floats:
+        """Each row's weighted gradients, then its curvatures."""
+        return self.weighted(np.hstack([self.local.gradient, self.local.curvature]))
 
     def add(self, blocks: Sequence[Block], variances: Sequence[float]) -> None:
         self.design = Design([*self.design.blocks, *blocks])
@@ -131,10 +136,12 @@ class Posterior:
         return float(change)
 
     def _estimate_dispersion(self) -> None:
-        least, count = self.problem.family.least_dispersion, self.problem.observations
-        if least and count:
+        """For counts too: over-dispersion would otherwise attract terms that are noise."""
+        if count := self.problem.observations:
             pearson = float(self.problem.weights @ (self.local.gradient**2 / self.local.curvature)[:, 0])
-            self.dispersion = max(pearson / max(count - float(self.effective_df.sum()), count / 10), least)
+            self.dispersion = max(
+                pearson / max(count - float(self.effective_df.sum()), count / 10), _LEAST_DISPERSION
+            )
 
 
 def distinct_observations(codes: Codes, values: Floats, weights: Floats) -> float:

@@ -26,7 +26,10 @@ def forward_selection(problem: Problem, axes: Mapping[int, Axis], constraints: C
     budget_share = (max(problem.target.shape[1], 4) / 4) ** -0.4
     main_cosines = int(np.clip(min(3 * rows ** (1 / 3), 1500 * budget_share / max(len(axes), 1)), 3, 40))
     joint_size = int(np.clip(np.sqrt(rows) / 3, 48, 80))
-    candidates = Candidates(problem, axes, constraints)
+    intercept = intercept_block(len(problem.weights))
+    candidates = Candidates(
+        Posterior(problem, [intercept], _initial_variances([intercept])), axes, constraints
+    )
 
     def block_of(columns: Columns) -> Block:
         if len(columns) == 1:
@@ -34,10 +37,7 @@ def forward_selection(problem: Problem, axes: Mapping[int, Axis], constraints: C
         return joint_block(columns, [axes[column] for column in columns], joint_size)
 
     mains = {column: main_block(column, axis, main_cosines) for column, axis in axes.items()}
-    blocks = [
-        intercept_block(len(problem.weights)),
-        *_affordable(mains, candidates, int(2500 * budget_share)),
-    ]
+    blocks = [intercept, *_affordable(mains, candidates, int(2500 * budget_share))]
     blocks += map(block_of, constraints.forced)
     posterior = Posterior(problem, blocks, _initial_variances(blocks))
     posterior.fit(6)
