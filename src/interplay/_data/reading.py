@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from interplay._arrays import Flags
 from interplay._data.coders import Coder, NumericCoder
 from interplay._data.lookalikes import lookalike_doubt
@@ -16,7 +19,7 @@ _NAMES_SHOWN = 5
 
 
 def settle(column: Column, rules: Rules, kept: Flags | None = None) -> Column:
-    """Take the rows that count. Text gets its notation, and becomes dates if it holds nothing else."""
+    """Take the rows that count. Text gets its notation, and becomes the dates or numbers that it spells."""
     if kept is not None:
         column = column.take(kept)
     if not isinstance(column, Labels):
@@ -29,13 +32,18 @@ def settle(column: Column, rules: Rules, kept: Flags | None = None) -> Column:
     if rules.type == "numeric" or (rules.type is None and rules.has_special_word()):
         return replace(column, reading=reading if is_ordered else replace(reading, notes=(), doubt=""))
     is_free = rules.type is None and column.origin == "text"
-    if is_free and is_ordered and reading.notation.kind != "number":
-        return as_values(column, reading)  # pandas.read_csv leaves dates as text.
+    if is_free and is_ordered and not _are_plain_numbers(column):
+        return as_values(column, reading)
     if is_free and is_ordered:
         reading = replace(reading, notes=("declared as text, though its cells look like numbers",), doubt="")
     elif not is_free:
         reading = replace(reading, notes=(), doubt="")
     return replace(column, reading=reading)
+
+
+def _are_plain_numbers(column: Labels) -> bool:
+    """Only these are text by choice. A frame's reader leaves dates, `1,5`, `12%` and `?` as text unasked."""
+    return not np.isnan(pd.to_numeric(column.levels, errors="coerce")).any()
 
 
 def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str:
