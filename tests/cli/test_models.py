@@ -183,7 +183,10 @@ def test_a_transformer_cannot_predict(predict):
         ("fit table.csv --target y --output table.csv", "it is the input file"),
         ("fit table.csv --target y --output m.json --model oak", "--model cannot be 'oak'"),
         ("fit table.csv --target z --output m.json", "no column 'z'"),
-        ("fit table.csv --target y --output m.json --ignore roof,wall", "no column to learn from"),
+        (
+            "fit table.csv --target y --output m.json --ignore roof,wall",
+            "no column to analyze beside the target",
+        ),
         ("fit table.csv --target y --output m.json --frequency y", "both the target and the frequency"),
         ("fit table.csv --target y --output m.json --bins 0", "--bins cannot be 0"),
         ("fit study.bed --target y --output m.json", "Only analyze and suggest read a PLINK fileset"),

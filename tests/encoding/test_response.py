@@ -122,7 +122,7 @@ def with_cell(name, value):
         ({"exposure": with_cell("years", -2)}, "exposure of row 5 is negative"),
         ({"exposure": with_cell("years", np.nan)}, "exposure of row 5 is missing"),
         ({"family": "poisson", "offset": with_cell("years", np.nan)}, "offset of row 5 is missing"),
-        ({"family": "gaussian", "exposure": "years"}, "needs the poisson, gamma or tweedie family"),
+        ({"family": "gaussian", "exposure": "years"}, "needs a log link"),
         ({"target": "lapsed", "exposure": "years"}, "'lapsed' is text"),
         ({"exposure": "years", "prediction": "cost"}, "Drop the exposure"),
         ({"offset": "years", "prediction": "cost"}, "Drop the offset"),

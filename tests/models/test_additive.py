@@ -200,8 +200,8 @@ def test_constant_columns_or_a_constant_target_give_the_mean():
         ({"force": [("a", "nope")]}, {}, "nope"),
         ({"force": [("a", "b")], "forbid": ["a"]}, {}, "rules it out"),
         ({}, {"exposure": 2.0}, "poisson or gamma"),
-        ({"family": "poisson"}, {"exposure": "s"}, "exposure holds 0"),
-        ({}, {"offset": [1, 2]}, "each of 100 rows"),
+        ({"family": "poisson"}, {"exposure": "s"}, "has an exposure of zero"),
+        ({}, {"offset": [1, 2]}, "has 2 values, but the table has 100 rows"),
     ],
 )
 def test_bad_options_name_their_cause(options, known, message):

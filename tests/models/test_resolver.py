@@ -109,7 +109,7 @@ def test_scores_from_counts_are_those_of_a_refit(options, bayes):
 def test_a_gain_and_its_error_are_those_of_a_cross_validation_by_hand():
     X, y = mixed()
     resolver = InteractionResolver(resolve="synergy", reduction=None)
-    folds = inner_folds(resolver._learn_classes(X, y, None), range(5), seed=0)
+    folds = inner_folds(*resolver._read(X, y, None), range(5), seed=0)
     rows = pd.DataFrame(folds.codes).assign(y=folds.labels)
     rows["ab"] = 10 * rows[0] + rows[1]
 

@@ -61,7 +61,7 @@ def test_special_codes_agree_with_the_analysis(bins):
 @pytest.mark.parametrize(("X", "nominal"), [(GRID, ()), (GRID.to_numpy(), True)], ids=["frame", "array"])
 def test_levels_are_nominal_downstream(X, nominal):
     model = make_pipeline(Discretizer(20), NaiveBayesClassifier(nominal=nominal)).fit(X, GRID["u"] > 0.5)
-    assert model[-1]._features.levels.tolist() == [20, 20]
+    assert model[-1]._schema.levels.tolist() == [20, 20]
 
 
 def test_unseen_is_not_missing_and_the_index_stays():

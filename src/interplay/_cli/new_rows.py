@@ -44,18 +44,18 @@ class NewRows(NamedTuple):
 def read_new_rows(source: Source, model: Any, keep: Sequence[str]) -> NewRows:
     """Open a file by the names of the model's columns, which are x0, x1, ... after a fit on an array."""
     steps = list(_steps(model))
-    sources: Sequence[str] = steps[0]._features.names
+    sources: Sequence[str] = steps[0]._schema.names
     # A selector hands on a frame's own cells. A file has none yet, so its choice is made here.
     while isinstance(steps[0], InteractionSelector):
         sources = [sources[column] for column in steps.pop(0).get_support(indices=True)]
-    fitted: Schema = steps[0]._features
-    features = replace(fitted, names=tuple(sources))
+    fitted: Schema = steps[0]._schema
+    schema = replace(fitted, names=tuple(sources))
     named = steps[0]._offset._asdict() if hasattr(steps[0], "_offset") else {}
     offsets = {role: name for role, name in named.items() if name is not None}
-    table = open_table(source, [*(sources[column] for column in features.usable), *offsets.values()])
+    table = open_table(source, [*(sources[column] for column in schema.usable), *offsets.values()])
     rest = make_pipeline(*steps) if len(steps) > 1 else steps[0]
     kept = [table.column(table.find(name, "keep"), keep_spelling=True) for name in keep]
-    warnings = _warnings(features, offsets, table)
+    warnings = _warnings(schema, offsets, table)
     return NewRows(
         _AsFitted(table, fitted.names, sources), rest, warnings, {own.name: _cells(own) for own in kept}
     )
@@ -77,22 +77,22 @@ def _steps(model: Any) -> Iterator[Any]:
         yield model
 
 
-def _warnings(features: Schema, offsets: Mapping[str, str], table: RawTable) -> list[str]:
+def _warnings(schema: Schema, offsets: Mapping[str, str], table: RawTable) -> list[str]:
     warnings = list(table.notes)
     for role, name in offsets.items():
         column = table.column(table.find(name, f"the model's {role}"))
         read_amounts(column, role)
         warnings += [notice.message for notice in doubts(column)]
-    warnings += _ambiguous_dates(features, table)
-    unseen = list(_unseen_values(features, table))
+    warnings += _ambiguous_dates(schema, table)
+    unseen = list(_unseen_values(schema, table))
     if len(unseen) > _COLUMNS_SHOWN:
         unseen[_COLUMNS_SHOWN:] = [f"So it is in {len(unseen) - _COLUMNS_SHOWN:,} more of the columns."]
     return warnings + unseen
 
 
-def _ambiguous_dates(features: Schema, table: RawTable) -> Iterator[str]:
+def _ambiguous_dates(schema: Schema, table: RawTable) -> Iterator[str]:
     """The fit's order of day and month may be no more than the default, if its dates began with the year."""
-    for name, coder in zip(features.names, features.coders, strict=True):
+    for name, coder in zip(schema.names, schema.coders, strict=True):
         if coder is None or coder.notation.kind != "date":
             continue
         column = table.column(table.find(name, "the fitted model"), keep_spelling=True)
@@ -110,9 +110,9 @@ def _ambiguous_dates(features: Schema, table: RawTable) -> Iterator[str]:
             )
 
 
-def _unseen_values(features: Schema, table: RawTable) -> Iterator[str]:
+def _unseen_values(schema: Schema, table: RawTable) -> Iterator[str]:
     """A level that is merely spelled in another way would otherwise weaken predictions without a word."""
-    for name, coder in zip(features.names, features.coders, strict=True):
+    for name, coder in zip(schema.names, schema.coders, strict=True):
         if coder is None:
             continue
         column = table.column(table.find(name, "the fitted model"), keep_spelling=True)

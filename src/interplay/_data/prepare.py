@@ -56,7 +56,7 @@ def prepare(
     missing = missing_rule(data, missing)
     default = default_rules(nominal=nominal, bins=bins, max_levels=max_levels, missing=missing)
     wanted = checked_family(family, power)
-    raw = _open(data, expected_names(target=target, **given))
+    raw = open_data(data, expected_names(target=target, **given))
     rules = table_rules(raw, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
     ignored = find_columns(raw, ignore, "ignore")
     roles = read_roles(raw, target, **given)
@@ -116,7 +116,7 @@ def require_columns(table: Table) -> None:
         )
 
 
-def _open(data: Any, expect: Sequence[str]) -> RawTable:
+def open_data(data: Any, expect: Sequence[str]) -> RawTable:
     raw = data if isinstance(data, RawTable) else open_table(data, expect=expect)
     if not raw.rows or not raw.names:
         is_file = isinstance(data, str | os.PathLike | Source)

@@ -14,7 +14,7 @@ from interplay._data.coders import NumericCoder
 from interplay._data.fitting import Fitted
 from interplay._data.reading import doubts, gap_word_notice, gap_words
 from interplay._data.response import KeptRows, Response, Weighting
-from interplay._data.roles import AMOUNTS, Roles, among, amounts, gather, with_spans
+from interplay._data.roles import AMOUNTS, Roles, among, amounts, gather, role_columns, with_spans
 from interplay._data.rules import Rules, TableRules
 from interplay._data.streamed_cells import Batches
 from interplay._data.table import ByRows, Notice, extremes, spans_of
@@ -44,9 +44,18 @@ def checked_family(family: Any, power: Any) -> Family | None:
 
 
 def read_response(
-    raw: RawTable, roles: Roles, rules: TableRules, family: Family | None = None, *, cut: bool = False
+    raw: RawTable,
+    roles: Roles,
+    rules: TableRules,
+    family: Family | None = None,
+    *,
+    cut: bool = False,
+    testable: bool = True,
 ) -> Response:
-    """Without a `family`, one is chosen. With `cut`, a numeric target gets classes beside its values."""
+    """Without a `family`, one is chosen. With `cut`, a numeric target gets classes beside its values.
+
+    A test needs a target that varies, and classes of several rows. A model does not, and says not `testable`.
+    """
     (label,) = roles["target"]
     own = rules.named.get(-1 if label.position is None else label.position, Rules())
     reading = {"target": own, "cluster_by": Rules()}
@@ -68,9 +77,13 @@ def read_response(
     fitted = None
     if family is None or family.has_classes:
         all_nominal = family is not None or rules.default.type == "nominal"
-        fitted = fit_target(label.name, rows.summaries(counting), own, all_nominal=all_nominal)
+        fitted = fit_target(
+            label.name, rows.summaries(counting), own, all_nominal=all_nominal, testable=testable
+        )
         family = _family_of(label.name, fitted, own, family)
     values = None if family.has_classes else _values(raw, target, rows.kept, own, family)
+    if values is not None:
+        _check_values(label.name, values, family, testable=testable)
     if values is not None and not cut:
         fitted = None
     elif fitted is None:
@@ -95,7 +108,7 @@ def read_response(
         if response.values is not None:
             _check_size("prediction", predicted, _LARGEST_VALUE, least=0)
     if "offset" in cells or "exposure" in cells:
-        response = replace(response, offset=_offset(raw, cells, response))
+        response = replace(response, offset=_offset(raw, cells, response.family, response.outputs, rows.kept))
     if "cluster_by" in cells:
         clusters, count = _clusters(raw, cells["cluster_by"][0], rows.kept)
         response = replace(response, clusters=clusters, cluster_count=count)
@@ -110,7 +123,7 @@ def _with_exposure(family: Family | None, target: Column) -> Family:
         )
     if family is not None and not family.takes_exposure:
         raise InputError(
-            f"An exposure needs the poisson, gamma or tweedie family, not {family.name}. Give an offset."
+            f"An exposure needs a log link, such as poisson or gamma, not {family.name}. Give an offset."
         )
     return family or FAMILIES["poisson"]
 
@@ -222,12 +235,14 @@ def _values(raw: RawTable, target: Batches, kept: ByRows | None, rules: Rules, f
             f"The target {name!r} has special values, but the {family.name} family takes each value as a "
             "number. Make those cells missing."
         )
-    values = gather(raw, amounts(target, f"{family.name} target", kept), np.float64)
+    return gather(raw, amounts(target, f"{family.name} target", kept), np.float64)
+
+
+def _check_values(name: str, values: ByRows, family: Family, *, testable: bool) -> None:
     low, high = extremes(values)
-    if low == high:
+    if low == high and (testable or (family.scale == "log" and not low)):
         raise InputError(f"The target {name!r} is {low:g} in every row. Choose one that varies.")
     _check_size(f"target {name!r}", values, _LARGEST_VALUE)
-    return values
 
 
 def _check_size(
@@ -243,21 +258,32 @@ def _check_size(
         raise InputError(f"The {what} reaches {largest:.3g}, which is too {size} to compute with. {remedy}")
 
 
-def _offset(raw: RawTable, cells: _Cells, response: Response) -> ByRows:
+def read_offset(raw: RawTable, given: Mapping[str, Any], family: Family, outputs: int) -> ByRows:
+    """The `offset` of a response, for later rows. `given` has an "offset", an "exposure" or both."""
+    cells = {
+        role: [one.batches(raw, AMOUNTS) for one in role_columns(raw, own, role)]
+        for role, own in given.items()
+    }
+    if "exposure" in cells:
+        _with_exposure(family, cells["exposure"][0].sample)
+    return _offset(raw, cells, family, outputs, None)
+
+
+def _offset(raw: RawTable, cells: _Cells, family: Family, outputs: int, kept: ByRows | None) -> ByRows:
     def read(role: str) -> Iterator[Floats]:
-        columns = (amounts(one, role, response.kept) for one in cells[role])
+        columns = (amounts(one, role, kept) for one in cells[role])
         return map(np.column_stack, zip(*columns, strict=True))
 
     if "offset" not in cells:
         return gather(raw, map(np.log, read("exposure")), np.float64, 1)
-    if len(cells["offset"]) != response.outputs:
-        wanted = "one" if response.outputs == 1 else f"one for each of the {response.outputs} classes"
+    if len(cells["offset"]) != outputs:
+        wanted = "one" if outputs == 1 else f"one for each of the {outputs} classes"
         raise InputError(
-            f"The {response.family.name} family needs {wanted} as its offset in each row, but "
-            f"{len(cells['offset'])} were given. Give that many columns."
+            f"The {family.name} family needs {wanted} as its offset in each row, but "
+            f"{len(cells['offset'])} were given. Give that many columns, or no offset."
         )
-    offset = gather(raw, read("offset"), np.float64, response.outputs)
-    check_offset(offset, response.family)
+    offset = gather(raw, read("offset"), np.float64, outputs)
+    check_offset(offset, family)
     if "exposure" not in cells:
         return offset
     exposure = gather(raw, read("exposure"), np.float64, 1)

@@ -57,8 +57,7 @@ def read_roles(raw: RawTable, target: Any, **others: Any) -> Roles:
     roles = {"target": [read_role(raw, target, "target")]}
     for role, given in others.items():
         if given is not None:
-            vectors = _vectors(given, role) if role in _OF_SEVERAL_COLUMNS else [given]
-            roles[role] = [read_role(raw, vector, role) for vector in vectors]
+            roles[role] = role_columns(raw, given, role)
             if not isinstance(raw, GenotypeTable):  # A fileset matches each by its IDs.
                 require_same_order(target, given, role, "target")
     if "frequency" in roles and "weight" in roles:
@@ -76,6 +75,11 @@ def read_roles(raw: RawTable, target: Any, **others: Any) -> Roles:
             if own.position is not None and (other := taken.setdefault(own.position, role)) != role:
                 raise InputError(f"Column {own.name!r} is both the {other} and the {role}. Change one.")
     return {role: columns for role, columns in roles.items() if columns}
+
+
+def role_columns(raw: RawTable, given: Any, role: str) -> list[Role]:
+    vectors = _vectors(given, role) if role in _OF_SEVERAL_COLUMNS else [given]
+    return [read_role(raw, vector, role) for vector in vectors]
 
 
 def role_positions(roles: Roles) -> set[int]:

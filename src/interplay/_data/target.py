@@ -17,7 +17,9 @@ _QUANTILE_CLASSES = 4
 _NUMBERED_CLASSES, _ROWS_PER_CLASS = 32, 5
 
 
-def fit_target(name: str, summaries: Summaries, rules: Rules, *, all_nominal: bool = False) -> Fitted:
+def fit_target(
+    name: str, summaries: Summaries, rules: Rules, *, all_nominal: bool = False, testable: bool = True
+) -> Fitted:
     """Fit the classes of a target that has no missing cells. `rules` are those that name it."""
     cutting = rules if isinstance(rules.bins, tuple) else replace(rules, bins=_QUANTILE_CLASSES)
     summary = merged(summaries())
@@ -29,7 +31,7 @@ def fit_target(name: str, summaries: Summaries, rules: Rules, *, all_nominal: bo
         fitted = _measured(name, binned.coder, binned.distinct, rules)
     elif _is_measured(summary, rules, all_nominal):
         fitted = _measured(name, fit_numeric(name, summary, cutting), len(summary.values), rules)
-    elif len(summary.values) > MOST_CLASSES or is_identifier(summary):
+    elif len(summary.values) > MOST_CLASSES or (testable and is_identifier(summary)):
         raise _too_many_classes(name, len(summary.values), summary.rows)
     else:
         fitted = Fitted(fit_nominal(summary, Rules(max_levels=MOST_CLASSES)), [])

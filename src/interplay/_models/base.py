@@ -2,7 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +16,25 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from interplay._arrays import Codes, Flags, Floats
+from interplay._arrays import Codes, Floats
 from interplay._checks import row_weights
+from interplay._data.prepare import encode_table
+from interplay._data.read_response import read_response
+from interplay._data.reading import settle
+from interplay._data.response import KeptRows, Response
+from interplay._data.roles import read_roles
 from interplay._data.rules import TableRules, default_rules, table_rules
-from interplay._data.table import Schema
-from interplay._data.target import MOST_CLASSES
+from interplay._data.table import Schema, Table
 from interplay._errors import InputError
 from interplay._io import Source, open_table
-from interplay._io.columns import Column, Numbers, UnsupportedColumnError
+from interplay._io.alignment import lined_up, require_same_order
+from interplay._io.columns import Column, Labels, Numbers, UnsupportedColumnError, spell
 from interplay._io.plink import Fileset
-from interplay._io.tables import RawTable
-from interplay._models.features import Training, fit_features
+from interplay._io.tables import RawTable, TypedTable
+from interplay._models.counting import classes_of
+from interplay._stats.families import FAMILIES, Family
+
+_LARGEST_WEIGHT = 1e15  # Beyond it, a float no longer counts rows one by one.
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -34,7 +44,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     `_state` and `_restore` with what it has learned, as JSON values.
     """
 
-    _features: Schema
+    _schema: Schema
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -42,86 +52,95 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_features")
+        return hasattr(self, "_schema")
 
-    def _rules(self, table: RawTable) -> TableRules:
-        return self._rules_with(table, self.bins)
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Response]:
+        """Take the two steps of `analyze`: read the response, then encode the columns in its rows."""
+        raw, rules = self._open_first(X)
+        response = self._read_response(raw, y, sample_weight)
+        return self._fit_schema(raw, rules, response), response
 
-    def _rules_with(self, table: RawTable, bins: Any) -> TableRules:
-        default = default_rules(nominal=self.nominal, bins=bins, max_levels=self.max_levels, missing="level")
-        options = {name: getattr(self, name) for name in ("nominal", "numeric", "special")}
-        return table_rules(table, default, bins=bins, **options)
-
-    def _read_first(
-        self, X: Any, sample_weight: Any
-    ) -> tuple[list[Column], TableRules, Flags, Floats | None]:
-        """Read the rows to learn from. Give their columns, the rules, their places and their weights."""
+    def _open_first(self, X: Any) -> tuple[RawTable, TableRules]:
         X = as_data(X)
-        table = X if isinstance(X, RawTable) else open_table(X)
-        if not table.rows or not table.names:
-            raise InputError(
-                f"X has {table.rows} rows and {len(table.names)} columns. Give a table with data."
-            )
+        raw = X if isinstance(X, RawTable) else open_table(X)
+        if not raw.rows or not raw.names:
+            raise InputError(f"X has {raw.rows} rows and {len(raw.names)} columns. Give a table with data.")
         # Only these two may lack names. scikit-learn does not find those of every other kind of frame.
         if not isinstance(X, np.ndarray | pd.DataFrame):
-            self.n_features_in_, self.feature_names_in_ = len(table.names), np.array(table.names, object)
+            self.n_features_in_, self.feature_names_in_ = len(raw.names), np.array(raw.names, object)
         else:
             validate_data(self, X, skip_check_array=True)
-        rules, weights = self._rules(table), row_weights("sample_weight", sample_weight, table.rows)
-        kept = weights > 0
-        if weights.sum() <= 2 and table.rows >= 20:
-            message = (
-                f"sample_weight sums to {weights.sum():.3g}, and counts repeated rows, so the model will "
-                "learn next to nothing. Scale the weights to average one."
-            )
-            warnings.warn(message, stacklevel=2)
-        columns = []
-        for position, name in enumerate(table.names):
-            own = rules.of(position)
-            try:
-                column = table.column(position, keep_spelling=own.keeps_spelling())
-            except UnsupportedColumnError:
-                column = Numbers(name, np.zeros(table.rows))  # As a constant, it is set aside.
-            columns.append(column if kept.all() else column.take(kept))
-        return columns, rules, kept, None if (weights == 1).all() else weights[kept]
+        bins = self._bins()
+        default = default_rules(nominal=self.nominal, bins=bins, max_levels=self.max_levels, missing="level")
+        options = {name: getattr(self, name) for name in ("nominal", "numeric", "special")}
+        return raw, table_rules(raw, default, bins=bins, **options)
 
-    def _learn_classes(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        """Set `classes_` and fit the coders."""
-        columns, rules, kept, weights = self._read_first(X, sample_weight)
-        self.classes_, labels = checked_labels(self, y, kept)
-        training = fit_features(columns, rules, labels, len(self.classes_), weights)
-        self._features = training.features
-        return training
+    def _bins(self) -> Any:
+        return self.bins
+
+    def _read_response(self, raw: RawTable, y: Any, sample_weight: Any, **offsets: Any) -> Response:
+        """Read `y` as classes. They keep their own type and their sorted order, in `classes_`."""
+        check_row_order(raw, y, sample_weight=sample_weight, **offsets)
+        weights = checked_weights(raw, sample_weight)
+        name, values = checked_target(self, raw, y, weights)
+        check_classification_targets(values[weights > 0])
+        index, classes = pd.factorize(values, sort=True)
+        spellings = [spell(label) for label in classes]
+        target = Labels(name, np.array(spellings, object), index.astype(np.int32), declared=True)
+        response = response_of(raw, target.respelled(spellings), FAMILIES["multinomial"], weights, offsets)
+        places = pd.Index(spellings).get_indexer(pd.Index(response.labels))
+        occurring, renumbered = np.unique(places, return_inverse=True)
+        self.classes_ = np.asarray(classes, values.dtype)[occurring]
+        return replace(
+            response,
+            classes=renumbered.astype(np.uint16)[classes_of(response)],
+            labels=[spellings[place] for place in occurring],
+            coder=None,
+            event=1,
+        )
+
+    def _fit_schema(
+        self, raw: RawTable, rules: TableRules, rows: KeptRows, left_out: Collection[int] = ()
+    ) -> Table:
+        """Every column keeps its place. One that is left out or set aside has a single level."""
+        positions = np.delete(np.arange(len(raw.names)), list(left_out))
+        table = encode_table(raw, positions, rules, rows).in_place(raw.names)
+        self._schema = schema = table.schema
+        if not isinstance(raw, TypedTable):  # Whoever typed it has told of the guesses.
+            for kind, columns, message in table.notices:
+                if kind == "reading" and schema.types[schema.positions[columns[0]]] == "numeric":
+                    warnings.warn(f"{message} In a frame, convert the column first.", stacklevel=2)
+        return table
 
     def _open_later(self, X: Any) -> tuple[RawTable, list[int]]:
         """New rows, and where each fitted column is in them: by name where both sides have names."""
         check_is_fitted(self)
         X = as_data(X, least_rows=0)
-        table = X if isinstance(X, RawTable) else open_table(X)
-        names = self._features.names
+        raw = X if isinstance(X, RawTable) else open_table(X)
+        names = self._schema.names
         if hasattr(self, "feature_names_in_") and not isinstance(X, np.ndarray):
             # A column that was set aside is never read, so it may be absent.
-            wanted = zip(names, self._features.coders, strict=True)
-            return table, [table.find(name, "the fitted model") if coder else 0 for name, coder in wanted]
+            wanted = zip(names, self._schema.coders, strict=True)
+            return raw, [raw.find(name, "the fitted model") if coder else 0 for name, coder in wanted]
         validate_data(self, X, skip_check_array=True, reset=False)
-        return table, list(range(len(names)))
+        return raw, list(range(len(names)))
 
     def _encode(self, X: Any) -> Codes:
         opened = self._open_later(X)
-        return self._features.encode(*opened)
+        return self._schema.encode(*opened)
 
     def _state(self) -> dict[str, Any]:
         check_is_fitted(self)
-        state = {"features": self._features.to_state(), "named": hasattr(self, "feature_names_in_")}
+        state = {"features": self._schema.to_state(), "named": hasattr(self, "feature_names_in_")}
         if hasattr(self, "classes_"):
             state["classes"] = {"values": self.classes_.tolist(), "type": self.classes_.dtype.str}
         return state
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
-        self._features = Schema.from_state(state["features"])
-        self.n_features_in_ = len(self._features.names)
+        self._schema = Schema.from_state(state["features"])
+        self.n_features_in_ = len(self._schema.names)
         if state["named"]:
-            self.feature_names_in_ = np.array(self._features.names, object)
+            self.feature_names_in_ = np.array(self._schema.names, object)
         if "classes" in state:
             self.classes_ = np.array(state["classes"]["values"], state["classes"]["type"])
         return self
@@ -147,38 +166,89 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         best = self.predict_log_proba(X).round(12).argmax(axis=1)  # Rounding error must not break a tie.
         return np.asarray(self.classes_[best])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        check_row_order(X, y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
 
-def checked_target(estimator: Any, y: Any, rows: int) -> NDArray[Any]:
+
+def response_of(
+    raw: RawTable, target: Column, family: Family, weights: Floats, offsets: Mapping[str, Any]
+) -> Response:
+    frequency = None if (weights == 1).all() else Numbers("sample_weight", weights)
+    roles = read_roles(raw, target, frequency=frequency, **for_each_row(raw, offsets))
+    return read_response(raw, roles, TableRules(), family, testable=False)
+
+
+def for_each_row(raw: RawTable, given: Mapping[str, Any]) -> dict[str, Any]:
+    """To an estimator, one number as an offset or an exposure serves all rows, and names no column."""
+    return {
+        role: np.full(raw.rows, own) if isinstance(own, Real) else own
+        for role, own in given.items()
+        if own is not None
+    }
+
+
+def checked_weights(raw: RawTable, sample_weight: Any) -> Floats:
+    weights = row_weights("sample_weight", lined_up(raw, sample_weight, "sample_weight"), raw.rows)
+    if not 1 / _LARGEST_WEIGHT < weights.max() < _LARGEST_WEIGHT:
+        raise InputError(
+            f"sample_weight reaches {weights.max():.3g}, which cannot be a count of repeated rows. "
+            "Scale the weights to average one."
+        )
+    if weights.sum() <= 2 and raw.rows >= 20:
+        message = (
+            f"sample_weight sums to {weights.sum():.3g}, and counts repeated rows, so the model will "
+            "learn next to nothing. Scale the weights to average one."
+        )
+        warnings.warn(message, stacklevel=2)
+    return weights
+
+
+def checked_target(estimator: Any, raw: RawTable, y: Any, weights: Floats) -> tuple[str, NDArray[Any]]:
+    """Its name and values. By scikit-learn's convention a gap is refused, where `analyze` drops the row."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     if isinstance(y, str):
         raise InputError(f"y is the name {y!r:.60}. Give the values, and leave that column out of X.")
+    name = target_name(y)
     if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object).infer_objects()  # NumPy would turn nullable booleans and integers into floats.
     values = np.asarray(column_or_1d(y, warn=True))
-    if len(values) != rows:
-        raise InputError(f"y has {len(values):,} values, but X has {rows:,} rows. Give one for each row.")
-    return values
+    if len(values) != raw.rows:
+        raise InputError(f"y has {len(values):,} values, but X has {raw.rows:,} rows. Give one for each row.")
+    if (gaps := pd.isna(values) & (weights > 0)).any():
+        raise InputError(f"y is missing (NaN) in row {gaps.argmax() + 1:,}. Drop the rows without it.")
+    if values.dtype.kind == "f" and (infinite := np.isinf(values) & (weights > 0)).any():
+        raise InputError(f"Input y contains infinity in row {infinite.argmax() + 1:,}. Correct that value.")
+    return name, values
 
 
-def checked_labels(estimator: Any, y: Any, kept: Flags) -> tuple[NDArray[Any], Codes]:
-    """The sorted classes, and each kept row's place among them."""
-    values = checked_target(estimator, y, len(kept))
-    if pd.isna(values).any():
-        raise InputError(
-            f"y is missing (NaN) in row {pd.isna(values).argmax() + 1:,}. Drop the rows without it."
-        )
-    if values.dtype.kind == "f" and np.isinf(values).any():
-        raise InputError(
-            f"Input y contains infinity in row {np.isinf(values).argmax() + 1:,}. Correct that label."
-        )
-    check_classification_targets(values)
-    labels, classes = pd.factorize(values[kept], sort=True)
-    if len(classes) < 2:
-        raise InputError(f"y has only one class, {classes.tolist()[0]!r}. Give rows of two classes or more.")
-    if len(classes) > MOST_CLASSES:
-        raise InputError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Merge some.")
-    return np.asarray(classes, values.dtype), labels.astype(np.uint16)
+def target_name(y: Any) -> str:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else "y"
+
+
+def check_row_order(X: Any, y: Any, **others: Any) -> None:
+    """Values go with rows by position, so an index that says otherwise is refused."""
+    require_same_order(X, y, "target")
+    for role, given in others.items():
+        require_same_order(X, given, role)
+        require_same_order(y, given, role, "target")
+
+
+def settled_columns(raw: RawTable, names: Iterable[str], rules: TableRules, rows: KeptRows) -> list[Column]:
+    """Type columns once and for all, in the rows that count, so that every part of them reads alike."""
+    columns: list[Column] = []
+    kept = None if rows.kept is None else rows.kept[:]
+    for name in names:
+        own = rules.of(position := raw.positions[name])
+        try:
+            column = settle(raw.column(position, keep_spelling=own.keeps_spelling()), own, kept)
+        except UnsupportedColumnError:
+            column = Numbers(name, np.zeros(rows.rows))  # As a constant, it is set aside.
+        columns.append(replace(column, origin="guessed") if isinstance(column, Labels) else column)
+    return columns
 
 
 def as_data(X: Any, least_rows: int = 1) -> Any:

@@ -9,20 +9,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Codes, Floats, Integers
+from interplay._data.response import KeptRows
+from interplay._data.table import Schema
+from interplay._models.counting import classes_of, weights_of
 from interplay._models.reduction import Cells, Reduction, context_counts
 
 MOST_CELLS = 4096  # in one concept's table
 MOST_VALUES = 64  # of one concept
 _NEIGHBOUR = 0.01  # a combination's weight as evidence for another, for each input in which they differ
-
-
-class Rows(NamedTuple):
-    codes: Integers  # (columns, rows)
-    labels: Integers
-    weights: Floats
-    levels: dict[int, int]  # of each column, in the order that breaks ties
-    class_count: int
 
 
 @dataclass(frozen=True)
@@ -83,7 +78,7 @@ class Concept:
         return cls(inputs, shape, cells, rows, float(state["m"]))
 
 
-class _Item(NamedTuple):
+class _Attribute(NamedTuple):
     """A column or a concept that no concept has taken yet."""
 
     source: int | Concept
@@ -91,36 +86,44 @@ class _Item(NamedTuple):
     levels: int
 
 
-def decompose(rows: Rows, reduce: Callable[[Cells], Reduction], sizes: Sequence[int], most: int) -> Concept:
-    """Replace the best bound set, of one of the `sizes`, by its concept until two items give the class."""
-    items = [_Item(column, rows.codes[column], levels) for column, levels in rows.levels.items()]
-    items = _most_informative([item for item in items if item.levels > 1], rows, most)
-    while len(items) > 2 or (len(items) == 2 and _cell_count(items) > MOST_CELLS):
-        best = max(_candidates(items, rows, reduce, sizes), key=lambda found: found[0], default=None)
+def decompose(
+    schema: Schema,
+    codes: Integers,
+    rows: KeptRows,
+    reduce: Callable[[Cells], Reduction],
+    sizes: Sequence[int],
+    most: int,
+) -> Concept:
+    """Replace the best bound set, of one of the `sizes`, by its concept until two give the class."""
+    by_name = sorted(schema.usable.tolist(), key=schema.names.__getitem__)  # Their order breaks ties.
+    attributes = [_Attribute(column, codes[column], int(schema.levels[column])) for column in by_name]
+    attributes = _most_informative(attributes, rows, most)
+    while len(attributes) > 2 or (len(attributes) == 2 and _cell_count(attributes) > MOST_CELLS):
+        best = max(_candidates(attributes, rows, reduce, sizes), key=lambda found: found[0], default=None)
         if best is None:
-            items = _most_informative(items, rows, len(items) - 1)
+            attributes = _most_informative(attributes, rows, len(attributes) - 1)
             continue
         _, places, groups = best
-        bound = [items[place] for place in places]
-        codes = groups[_joint(bound, rows)]
-        items = [item for place, item in enumerate(items) if place not in places]
-        if values := int(codes.max()):  # A concept of one value says that its inputs are not needed.
-            concept = _concept(bound, codes, values + 1, rows, m=0.0)
-            items.insert(places[0], _Item(concept, codes, values + 1))
-    return _concept(items, rows.labels, rows.class_count, rows, m=1.0)
+        bound = [attributes[place] for place in places]
+        output = groups[_joint(bound, rows)]
+        attributes = [attribute for place, attribute in enumerate(attributes) if place not in places]
+        if values := int(output.max()):  # A concept of one value says that its inputs are not needed.
+            concept = _concept(bound, output, values + 1, rows, m=0.0)
+            attributes.insert(places[0], _Attribute(concept, output, values + 1))
+    return _concept(attributes, classes_of(rows), len(rows.labels), rows, m=1.0)
 
 
 def _candidates(
-    items: list[_Item], rows: Rows, reduce: Callable[[Cells], Reduction], sizes: Sequence[int]
+    attributes: list[_Attribute], rows: KeptRows, reduce: Callable[[Cells], Reduction], sizes: Sequence[int]
 ) -> Iterator[tuple[tuple[float, int], tuple[int, ...], Integers]]:
     """Each bound set's merit, places and groups. Of equal scores, the one that merges more values wins."""
-    for size in (size for size in sizes if size < len(items)):
-        for places in combinations(range(len(items)), size):
-            bound = [items[place] for place in places]
+    for size in (size for size in sizes if size < len(attributes)):
+        for places in combinations(range(len(attributes)), size):
+            bound = [attributes[place] for place in places]
             if _cell_count(bound) > (MOST_CELLS if size == 2 else MOST_CELLS // 8):
                 continue
-            context = [item.codes for place, item in enumerate(items) if place not in places]
-            cells = context_counts(_joint(bound, rows), context, rows.labels, rows.weights)
+            context = [attribute.codes for place, attribute in enumerate(attributes) if place not in places]
+            cells = context_counts(_joint(bound, rows), context, classes_of(rows), weights_of(rows))
             groups, score = reduce(cells)
             seen = np.flatnonzero(np.bincount(cells.values))
             used, groups[seen] = np.unique(groups[seen], return_inverse=True)
@@ -128,39 +131,41 @@ def _candidates(
                 yield (round(score, 9), len(seen)), places, groups
 
 
-def _most_informative(items: list[_Item], rows: Rows, most: int) -> list[_Item]:
-    """Pick greedily, by what an item tells in pairs with those picked. The order is kept."""
-    if len(items) <= most:
-        return items
-    merit = np.array([_fit_of([item], rows) for item in items])
+def _most_informative(attributes: list[_Attribute], rows: KeptRows, most: int) -> list[_Attribute]:
+    """Pick greedily, by what an attribute tells in pairs with those picked. The order is kept."""
+    if len(attributes) <= most:
+        return attributes
+    merit = np.array([_fit_of([attribute], rows) for attribute in attributes])
     picked = [int(merit.argmax())]
     while len(picked) < most:
-        merit += [_fit_of([item, items[picked[-1]]], rows) for item in items]
+        merit += [_fit_of([attribute, attributes[picked[-1]]], rows) for attribute in attributes]
         merit[picked] = -np.inf
         picked.append(int(merit.argmax()))
-    return [items[place] for place in sorted(picked)]
+    return [attributes[place] for place in sorted(picked)]
 
 
-def _fit_of(items: list[_Item], rows: Rows) -> float:
-    """The log-likelihood of the class given the items, less one for each parameter (Akaike)."""
-    counts = context_counts(_joint(items, rows), (), rows.labels, rows.weights).counts
+def _fit_of(attributes: list[_Attribute], rows: KeptRows) -> float:
+    """The log-likelihood of the class given the attributes, less one for each parameter (Akaike)."""
+    counts = context_counts(_joint(attributes, rows), (), classes_of(rows), weights_of(rows)).counts
     shares = np.where(counts > 0, counts / counts.sum(axis=1, keepdims=True), 1.0)
-    return round(float((counts * np.log(shares)).sum()) - len(counts) * (rows.class_count - 1), 6)
+    return round(float((counts * np.log(shares)).sum()) - len(counts) * (len(rows.labels) - 1), 6)
 
 
-def _cell_count(items: list[_Item]) -> int:
-    return math.prod(item.levels for item in items)
+def _cell_count(attributes: list[_Attribute]) -> int:
+    return math.prod(attribute.levels for attribute in attributes)
 
 
-def _joint(items: list[_Item], rows: Rows) -> Integers:
-    joint = np.zeros(len(rows.labels), np.int64)
-    for item in items:
-        joint = joint * item.levels + item.codes
+def _joint(attributes: list[_Attribute], rows: KeptRows) -> Integers:
+    joint = np.zeros(rows.rows, np.int64)
+    for attribute in attributes:
+        joint = joint * attribute.levels + attribute.codes
     return joint
 
 
-def _concept(items: list[_Item], output: Integers, values: int, rows: Rows, m: float) -> Concept:
-    cells, places = np.unique(_joint(items, rows) * values + output, return_inverse=True)
-    shape = (*(item.levels for item in items), values)
-    counts = np.bincount(places, rows.weights).astype(np.float64)
-    return Concept(tuple(item.source for item in items), shape, cells, counts, m)
+def _concept(
+    attributes: list[_Attribute], output: Codes | Integers, values: int, rows: KeptRows, m: float
+) -> Concept:
+    cells, places = np.unique(_joint(attributes, rows) * values + output, return_inverse=True)
+    shape = (*(attribute.levels for attribute in attributes), values)
+    counts = np.bincount(places, weights_of(rows)).astype(np.float64)
+    return Concept(tuple(attribute.source for attribute in attributes), shape, cells, counts, m)

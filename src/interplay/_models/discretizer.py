@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from interplay._arrays import Floats
 from interplay._data.coders import UNSEEN, NumericCoder
-from interplay._data.rules import TableRules
+from interplay._data.response import KeptRows
 from interplay._errors import InputError
-from interplay._io.tables import RawTable, default_names
-from interplay._models.base import TableEstimator, checked_labels
-from interplay._models.features import fit_features
+from interplay._io.tables import default_names
+from interplay._models.base import TableEstimator, checked_weights, settled_columns
 from interplay._models.joint_cuts import cut_jointly
 
 
@@ -65,28 +65,32 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
     def _method(self) -> str | None:
         return self.bins if isinstance(self.bins, str) else None
 
-    def _rules(self, table: RawTable) -> TableRules:
+    def _bins(self) -> Any:
         if self._method not in (None, "auto", "mdl", "joint"):
             raise InputError(
                 f"bins cannot be {self.bins!r}. Give 'auto', 'mdl', 'joint', a whole number, "
                 "or {column: cut points}."
             )
-        return self._rules_with(table, "auto" if self._method == "joint" else self.bins)
+        return "auto" if self._method == "joint" else self.bins
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the levels. A `sample_weight` means repeated rows."""
-        columns, rules, kept, weights = self._read_first(X, sample_weight)
-        labels = np.zeros(kept.sum(), np.uint16)
-        if self._method in ("mdl", "joint"):
-            labels = checked_labels(self, y, kept)[1]
-        training = fit_features(columns, rules, labels, int(labels.max()) + 1, weights)
-        self._features = cut_jointly(training, rules) if self._method == "joint" else training.features
+        raw, rules = self._open_first(X)
+        if self._method not in ("mdl", "joint"):
+            self._fit_schema(raw, rules, _rows_that_count(checked_weights(raw, sample_weight)))
+            return self
+        response = self._read_response(raw, y, sample_weight)
+        table = self._fit_schema(raw, rules, response)
+        if self._method == "joint":
+            self._schema = cut_jointly(
+                table, response, settled_columns(raw, raw.names, rules, response), rules
+            )
         return self
 
     @property
     def cuts_(self) -> dict[str, list[float]]:
         check_is_fitted(self)
-        fitted = zip(self._features.names, self._features.coders, strict=True)
+        fitted = zip(self._schema.names, self._schema.coders, strict=True)
         return {name: list(coder.cuts) for name, coder in fitted if isinstance(coder, NumericCoder)}
 
     def transform(self, X: Any) -> Any:
@@ -94,13 +98,20 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
 
         A value that the fit never saw is NaN. A column that `analyze` would set aside has one level.
         """
-        codes, features = self._encode(X).astype(np.int32), self._features
+        codes, schema = self._encode(X).astype(np.int32), self._schema
         codes[codes == UNSEEN] = -1
         # The fit decides, and not this X, since the next step of a pipeline knows only one of the two forms.
-        if not hasattr(self, "feature_names_in_") and list(features.names) == default_names(len(codes)):
+        if not hasattr(self, "feature_names_in_") and list(schema.names) == default_names(len(codes)):
             return np.where(codes < 0, np.nan, codes).T
         columns = {
-            name: pd.Categorical.from_codes(codes[column], pd.Index(features.labels(column)))
-            for column, name in enumerate(features.names)
+            name: pd.Categorical.from_codes(codes[column], pd.Index(schema.labels(column)))
+            for column, name in enumerate(schema.names)
         }
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+
+def _rows_that_count(weights: Floats) -> KeptRows:
+    if (weights == 1).all():
+        return KeptRows(rows=len(weights))
+    kept = weights > 0
+    return KeptRows(rows=int(kept.sum()), kept=kept, weights=weights[kept], weighting="frequency")

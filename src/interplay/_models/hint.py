@@ -1,25 +1,29 @@
 """HINT: classification by recursive function decomposition (Zupan, 1997; thesis 5.2)."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Codes, Floats, Integers
 from interplay._checks import whole_number
+from interplay._data.response import KeptRows
+from interplay._data.table import Schema
 from interplay._errors import InputError
 from interplay._models.base import TableClassifier
-from interplay._models.concepts import Concept, Rows, decompose
-from interplay._models.distinct import distinct_rows
-from interplay._models.features import Training
+from interplay._models.concepts import Concept, decompose
+from interplay._models.counting import classes_of, distinct_rows, weights_of
 from interplay._models.naive_bayes import NEVER, checked_m
 from interplay._models.reduction import min_complexity_groups, min_error_groups
 
 _MOST_COLUMNS = 24
 _LEAST_ROWS_TO_HOLD_OUT = 40
 _ROWS_AT_ONCE = 1024
+
+_Learner: TypeAlias = Callable[[Schema, Integers, KeptRows], Concept]
 
 
 class HintClassifier(TableClassifier):
@@ -91,15 +95,19 @@ class HintClassifier(TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the hierarchy. A `sample_weight` means repeated rows."""
         learn = self._learner()
-        rows = _rows_of(self._learn_classes(X, y, sample_weight))
-        return self._keep(learn(rows), _held_out_trust(rows, learn))
+        table, response = self._read(X, y, sample_weight)
+        # Sorted by the columns' names, the same rows are held out however the table lists the columns.
+        schema = table.schema
+        by_name, rows = distinct_rows(table, response, np.argsort(schema.name_rank))
+        codes = by_name[schema.name_rank].astype(np.int64)
+        return self._keep(learn(schema, codes, rows), _held_out_trust(schema, codes, rows, learn))
 
     def describe(self) -> str:
         """The hierarchy as indented text, with each concept's number of values."""
         check_is_fitted(self)
-        return "\n".join(_lines(self._root, "class", self._features.names))
+        return "\n".join(_lines(self._root, "class", self._schema.names))
 
-    def _learner(self) -> Callable[[Rows], Concept]:
+    def _learner(self) -> _Learner:
         m, most = checked_m(self.m), whole_number("max_columns", self.max_columns, 1, _MOST_COLUMNS)
         if self.reduction == "min-complexity":
             return partial(decompose, reduce=min_complexity_groups, sizes=(2, 3), most=most)
@@ -109,7 +117,7 @@ class HintClassifier(TableClassifier):
 
     def _keep(self, root: Concept, trust: float) -> Self:
         self._root, self._trust = root, trust
-        self.hierarchy_ = root.named(self._features.names)
+        self.hierarchy_ = root.named(self._schema.names)
         return self
 
     def _scores(self, codes: Codes) -> Floats:
@@ -121,33 +129,22 @@ class HintClassifier(TableClassifier):
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
         super()._restore(state)
-        return self._keep(Concept.from_state(state["root"], self._features.levels.tolist()), state["trust"])
+        return self._keep(Concept.from_state(state["root"], self._schema.levels.tolist()), state["trust"])
 
 
-def _rows_of(training: Training) -> Rows:
-    """Sorted by the columns' names, so that their order in the table neither breaks a tie nor deals a row."""
-    features = training.features
-    by_name = sorted(range(len(features.names)), key=features.names.__getitem__)
-    distinct, weights = distinct_rows(training, by_name)
-    rows = distinct.astype(np.int64)
-    levels = {column: int(features.levels[column]) for column in by_name}
-    return Rows(rows[np.argsort(by_name)], rows[-1], weights, levels, training.class_count)
-
-
-def _held_out_trust(rows: Rows, learn: Callable[[Rows], Concept]) -> float:
+def _held_out_trust(schema: Schema, codes: Integers, rows: KeptRows, learn: _Learner) -> float:
     """The hierarchy's part in the mixture with the classes' shares that best predicts unseen rows."""
-    trusts = np.linspace(0.05, 0.99, 95)
-    copies = np.ceil(rows.weights.clip(max=2.0**50)).astype(np.int64)
-    held = rows.weights * (np.random.default_rng(0).binomial(copies, 0.25) / copies)
-    taught, asked = held < rows.weights, held > 0
-    if copies.sum() < _LEAST_ROWS_TO_HOLD_OUT or not taught.any() or not asked.any():
+    trusts, classes, weights = np.linspace(0.05, 0.99, 95), classes_of(rows), weights_of(rows)
+    copies = np.ceil(weights.clip(max=2.0**50)).astype(np.int64)
+    held = weights * (np.random.default_rng(0).binomial(copies, 0.25) / copies)
+    train, test = held < weights, held > 0
+    if copies.sum() < _LEAST_ROWS_TO_HOLD_OUT or not train.any() or not test.any():
         return 0.9
-    rest = (rows.weights - held)[taught]
-    root = learn(rows._replace(codes=rows.codes[:, taught], labels=rows.labels[taught], weights=rest))
-    labels = rows.labels[asked]
-    own = _probabilities(root, rows.codes[:, asked])[np.arange(len(labels)), labels]
-    shares = np.bincount(rows.labels, rows.weights)[labels] / rows.weights.sum()
-    fits = [held[asked] @ np.log(trust * own + (1 - trust) * shares) for trust in trusts]
+    rest = replace(rows, rows=int(train.sum()), classes=classes[train], weights=(weights - held)[train])
+    root = learn(schema, codes[:, train], rest)
+    own = _probabilities(root, codes[:, test])[np.arange(test.sum()), classes[test]]
+    shares = np.bincount(classes, weights)[classes[test]] / weights.sum()
+    fits = [held[test] @ np.log(trust * own + (1 - trust) * shares) for trust in trusts]
     return float(trusts[np.round(fits, 6).argmax()])
 
 

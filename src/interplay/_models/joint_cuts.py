@@ -6,6 +6,7 @@ exactly from dynamic programming, so the columns take turns.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,42 +15,42 @@ from scipy.special import gammaln
 from interplay._arrays import Floats, Integers
 from interplay._data.coders import NumericCoder
 from interplay._data.fitting import fit_numeric
+from interplay._data.prepare import encode_table
+from interplay._data.response import Response
 from interplay._data.rules import Rules, TableRules
-from interplay._data.summary import Weights, summarize
-from interplay._data.table import Schema
-from interplay._models.features import Training, fit_features
-from interplay._models.screening import as_sample, synergies
+from interplay._data.table import Schema, Table
+from interplay._io.columns import Column
+from interplay._io.tables import TypedTable
+from interplay._models.counting import synergies
+from interplay._scan.tabulator import Tabulator
 
 _ALPHA = 0.05
 _CANDIDATE_BINS, _FIRST_BINS = 100, 8
 _MOST_PARTNERS, _MOST_ROUNDS = 3, 8
 
 
-def cut_jointly(coarse: Training, rules: TableRules) -> Schema:
-    """Find partners on the quantile bins of `coarse`. A column without any is cut by MDL."""
-    frequencies = None if coarse.weights is None else Weights(coarse.weights, sampling=False)
+def cut_jointly(coarse: Table, response: Response, columns: Sequence[Column], rules: TableRules) -> Schema:
+    """Find partners on the quantile bins of `coarse`, which encodes `columns`. Cut those without by MDL."""
 
-    def recoded(by: TableRules) -> Training:
-        return fit_features(coarse.columns, by, coarse.labels, coarse.class_count, coarse.weights)
+    def cut(column: int, bins: int | set[float]) -> NumericCoder:
+        own = replace(rules.of(column), bins=bins if isinstance(bins, int) else tuple(sorted(bins)))
+        return fit_numeric(names[column], response.summary(columns[column]), own)
 
-    def cut_at(column: int, cuts: set[float]) -> NumericCoder:
-        own = replace(rules.of(column), bins=tuple(sorted(cuts)))
-        return fit_numeric(coarse.features.names[column], summarize(coarse.columns[column], frequencies), own)
-
-    alone = recoded(_with_bins(rules, "mdl"))
-    coders, codes, partners = list(alone.features.coders), alone.codes.copy(), _partners(coarse)
+    names, raw = coarse.schema.names, TypedTable(columns, response.rows)
+    by_mdl, rows = _with_bins(rules, "mdl"), replace(response, kept=None)
+    alone = encode_table(raw, np.arange(len(names)), by_mdl, rows).in_place(names)
+    coders, codes = list(alone.schema.coders), alone.codes().astype(np.uint16)
+    partners = _partners(coarse, response)
     free: dict[int, NumericCoder] = {}
     for column in partners:
         if isinstance(coder := coders[column], NumericCoder) and coder.binned:
-            own = replace(rules.of(column), bins=_CANDIDATE_BINS)
-            quantiles = fit_numeric("", summarize(coarse.columns[column], frequencies), own)
-            coders[column] = free[column] = cut_at(column, {*quantiles.cuts, *coder.cuts})
-            codes[column] = free[column].encode(coarse.columns[column])
-    fine = replace(alone, features=Schema.of(alone.features.names, tuple(coders)), codes=codes)
-    for column, firsts in _take_turns(fine, partners, free, rules.default.max_levels).items():
+            coders[column] = free[column] = cut(column, {*cut(column, _CANDIDATE_BINS).cuts, *coder.cuts})
+            codes[column] = free[column].encode(columns[column])
+    fine = Tabulator(replace(alone, schema=Schema.of(names, coders), stored=codes), response)
+    for column, firsts in _coordinate_descent(fine, partners, free, rules.default.max_levels).items():
         cuts = {free[column].cuts[first - 1] for first in firsts[1:]}
-        coders[column] = cut_at(column, cuts) if cuts else alone.features.coders[column]
-    return Schema.of(alone.features.names, tuple(coders))
+        coders[column] = cut(column, cuts) if cuts else alone.schema.coders[column]
+    return Schema.of(names, coders)
 
 
 def _with_bins(rules: TableRules, bins: str) -> TableRules:
@@ -59,21 +60,20 @@ def _with_bins(rules: TableRules, bins: str) -> TableRules:
     return TableRules(changed(rules.default), {place: changed(own) for place, own in rules.named.items()})
 
 
-def _partners(training: Training) -> dict[int, list[int]]:
-    usable, partners = training.features.usable.tolist(), defaultdict(list)
-    if len(usable) > 1:
-        for a, b in synergies(as_sample(training), _ALPHA)[["a", "b"]].to_numpy().tolist():
-            partners[usable[a]].append(usable[b])
-            partners[usable[b]].append(usable[a])
+def _partners(table: Table, response: Response) -> dict[int, list[int]]:
+    partners = defaultdict(list)
+    for a, b, _ in synergies(table, response, _ALPHA):
+        partners[a].append(b)
+        partners[b].append(a)
     return {column: others[:_MOST_PARTNERS] for column, others in partners.items()}
 
 
-def _take_turns(
-    fine: Training, partners: dict[int, list[int]], free: dict[int, NumericCoder], most: int
+def _coordinate_descent(
+    fine: Tabulator, partners: dict[int, list[int]], free: dict[int, NumericCoder], most: int
 ) -> dict[int, list[int]]:
     """For each free column, the first fine bin of each of its bins."""
-    counter, levels = fine.counter(), fine.features.levels
-    sizes = {column: len(free[column].bins) for column in sorted(free, key=fine.features.names.__getitem__)}
+    counter, levels = fine.counter, fine.levels
+    sizes = {column: len(free[column].bins) for column in sorted(free, key=fine.names.__getitem__)}
     tables = {(a, b): counter.tables(np.array([[a, b]])).table(0) for a in sizes for b in partners[a]}
     firsts = {
         a: sorted({size * step // _FIRST_BINS for step in range(_FIRST_BINS)}) for a, size in sizes.items()

@@ -14,6 +14,7 @@ from interplay._data.coders import UNSEEN
 from interplay._data.table import Schema
 from interplay._errors import InputError
 from interplay._models.base import TableClassifier
+from interplay._scan.tabulator import Tabulator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,9 +78,9 @@ class NaiveBayesClassifier(TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count the rows of `X` by class. A `sample_weight` means repeated rows."""
         m = checked_m(self.m)
-        training = self._learn_classes(X, y, sample_weight)
-        self._groups = _checked_groups(self.groups, training.features, training.class_count)
-        counter, columns = training.counter(), len(training.codes)
+        table, response = self._read(X, y, sample_weight)
+        self._groups = _checked_groups(self.groups, table.schema, len(self.classes_))
+        counter, columns = Tabulator(table, response).counter, self.n_features_in_
         singles = counter.tables(np.arange(columns)[:, None])
         counts = [singles.table(column) for column in range(columns)]
         counts += [counter.tables(np.array([group])).table(0) for group in self._groups]
@@ -104,14 +105,14 @@ class NaiveBayesClassifier(TableClassifier):
                 "With m=0, a level that lacks a class has infinite points. Fit with m above zero."
             )
         one, other = self._two_classes(label, against)
-        features, grouped = self._features, {column for group in self._groups for column in group}
-        terms = {column: (column,) for column in features.usable.tolist() if column not in grouped}
+        schema, grouped = self._schema, {column for group in self._groups for column in group}
+        terms = {column: (column,) for column in schema.usable.tolist() if column not in grouped}
         rulers = []
         for term, columns in [*terms.items(), *enumerate(self._groups, self.n_features_in_)]:
             rows, votes = self._counts[term].sum(axis=-1), self._evidence[term]
-            names = [features.labels(column) for column in columns]
+            names = [schema.labels(column) for column in columns]
             levels = [" & ".join(map(list.__getitem__, names, cell)) for cell in np.argwhere(rows).tolist()]
-            name = " & ".join(features.names[column] for column in columns)
+            name = " & ".join(schema.names[column] for column in columns)
             rulers.append(
                 Ruler(name, levels, (votes[..., one] - votes[..., other])[rows > 0], rows[rows > 0])
             )
@@ -145,7 +146,7 @@ class NaiveBayesClassifier(TableClassifier):
             seen &= self._counts[term][cell].any(axis=1)
             scores += self._evidence[term][cell] * seen[:, None]
             has_voted[list(group)] |= seen
-        for column in self._features.usable:
+        for column in self._schema.usable:
             votes = np.vstack([self._evidence[column], np.zeros(len(self._prior))])
             scores += votes.take(np.where(has_voted[column], UNSEEN, codes[column]), axis=0, mode="clip")
         return scores
@@ -162,7 +163,7 @@ class NaiveBayesClassifier(TableClassifier):
         self._groups = [tuple(group) for group in state["groups"]]
         terms = [*((column,) for column in range(self.n_features_in_)), *self._groups]
         counts = [
-            table_from_state(saved, [*self._features.levels[list(term)], len(self.classes_)])
+            table_from_state(saved, [*self._schema.levels[list(term)], len(self.classes_)])
             for term, saved in zip(terms, state["counts"], strict=True)
         ]
         self._estimate(counts, checked_m(state["m"]))
@@ -204,16 +205,16 @@ def checked_m(m: Any) -> float:
     return float(m)
 
 
-def _checked_groups(groups: Any, features: Schema, classes: int) -> list[tuple[int, ...]]:
+def _checked_groups(groups: Any, schema: Schema, classes: int) -> list[tuple[int, ...]]:
     if groups is None:
         return []
     if not is_list(groups) or not all(map(is_list, groups)):
         raise InputError(f"groups cannot be {groups!r:.80}. Give a list of tuples, such as [('a', 'b')].")
     checked = set()
     for group in groups:
-        columns = {features.position(name, "groups") for name in group}
-        usable = tuple(sorted(column for column in columns if features.levels[column] > 1))
-        cells = math.prod(features.levels[list(usable)].tolist()) * classes
+        columns = {schema.position(name, "groups") for name in group}
+        usable = tuple(sorted(column for column in columns if schema.levels[column] > 1))
+        cells = math.prod(schema.levels[list(usable)].tolist()) * classes
         if cells > MOST_GROUP_CELLS:
             raise InputError(
                 f"The group {group!r:.80} needs a table of {cells:,} cells, and the limit is "

@@ -12,10 +12,12 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Flags
+from interplay._data.response import Response
+from interplay._data.table import Table
 from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._models.base import TableEstimator, as_data
-from interplay._models.screening import as_sample, synergies
+from interplay._models.counting import synergies
 from interplay._scan.tabulator import Tabulator
 from interplay._stats.chance import association, shuffled, target_information
 from interplay._stats.information import A, B
@@ -74,9 +76,10 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         """Choose the columns. `y` holds class labels, and a `sample_weight` means repeated rows."""
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise InputError(f"alpha cannot be {self.alpha!r}. Give a number between 0 and 1.")
-        training = self._learn_classes(X, y, sample_weight)
-        usable = training.features.usable
-        self._kept = sorted(usable[_select(as_sample(training), self.alpha)].tolist()) if len(usable) else [0]
+        table, response = self._read(X, y, sample_weight)
+        usable, self._kept = table.schema.usable, [0]
+        if len(usable):
+            self._kept = sorted(usable[_select(table.select(usable), response, self.alpha)].tolist())
         return self
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
@@ -95,8 +98,8 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
             X = np.asarray(X)
         X, positions = as_data(X, least_rows=0), self._kept
         if hasattr(self, "feature_names_in_") and not isinstance(X, np.ndarray):
-            table = open_table(X)
-            positions = [table.find(self._features.names[column], "the fitted model") for column in positions]
+            raw = open_table(X)
+            positions = [raw.find(self._schema.names[column], "the fitted model") for column in positions]
         else:
             self._open_later(X)  # It checks the number of columns.
         if isinstance(X, np.ndarray):
@@ -114,19 +117,19 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         return self
 
 
-def _select(sample: Tabulator, alpha: float) -> list[int]:
-    count = len(sample.names)
-    singles = sample.counted(np.arange(count)[:, None])
+def _select(table: Table, response: Response, alpha: float) -> list[int]:
+    tabulator, count = Tabulator(table, response), len(table.schema.names)
+    singles = tabulator.counted(np.arange(count)[:, None])
     information, log_p = association(singles, 1, 2, shuffled(singles, 2, 1))
     worth = np.where(q_values(p_values(log_p), count) <= alpha, information, 0)
     partners: list[set[int]] = [set() for _ in range(count)]
-    for a, b, gain in synergies(sample, alpha).itertuples(index=False):
+    for a, b, gain in synergies(table, response, alpha):
         partners[a].add(b)
         partners[b].add(a)
         worth[[a, b]] = np.maximum(worth[[a, b]], gain)
 
     def repeated_by(column: int, others: NDArray[np.int64]) -> Flags:
-        counted = sample.counted(np.column_stack([others, np.full(len(others), column)]))
+        counted = tabulator.counted(np.column_stack([others, np.full(len(others), column)]))
         added = target_information(counted, A | B) - target_information(counted, A)
         is_copy = counted.information(A, B) >= (1 - _SHARE_LEFT) * counted.entropy(B)
         stands_in = np.array([partners[column] <= partners[other] for other in others])
@@ -136,7 +139,7 @@ def _select(sample: Tabulator, alpha: float) -> list[int]:
         explained &= log_p <= np.log(alpha / count**2)
         return np.asarray(explained | (is_copy & (added <= _SHARE_LEFT * worth[column])))
 
-    order = np.lexsort((sample.name_rank, -information.round(12))).tolist()
+    order = np.lexsort((tabulator.name_rank, -information.round(12))).tolist()
     kept: list[int] = []
     for column in order:
         if worth[column] > 0 and not (kept and repeated_by(column, np.array(kept)).any()):

@@ -7,9 +7,8 @@ import numpy as np
 
 from interplay._arrays import Codes, Floats
 from interplay._models.base import TableClassifier
-from interplay._models.features import Training
 from interplay._models.naive_bayes import NEVER, cells_of, checked_m, table_from_state, table_to_state
-from interplay._models.screening import as_sample
+from interplay._scan.tabulator import Tabulator
 from interplay._stats.information import A, B, Y, ratio
 
 
@@ -64,15 +63,15 @@ class TreeAugmentedClassifier(TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the tree and count its tables. A `sample_weight` means repeated rows."""
         m = checked_m(self.m)
-        training = self._learn_classes(X, y, sample_weight)
-        families, counter = _grow_tree(training), training.counter()
+        tabulator = Tabulator(*self._read(X, y, sample_weight))
+        families, counter = _grow_tree(tabulator), tabulator.counter
         self._estimate(families, [counter.tables(np.array([family])).table(0) for family in families], m)
         return self
 
     def _estimate(self, families: list[tuple[int, ...]], counts: list[Floats], m: float) -> None:
         """The families are (root,), then each (parent, child), and `counts` has their tables."""
         self._families, self._counts, self._m = families, counts, m
-        names = self._features.names
+        names = self._schema.names
         self.edges_ = [(names[parent], names[child]) for parent, child in families[1:]]
         self._class_rows = counts[0].sum(axis=0)
         self._alone, self._given_parent = [], []
@@ -103,29 +102,28 @@ class TreeAugmentedClassifier(TableClassifier):
         super()._restore(state)
         families = [tuple(family) for family in state["families"]]
         counts = [
-            table_from_state(saved, [*self._features.levels[list(family)], len(self.classes_)])
+            table_from_state(saved, [*self._schema.levels[list(family)], len(self.classes_)])
             for family, saved in zip(families, state["counts"], strict=True)
         ]
         self._estimate(families, counts, checked_m(state["m"]))
         return self
 
 
-def _grow_tree(training: Training) -> list[tuple[int, ...]]:
+def _grow_tree(tabulator: Tabulator) -> list[tuple[int, ...]]:
     """Prim's algorithm, which counts each pair once and holds no matrix. Ties go by name."""
-    usable = training.features.usable.tolist()
-    if not usable:
+    schema = tabulator.table.schema
+    waiting = schema.usable[np.argsort(schema.name_rank[schema.usable])]
+    if not len(waiting):
         return [(0,)]
-    sample = as_sample(training)
-    waiting = np.argsort(sample.name_rank)
-    newest = waiting[sample.counted(waiting[:, None]).information(1, 2).round(12).argmax()]
-    families: list[tuple[int, ...]] = [(usable[newest],)]
-    strongest, parents = np.full(len(usable), -1.0), np.zeros(len(usable), np.int64)
+    newest = waiting[tabulator.counted(waiting[:, None]).information(1, 2).round(12).argmax()]
+    families: list[tuple[int, ...]] = [(int(newest),)]
+    strongest, parents = np.full(len(schema.names), -1.0), np.zeros(len(schema.names), np.int64)
     while len(waiting := waiting[waiting != newest]):
         pairs = np.column_stack([np.full(len(waiting), newest), waiting])
-        parts = [sample.counted(pairs[part]).information(A, B, Y) for part in sample.in_chunks(pairs)]
+        parts = [tabulator.counted(pairs[part]).information(A, B, Y) for part in tabulator.in_chunks(pairs)]
         dependence = np.concatenate(parts).round(12)
         parents[waiting[dependence > strongest[waiting]]] = newest
         strongest[waiting] = np.maximum(strongest[waiting], dependence)
         newest = waiting[strongest[waiting].argmax()]
-        families.append((usable[parents[newest]], usable[newest]))
+        families.append((int(parents[newest]), int(newest)))
     return families

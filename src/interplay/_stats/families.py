@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, xlogy
 
 from interplay._arrays import Flags, Floats
@@ -65,16 +64,6 @@ class Family(ABC):
         """The target and the offset in a unit that does not depend on the user's, and the scores' unit."""
         return target, offset, 1.0
 
-    def checked(self, values: NDArray[Any]) -> Floats:
-        """A numeric target."""
-        try:
-            numbers = values.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"y must hold numbers ({error}). For labels, use a classifier.") from None
-        if not np.isfinite(numbers).all():
-            raise InputError("y holds a missing (NaN) or infinite value. Drop those rows.")
-        return numbers
-
 
 class Binomial(Family):
     name, scale, unit = "binomial", "logit", "log odds"
@@ -130,7 +119,6 @@ class Gaussian(Family):
 
 class _LogLink(Family):
     scale, unit, wanted = "log", "log mean", "a finite number, zero or more"
-    takes_zero: ClassVar[bool] = True
 
     def allows(self, target: Floats) -> Flags:
         return np.isfinite(target) & (target >= 0)
@@ -141,13 +129,6 @@ class _LogLink(Family):
     def standardized(self, target: Floats, offset: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
         mean = np.average(target[:, 0], weights=weights)
         return target / mean, offset - np.log(mean), 1.0
-
-    def checked(self, values: NDArray[Any]) -> Floats:
-        numbers = super().checked(values)
-        if numbers.min() < 0 or (numbers.max() if self.takes_zero else numbers.min()) == 0:
-            wanted = "zero or more, and not all zero" if self.takes_zero else "above zero"
-            raise InputError(f"y holds {numbers.min():g}, but the {self.name} family needs values {wanted}.")
-        return numbers
 
     def mean(self, scores: Floats) -> Floats:
         return np.asarray(np.exp(scores.clip(-_LARGEST_LOG, _LARGEST_LOG)))
@@ -166,7 +147,6 @@ class Poisson(_LogLink):
 
 class Gamma(_LogLink):
     name, power, wanted = "gamma", 2.0, "a number above zero"
-    takes_zero = False
 
     def allows(self, target: Floats) -> Flags:
         return np.isfinite(target) & (target > 0)

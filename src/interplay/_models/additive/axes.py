@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from interplay._arrays import Codes, Floats, Integers
-from interplay._data.coders import Coder, NumericCoder
+from interplay._arrays import Floats, Integers
+from interplay._data.coders import NumericCoder
 from interplay._data.cuts import quantile_splits
-from interplay._io.columns import Column, Numbers
+from interplay._data.table import Table
 
 _FEW_VALUES = 12
 
@@ -15,11 +15,12 @@ _FEW_VALUES = 12
 class Axis:
     """The first `ordered` levels are bins of numbers. The rest are categories, special values or missing."""
 
-    def __init__(self, coder: Coder, column: Column, codes: Codes, weights: Floats | None) -> None:
-        self.codes = codes
-        self.counts: Floats = np.bincount(codes, weights, coder.levels).astype(np.float64)
+    def __init__(self, table: Table, column: int, weights: Floats) -> None:
+        coder = table.schema.coders[column]
+        self.codes = table.column(column).astype(np.uint16)
+        self.counts: Floats = np.bincount(self.codes, weights).astype(np.float64)
         self.ordered = len(coder.bins) if isinstance(coder, NumericCoder) and len(coder.bins) > 2 else 0
-        self._column, self._weights = column, weights
+        self._table, self._column = table, column
         self._groups: dict[int, Integers] = {}
 
     @property
@@ -28,16 +29,13 @@ class Axis:
         return self.ordered > _FEW_VALUES
 
     @cached_property
-    def bin_means(self) -> Floats | None:
-        """Each bin's mean value, on some linear scale. None where the values are not all finite numbers."""
-        if not isinstance(self._column, Numbers):
-            return None
-        values = np.where(self.codes < self.ordered, self._column.values, 0).astype(np.float64)
-        if not np.isfinite(values).all():
-            return None
-        values /= np.abs(values).max()
-        sums = np.bincount(self.codes, values if self._weights is None else values * self._weights)
-        return sums[: self.ordered] / self.counts[: self.ordered]
+    def bin_means(self) -> Floats:
+        """Each ordered bin's mean value, on some linear scale."""
+        fine = self._table.fine(self._column)
+        assert fine is not None
+        values, count = fine.values / np.abs(fine.values).max(), len(fine.values)
+        sums = np.bincount(fine.parents[:count], values * fine.weights[:count])
+        return np.asarray(sums / self.counts[: self.ordered])
 
     def groups(self, order: int) -> Integers:
         """Each level's group in a term of `order` columns."""

@@ -53,7 +53,7 @@ class Candidates:
         self._extended: set[Columns] = set()
         self._scanned: list[Columns] | None = None
         self._scanned_twice = False
-        self._codes = np.zeros((max(axes, default=0) + 1, len(null.problem.weights)), np.uint16)
+        self._codes = np.zeros((max(axes, default=0) + 1, len(null.weights)), np.uint16)
         for column, axis in axes.items():
             self._codes[column] = axis.groups(3).astype(np.uint16)[axis.codes]
         self._levels = self._codes.max(axis=1).astype(np.int64) + 1
@@ -79,7 +79,7 @@ class Candidates:
     def scan_again(self, posterior: Posterior) -> bool:
         """A number's scan sees its residuals, in which a strong term may have drowned a weaker one."""
         has_new_term = any(len(columns) > 1 for columns in self._found[len(self._constraints.forced) :])
-        if self._scanned_twice or not has_new_term or posterior.problem.family.has_classes:
+        if self._scanned_twice or not has_new_term or posterior.family.has_classes:
             return False
         self._scanned, self._scanned_twice = None, True
         return True
@@ -126,7 +126,7 @@ class Candidates:
 
     def _scan(self, posterior: Posterior, orders: range) -> list[Columns]:
         """Columns that show nothing alone or in pairs can be found in no other way."""
-        columns, weights = np.array(list(self._axes), np.int64), posterior.problem.weights
+        columns, weights = np.array(list(self._axes), np.int64), posterior.weights
         labels, plain = _scan_labels(posterior), bool((weights == 1).all())
         classes = max(int(labels.max()) + 1, 2)
         rows = [(self._codes[columns], labels, None if plain else weights)]
@@ -144,10 +144,9 @@ class Candidates:
 
 def _scan_labels(posterior: Posterior) -> Codes:
     """The classes, or for a number whether it lies above the fit so far."""
-    problem = posterior.problem
     if posterior.outputs > 1:
-        return np.asarray(problem.target.argmax(axis=1), np.uint16)
-    values = problem.target if problem.family.has_classes else posterior.local.gradient
+        return np.asarray(posterior.target.argmax(axis=1), np.uint16)
+    values = posterior.target if posterior.family.has_classes else posterior.local.gradient
     return (values[:, 0] > 0).astype(np.uint16)
 
 

@@ -32,7 +32,7 @@ def centred_terms(posterior: Posterior, axes: Mapping[int, Axis]) -> tuple[Float
             continue
         groups = tuple(axes[column].groups(len(block.columns)) for column in block.columns)
         shape = [int(own.max()) + 1 for own in groups]
-        rows = np.bincount(block.cells, posterior.problem.weights, len(block.occupied)).astype(np.float64)
+        rows = np.bincount(block.cells, posterior.weights, len(block.occupied)).astype(np.float64)
         places = np.unravel_index(block.occupied, shape)
         margins = np.hstack([np.eye(size)[place] for size, place in zip(shape, places, strict=True)])
         root = np.sqrt(rows)[:, None]
@@ -54,14 +54,14 @@ def centred_terms(posterior: Posterior, axes: Mapping[int, Axis]) -> tuple[Float
         )
         centred = [(span, matrix - mean) for mean, (span, matrix) in zip(means, pieces, strict=True)]
         alone.append(Term((column,), (axes[column].groups(1),), *_evaluate(posterior, centred), counts))
-    return intercept, alone + joint
+    return (intercept + posterior.start) * posterior.scale, alone + joint
 
 
 def _evaluate(posterior: Posterior, pieces: _Pieces) -> tuple[Floats, Floats]:
     """A table's values and their standard errors, each (cells, outputs)."""
     values = np.sum([matrix @ posterior.coefficients[span] for span, matrix in pieces], axis=0)
     spread = np.sum([posterior.inverse_factors[:, :, span] @ matrix.T for span, matrix in pieces], axis=0)
-    return values, np.sqrt((spread**2).sum(axis=1)).T
+    return values * posterior.scale, np.sqrt((spread**2).sum(axis=1)).T * posterior.scale
 
 
 def _spread(by_cell: Floats, occupied: Integers, shape: list[int]) -> Floats:

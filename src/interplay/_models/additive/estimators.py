@@ -1,5 +1,6 @@
 """The additive classifier and regressor."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from interplay._arrays import Floats
+from interplay._data.response import Response
 from interplay._errors import InputError
-from interplay._models.additive.model import AdditiveModel, with_fine_bins
-from interplay._models.base import checked_labels, checked_target
-from interplay._models.features import fit_features
+from interplay._io.convert import read_vector
+from interplay._io.tables import RawTable
+from interplay._models.additive.model import AdditiveModel
+from interplay._models.base import check_row_order, checked_target, checked_weights, response_of
 from interplay._stats.families import FAMILIES
 
 
@@ -71,21 +74,7 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         column for each class if there are over two), or the name of a column of `X`, which later rows then
         need too.
         """
-        columns, rules, kept, weights = self._read_first(X, sample_weight)
-        self.classes_, labels = checked_labels(self, y, kept)
-        self._remember_target(y)
-        count = len(self.classes_)
-        self._family = FAMILIES["binomial" if count == 2 else "multinomial"]
-        added = self._read_offsets(columns, kept, offset, None)
-        if count > 2 and offset is not None and added.shape[1] != count:
-            raise InputError(
-                f"With {count} classes the offset needs {count} columns. Give one for each class."
-            )
-        training = fit_features(columns, with_fine_bins(rules, columns, weights), labels, count, weights)
-        self._features = training.features
-        target = labels[:, None] == (np.arange(count) if count > 2 else 1)
-        self._learn_terms(training, target.astype(np.float64), added)
-        return self
+        return self._fit(X, y, sample_weight, offset=offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The logarithm of `predict_proba`."""
@@ -103,7 +92,7 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        self._warn_of_arrays()
+        self._check_scoring(X, y, sample_weight)
         return float(super().score(X, y, sample_weight))
 
 
@@ -164,20 +153,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         `sample_weight` means repeated rows. `offset` is added on the link's scale, and `exposure` multiplies
         the mean. Each is an array, or the name of a column of `X`, which later rows then need too.
         """
-        if self.family not in ("gaussian", "poisson", "gamma"):
-            raise InputError(f"family is {self.family!r}. Give 'gaussian', 'poisson' or 'gamma'.")
-        if isinstance(self.bins, str) and self.bins == "mdl":
-            raise InputError("bins='mdl' needs classes. Give 'auto', a number, or cut points.")
-        self._family = FAMILIES[self.family]
-        columns, rules, kept, weights = self._read_first(X, sample_weight)
-        target = self._family.checked(checked_target(self, y, len(kept))[kept])[:, None]
-        self._remember_target(y)
-        added = self._read_offsets(columns, kept, offset, exposure)
-        no_classes = np.zeros(len(target), np.uint16)
-        training = fit_features(columns, with_fine_bins(rules, columns, weights), no_classes, 1, weights)
-        self._features = training.features
-        self._learn_terms(training, target, added)
-        return self
+        return self._fit(X, y, sample_weight, offset=offset, exposure=exposure)
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
         """Each row's mean. Without an exposure here or by name at fit time, it is for an exposure of one."""
@@ -186,5 +162,15 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared."""
-        self._warn_of_arrays()
+        self._check_scoring(X, y, sample_weight)
         return float(super().score(X, y, sample_weight))
+
+    def _read_response(self, raw: RawTable, y: Any, sample_weight: Any, **offsets: Any) -> Response:
+        if self.family not in ("gaussian", "poisson", "gamma"):
+            raise InputError(f"family is {self.family!r}. Give 'gaussian', 'poisson' or 'gamma'.")
+        check_row_order(raw, y, sample_weight=sample_weight, **offsets)
+        weights = checked_weights(raw, sample_weight)
+        name, values = checked_target(self, raw, y, weights)
+        with suppress(TypeError, ValueError):  # Booleans count as numbers. Other text is read as a column is.
+            values = values.astype(np.float64)
+        return response_of(raw, read_vector(name, values), FAMILIES[self.family], weights, offsets)

@@ -58,7 +58,7 @@ def select(
     def evidence(index: int) -> tuple[float, float]:
         span = spans[index]
         hessian = hessians[:, span, span] - factors[:, span] @ factors[:, span].mT
-        return _best_variance(gradients[:, span], hessian, posterior.problem.observations)
+        return _best_variance(gradients[:, span], hessian, posterior.observations)
 
     margins = {index: evidence(index)[0] - threshold(block) for index, block in enumerate(candidates)}
     while margins:

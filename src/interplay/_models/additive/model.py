@@ -11,20 +11,23 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from interplay._arrays import Flags, Floats
+from interplay._arrays import Floats
 from interplay._checks import is_list, whole_number
+from interplay._data.read_response import read_offset
+from interplay._data.response import Response
 from interplay._data.rules import Rules, TableRules
+from interplay._data.table import Table
 from interplay._errors import InputError
-from interplay._io.columns import Column, Numbers
+from interplay._io.columns import Numbers
+from interplay._io.tables import RawTable
 from interplay._models.additive.axes import Axis
 from interplay._models.additive.candidates import Columns, Constraints
 from interplay._models.additive.centring import centred_terms
-from interplay._models.additive.offsets import Offset
-from interplay._models.additive.posterior import Problem, distinct_observations
+from interplay._models.additive.posterior import Posterior
 from interplay._models.additive.search import forward_selection
-from interplay._models.additive.terms import Term
+from interplay._models.additive.terms import Offset, Term
+from interplay._models.base import check_row_order, for_each_row, settled_columns, target_name
 from interplay._models.export.methods import Exportable
-from interplay._models.features import Training
 from interplay._stats.families import FAMILIES, Family
 
 
@@ -45,10 +48,10 @@ class AdditiveModel(Exportable):
         Importance is a term's mean absolute value over the training rows, on the link's scale.
         """
         check_is_fitted(self)
-        names = self._features.names
+        names = self._schema.names
         rows = [
             (
-                term.name(self._features),
+                term.name(self._schema),
                 tuple(names[at] for at in term.columns),
                 len(term.columns),
                 term.importance,
@@ -71,8 +74,8 @@ class AdditiveModel(Exportable):
         classes the index ends with the class. An unseen combination is zero, with no standard error.
         """
         term = self._term(columns)
-        levels: list[Any] = term.labels(self._features)
-        names = [self._features.names[column] for column in term.columns]
+        levels: list[Any] = term.labels(self._schema)
+        names = [self._schema.names[column] for column in term.columns]
         outputs = len(self._intercept)
         if outputs > 1:
             levels, names = [*levels, self.classes_], [*names, "class"]
@@ -89,17 +92,28 @@ class AdditiveModel(Exportable):
         They add up exactly to the prediction on the link's scale. With over two classes the columns have two
         levels, the class and the term.
         """
-        table, positions = self._open_later(X)
-        codes = self._features.encode(table, positions)
-        parts = [("(intercept)", np.tile(self._intercept, (table.rows, 1)))]
-        if (added := self._offset.of_later(table, offset, exposure, self._family)) is not None:
+        raw, positions = self._open_later(X)
+        codes = self._schema.encode(raw, positions)
+        parts = [("(intercept)", np.tile(self._intercept, (raw.rows, 1)))]
+        if (added := self._later_offset(raw, offset, exposure)) is not None:
             parts.append(("(offset)", np.broadcast_to(added, parts[0][1].shape)))
-        parts += [(term.name(self._features), term.scores(codes)) for term in self._terms]
+        parts += [(term.name(self._schema), term.scores(codes)) for term in self._terms]
         names = pd.Index([name for name, _ in parts])
         if len(self._intercept) > 1:
             names = pd.MultiIndex.from_product([self.classes_, names], names=["class", "term"])
-        values = np.stack([scores for _, scores in parts], axis=2).reshape(table.rows, len(names))
+        values = np.stack([scores for _, scores in parts], axis=2).reshape(raw.rows, len(names))
         return pd.DataFrame(values, index=X.index if isinstance(X, pd.DataFrame) else None, columns=names)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **offsets: Any) -> Self:
+        raw, rules = self._open_first(X)
+        response = self._read_response(raw, y, sample_weight, **offsets)
+        named = {role: raw.find(own, role) for role, own in offsets.items() if isinstance(own, str)}
+        table = self._fit_schema(raw, _with_fine_bins(rules, raw, response), response, named.values())
+        self._family, self._target_name = response.family, target_name(y)
+        self._offset = Offset(**{role: raw.names[position] for role, position in named.items()})
+        self._arrays = [role for role, own in offsets.items() if not isinstance(own, str | None)]
+        self._intercept, self._terms = _fitted_terms(table, response, self._constraints())
+        return self
 
     def _term(self, columns: Sequence[Any]) -> Term:
         check_is_fitted(self)
@@ -111,13 +125,14 @@ class AdditiveModel(Exportable):
                 return term
         raise InputError(f"The model has no term over {tuple(columns)!r}. Choose one from its terms_.")
 
-    def _read_offsets(self, columns: list[Column], kept: Flags, offset: Any, exposure: Any) -> Floats:
-        self._offset, added = Offset.of_training(columns, kept, offset, exposure, self._family)
-        given = {"offset": offset, "exposure": exposure}
-        self._arrays = [role for role, own in given.items() if not isinstance(own, str | None)]
-        return added
+    def _later_offset(self, raw: RawTable, offset: Any, exposure: Any) -> Floats | None:
+        """Where one is None, the column that the fit had serves."""
+        given = for_each_row(raw, {"offset": offset, "exposure": exposure})
+        known = for_each_row(raw, self._offset._asdict()) | given
+        return read_offset(raw, known, self._family, len(self._intercept))[:] if known else None
 
-    def _warn_of_arrays(self) -> None:
+    def _check_scoring(self, X: Any, y: Any, sample_weight: Any) -> None:
+        check_row_order(X, y, sample_weight=sample_weight)
         for role in getattr(self, "_arrays", ()):
             message = (
                 f"score leaves out the {role}, which the fit had as an array. Name a column of X instead."
@@ -125,40 +140,13 @@ class AdditiveModel(Exportable):
             warnings.warn(message, stacklevel=3)
 
     def _link_scores(self, X: Any, offset: Any, exposure: Any) -> Floats:
-        table, positions = self._open_later(X)
-        codes = self._features.encode(table, positions)
-        scores = np.tile(self._intercept, (table.rows, 1))
+        raw, positions = self._open_later(X)
+        codes = self._schema.encode(raw, positions)
+        scores = np.tile(self._intercept, (raw.rows, 1))
         for term in self._terms:
             scores += term.scores(codes)
-        added = self._offset.of_later(table, offset, exposure, self._family)
+        added = self._later_offset(raw, offset, exposure)
         return scores if added is None else scores + added
-
-    def _learn_terms(self, training: Training, target: Floats, offset: Floats) -> None:
-        """Fit `target` with `offset` added to the scores."""
-        features, constraints = training.features, self._constraints()
-        weights = np.ones(len(target)) if training.weights is None else training.weights
-        # The search numbers the columns by name, so that their order in the table breaks no tie.
-        by_name = sorted(range(len(features.names)), key=features.names.__getitem__)
-        axes = {
-            rank: Axis(coder, training.columns[column], training.codes[column], training.weights)
-            for rank, column in enumerate(by_name)
-            if (coder := features.coders[column]) and (column,) not in constraints.forbidden
-        }
-        target, offset, scale = self._family.standardized(target, offset, weights)
-        start, count = self._family.start(target, offset, weights), None
-        if not self._family.has_classes:
-            count = distinct_observations(training.codes, np.hstack([target, offset]), weights)
-        problem = Problem(self._family, target, weights, offset + start, count)
-        # The matrices are small: more threads would spend more time waiting than working.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            posterior = forward_selection(problem, axes, constraints.renumbered(np.argsort(by_name).tolist()))
-            intercept, terms = centred_terms(posterior, axes)
-        self._intercept = (intercept + start) * scale
-        terms = [term.renumbered(by_name) for term in terms]
-        self._terms = [
-            replace(term, values=term.values * scale, errors=term.errors * scale)
-            for term in sorted(terms, key=lambda term: term.columns if len(term.columns) == 1 else (np.inf,))
-        ]
 
     def _constraints(self) -> Constraints:
         forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))
@@ -166,12 +154,12 @@ class AdditiveModel(Exportable):
         order = whole_number("max_order", self.max_order, 1, 4)
         constraints = Constraints(order, most, tuple(one for one in forced if len(one) > 1), forbidden)
         for columns in forced:
-            names = tuple(self._features.names[column] for column in columns)
+            names = tuple(self._schema.names[column] for column in columns)
             if not constraints.allows(columns):
                 raise InputError(
                     f"The term {names!r} is forced, but forbid or max_order rules it out. Drop one."
                 )
-            if not all(self._features.coders[column] for column in columns):
+            if not all(self._schema.coders[column] for column in columns):
                 raise InputError(
                     f"The term {names!r} is forced, but has a constant or an identifier in it. Drop it."
                 )
@@ -185,7 +173,7 @@ class AdditiveModel(Exportable):
         return tuple(sorted({self._positions(one, option) for one in each} - {()}))
 
     def _positions(self, columns: Iterable[Any], option: str) -> Columns:
-        return tuple(sorted({self._features.position(column, option) for column in columns}))
+        return tuple(sorted({self._schema.position(column, option) for column in columns}))
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
@@ -204,11 +192,29 @@ class AdditiveModel(Exportable):
         return super()._restore(state)
 
 
-def with_fine_bins(rules: TableRules, columns: Sequence[Column], weights: Floats | None) -> TableRules:
+def _fitted_terms(table: Table, response: Response, constraints: Constraints) -> tuple[Floats, list[Term]]:
+    """The intercept, the main effects in the table's order, and the joint terms as they were found."""
+    # The search numbers the columns by name, so that their order in the table breaks no tie.
+    ranks, by_name = table.schema.name_rank.tolist(), np.argsort(table.schema.name_rank).tolist()
+    posterior = Posterior(response, table.codes())
+    axes = {
+        rank: Axis(table, column, posterior.weights)
+        for rank, column in enumerate(by_name)
+        if table.schema.coders[column] and (column,) not in constraints.forbidden
+    }
+    # The matrices are small: more threads would spend more time waiting than working.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        forward_selection(posterior, axes, constraints.renumbered(ranks))
+        intercept, terms = centred_terms(posterior, axes)
+    terms = [term.renumbered(by_name) for term in terms]
+    mains = sorted((term for term in terms if len(term.columns) == 1), key=lambda term: term.columns)
+    return intercept, mains + terms[len(mains) :]
+
+
+def _with_fine_bins(rules: TableRules, raw: RawTable, response: Response) -> TableRules:
     """The prior smooths a main effect, so its bins can be as fine as time allows."""
-    rows = len(columns[0]) if weights is None else weights.sum()
-    numeric = sum(isinstance(column, Numbers) for column in columns)
-    bins = int(np.clip(min(rows / 2, 3000 / max(numeric, 1)), 16, 255))
+    numeric = sum(isinstance(own, Numbers) for own in settled_columns(raw, raw.names, rules, response))
+    bins = int(np.clip(min(response.count / 2, 3000 / max(numeric, 1)), 16, 255))
 
     def finer(own: Rules) -> Rules:
         return replace(own, bins=bins) if own.bins == "auto" else own

@@ -5,19 +5,21 @@ really uses, and MacKay's update turns that into a new variance. So nothing is c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import lapack
 
 from interplay._arrays import Codes, Floats
+from interplay._data.response import Response
 from interplay._models.additive.design import Design
-from interplay._models.additive.priors import Block
-from interplay._stats.families import Family, Local
+from interplay._models.additive.priors import Block, intercept_block
+from interplay._models.counting import weights_of
+from interplay._stats.families import Local
 from interplay._stats.glm import Model, Observations
 
-FLAT_VARIANCE = 400.0  # for the intercept
+_FLAT_VARIANCE = 400.0  # for the intercept
+_INITIAL_VARIANCE = 0.3
 _VARIANCE_RANGE = 1e-9, 1e4
 _MOST_RISE = 10.0
 _LEAST_DISPERSION = 1e-10  # of a standardised target
@@ -27,27 +29,24 @@ _FEWEST_CELLS = 100  # A smaller table whose copies all agree is more likely an 
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-@dataclass(frozen=True)
-class Problem:
-    family: Family
-    target: Floats  # (rows, outputs)
-    weights: Floats  # (rows,)
-    offset: Floats  # added to the scores
-    observations: float | None  # from which the dispersion is estimated; None where it is one
-
-
 class Posterior:
-    def __init__(self, problem: Problem, blocks: Sequence[Block], variances: Floats) -> None:
-        self.problem = problem
-        self.outputs = problem.target.shape[1]
-        self.design = Design(blocks)
-        self.variances = variances  # of each part
-        self.coefficients = np.zeros((self.design.size, self.outputs))
-        self.local: Local = problem.family.local(
-            problem.target, problem.offset + np.zeros_like(problem.target)
-        )
+    """It starts with the intercept alone. Scores are in units of `scale`, and count from `start`."""
+
+    def __init__(self, response: Response, codes: Codes) -> None:
+        self.family, self.outputs, self.weights = response.family, response.outputs, weights_of(response)
+        offset = np.zeros((response.rows, 1)) if response.offset is None else response.offset[:]
+        self.target, offset, self.scale = self.family.standardized(response.actual(), offset, self.weights)
+        self.start = self.family.start(self.target, offset, self.weights)
+        self.offset = offset + self.start
+        self.observations: float | None = None  # behind the dispersion, which for classes is one
+        if not self.family.has_classes:
+            self.observations = _distinct_observations(codes, np.hstack([self.target, offset]), self.weights)
+        self.design = Design([intercept_block(response.rows)])
+        self.variances: Floats = np.array([_FLAT_VARIANCE])  # of each part
+        self.coefficients = np.zeros((1, self.outputs))
+        self.local: Local = self.family.local(self.target, self.offset + np.zeros_like(self.target))
         self.dispersion = 1.0
-        self.effective_df = np.zeros(len(variances))  # of each part
+        self.effective_df = np.zeros(1)  # of each part
         self.inverse_factors = np.empty((0, 0, 0))  # per output, R with R'R the posterior covariance
         self._estimate_dispersion()
 
@@ -60,13 +59,14 @@ class Posterior:
         return [size for block in self.design.blocks for size in block.sizes]
 
     def weighted(self, values: Floats) -> Floats:
-        return values * (self.problem.weights / self.dispersion)[:, None]
+        return values * (self.weights / self.dispersion)[:, None]
 
     def derivatives(self) -> Floats:
         """Each row's weighted gradients, then its curvatures."""
         return self.weighted(np.hstack([self.local.gradient, self.local.curvature]))
 
-    def add(self, blocks: Sequence[Block], variances: Sequence[float]) -> None:
+    def add(self, blocks: Sequence[Block], variances: Sequence[float] = ()) -> None:
+        variances = variances or [_INITIAL_VARIANCE for block in blocks for _ in block.kinds]
         self.design = Design([*self.design.blocks, *blocks])
         self.variances = np.append(self.variances, variances)
         self.coefficients = np.pad(
@@ -79,8 +79,8 @@ class Posterior:
         self.coefficients = self.coefficients[np.repeat(kept, [block.size for block in blocks])]
         self.variances, self.effective_df = self.variances[parts], self.effective_df[parts]
         self.design = Design([block for block, stays in zip(blocks, kept, strict=True) if stays])
-        scores = self.problem.offset + self.design.scores(self.coefficients)
-        self.local = self.problem.family.local(self.problem.target, scores)
+        scores = self.offset + self.design.scores(self.coefficients)
+        self.local = self.family.local(self.target, scores)
 
     def fit(self, updates: int) -> None:
         """Find the mode, with up to `updates` updates of the variances on the way."""
@@ -112,16 +112,15 @@ class Posterior:
             factors = self.inverse_factors
             return np.asarray(np.matmul(factors.mT, factors @ gradient.T[:, :, None])[:, :, 0].T)
 
-        problem = self.problem
-        rows = Observations(self.design, problem.target, problem.weights / self.dispersion, problem.offset)
-        model = Model(problem.family, [rows], np.repeat(1 / self.variances, self.sizes)[:, None])
+        rows = Observations(self.design, self.target, self.weights / self.dispersion, self.offset)
+        model = Model(self.family, [rows], np.repeat(1 / self.variances, self.sizes)[:, None])
         self.coefficients, _, _, (self.local,) = model.mode(self.coefficients, solve, tolerance=0.5, steps=12)
 
     def _update_variances(self) -> float:
         """Return roughly what the update adds to the log marginal likelihood."""
         squares = np.add.reduceat((self.coefficients**2).sum(axis=1), np.cumsum([0, *self.sizes[:-1]]))
         kinds = np.array(self.kinds)
-        variances = np.full(len(kinds), FLAT_VARIANCE)
+        variances = np.full(len(kinds), _FLAT_VARIANCE)
         for kind in set(self.kinds) - {"intercept"}:
             # A part that the rows say little about leans on the typical part of its kind.
             alike = kinds == kind
@@ -137,14 +136,14 @@ class Posterior:
 
     def _estimate_dispersion(self) -> None:
         """For counts too: over-dispersion would otherwise attract terms that are noise."""
-        if count := self.problem.observations:
-            pearson = float(self.problem.weights @ (self.local.gradient**2 / self.local.curvature)[:, 0])
+        if count := self.observations:
+            pearson = float(self.weights @ (self.local.gradient**2 / self.local.curvature)[:, 0])
             self.dispersion = max(
                 pearson / max(count - float(self.effective_df.sum()), count / 10), _LEAST_DISPERSION
             )
 
 
-def distinct_observations(codes: Codes, values: Floats, weights: Floats) -> float:
+def _distinct_observations(codes: Codes, values: Floats, weights: Floats) -> float:
     """The sum of the weights, unless rows that are alike hardly ever differ in their `values`.
 
     Such rows are copies, or means of groups. Counted one by one they would show a noise of zero, and the

@@ -51,10 +51,9 @@ def main_block(column: int, axis: Axis, most_cosines: int) -> Block:
         return block
     counts = axis.counts[: axis.ordered]
     places = _places(counts)
-    lines = [places] if axis.bin_means is None else [places, axis.bin_means]
     frequencies = np.arange(1, min(axis.ordered, most_cosines + 1))
     parts = {
-        "line": np.column_stack([_standardized(line, counts) for line in lines]),
+        "line": np.column_stack([_standardized(line, counts) for line in (places, axis.bin_means)]),
         "curve": np.cos(np.pi * np.outer(places, frequencies)) * frequencies**-_CURVE_DECAY,
     }
     others = len(axis.counts) - axis.ordered

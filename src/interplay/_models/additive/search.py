@@ -5,31 +5,27 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from interplay._arrays import Floats
 from interplay._models.additive.axes import Axis
 from interplay._models.additive.candidates import Candidates, Columns, Constraints
 from interplay._models.additive.evidence import select
-from interplay._models.additive.posterior import FLAT_VARIANCE, Posterior, Problem
-from interplay._models.additive.priors import Block, cell_block, intercept_block, joint_block, main_block
+from interplay._models.additive.posterior import Posterior
+from interplay._models.additive.priors import Block, cell_block, joint_block, main_block
 from interplay._progress import listener
 
 _ROUNDS = 10
-_INITIAL_VARIANCE = 0.3
 _SHORTLIST_COEFFICIENTS = 700
 _LEAST_LOG_BAYES_FACTOR = 2.0  # in nats, beyond the prior odds against a term
 _LEAST_EFFECTIVE_DF = 0.05
 
 
-def forward_selection(problem: Problem, axes: Mapping[int, Axis], constraints: Constraints) -> Posterior:
-    rows = float(problem.weights.sum())
+def forward_selection(posterior: Posterior, axes: Mapping[int, Axis], constraints: Constraints) -> None:
+    """Add the terms to a `posterior` that has only its intercept."""
+    rows = float(posterior.weights.sum())
     # The posterior costs the cube of the coefficients, for each output.
-    budget_share = (max(problem.target.shape[1], 4) / 4) ** -0.4
+    budget_share = (max(posterior.outputs, 4) / 4) ** -0.4
     main_cosines = int(np.clip(min(3 * rows ** (1 / 3), 1500 * budget_share / max(len(axes), 1)), 3, 40))
     joint_size = int(np.clip(np.sqrt(rows) / 3, 48, 80))
-    intercept = intercept_block(len(problem.weights))
-    candidates = Candidates(
-        Posterior(problem, [intercept], _initial_variances([intercept])), axes, constraints
-    )
+    candidates = Candidates(posterior, axes, constraints)
 
     def block_of(columns: Columns) -> Block:
         if len(columns) == 1:
@@ -37,11 +33,10 @@ def forward_selection(problem: Problem, axes: Mapping[int, Axis], constraints: C
         return joint_block(columns, [axes[column] for column in columns], joint_size)
 
     mains = {column: main_block(column, axis, main_cosines) for column, axis in axes.items()}
-    blocks = [intercept, *_affordable(mains, candidates, int(2500 * budget_share))]
-    blocks += map(block_of, constraints.forced)
-    posterior = Posterior(problem, blocks, _initial_variances(blocks))
+    posterior.add(_affordable(mains, candidates, int(2500 * budget_share)))
+    posterior.add([block_of(columns) for columns in constraints.forced])
     posterior.fit(6)
-    fixed = len(blocks)
+    fixed = len(posterior.design.blocks)
     budget = max(int(np.clip(8 * np.sqrt(rows), 900, 1800) * budget_share), posterior.design.size + 400)
 
     for done in range(_ROUNDS):
@@ -79,12 +74,6 @@ def forward_selection(problem: Problem, axes: Mapping[int, Axis], constraints: C
         posterior.fit(1)
     posterior.factorize()
     listener().advance("Fitting", _ROUNDS, _ROUNDS)
-    return posterior
-
-
-def _initial_variances(blocks: list[Block]) -> Floats:
-    kinds = [kind for block in blocks for kind in block.kinds]
-    return np.array([FLAT_VARIANCE if kind == "intercept" else _INITIAL_VARIANCE for kind in kinds])
 
 
 def _affordable(mains: Mapping[int, Block], candidates: Candidates, most_coefficients: int) -> list[Block]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,13 @@ from interplay._arrays import Codes, Floats, Integers
 from interplay._data.coders import NumericCoder
 from interplay._data.naming import interval_names, spell_value, unused_name
 from interplay._data.table import Schema
+
+
+class Offset(NamedTuple):
+    """The columns that held them at fit time, which later rows then need too. Arrays are not remembered."""
+
+    offset: str | None = None
+    exposure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,12 +58,12 @@ class Term:
             self.rows.transpose(axes),
         )
 
-    def name(self, features: Schema) -> str:
-        return " \N{MULTIPLICATION SIGN} ".join(features.names[column] for column in self.columns)
+    def name(self, schema: Schema) -> str:
+        return " \N{MULTIPLICATION SIGN} ".join(schema.names[column] for column in self.columns)
 
-    def labels(self, features: Schema) -> list[list[str]]:
+    def labels(self, schema: Schema) -> list[list[str]]:
         """The names of the groups along each axis."""
-        return [_group_labels(features, *axis) for axis in zip(self.columns, self.groups, strict=True)]
+        return [_group_labels(schema, *axis) for axis in zip(self.columns, self.groups, strict=True)]
 
     def to_state(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("values", "errors", "rows")}
@@ -74,8 +81,8 @@ class Term:
         )
 
 
-def _group_labels(features: Schema, column: int, groups: Integers) -> list[str]:
-    coder, levels = features.coders[column], features.labels(column)
+def _group_labels(schema: Schema, column: int, groups: Integers) -> list[str]:
+    coder, levels = schema.coders[column], schema.labels(column)
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     labels = [
         levels[one[0]] if len(one) == 1 else unused_name(f"{len(one)} rarer levels", levels)

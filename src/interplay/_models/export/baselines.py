@@ -11,8 +11,8 @@ from interplay._data.naming import unused_name
 from interplay._errors import InputError
 from interplay._io.columns import Numbers
 from interplay._io.tables import TypedTable
-from interplay._models.additive.offsets import as_array
-from interplay._models.base import checked_labels, checked_target
+from interplay._models.base import for_each_row, settled_columns
+from interplay._models.counting import classes_of
 from interplay._models.naive_bayes import NaiveBayesClassifier
 from interplay._render.views import MAIN_EFFECTS, THIS_MODEL
 from interplay._validate.folds import Cases, cross_validate
@@ -30,29 +30,32 @@ def beside_baselines(model: Any, cases: Cases, folds: int) -> pd.DataFrame:
 def read_cases(model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, Any]) -> Cases:
     """`given` has the offset and the exposure. Where one is None, the fit's own column serves."""
     model._open_later(X)  # Refuses a table that lacks one of the model's columns.
-    columns, _, kept, weights = clone(model)._read_first(X, sample_weight)
-    if is_classifier(model):
-        classes, places = checked_labels(model, y, kept)
-        labels = classes[places]
-    else:
-        labels = model._family.checked(checked_target(model, y, len(kept))[kept])
-    offsets = {role: name for role, name in model._offset._asdict().items() if name is not None}
-    for role, own in given.items():
-        if isinstance(own, str):
-            offsets[role] = own
-        elif own is not None:
-            values = as_array(own, role, len(kept))[kept]
-            if values.shape[1] > 1:
-                raise InputError(f"An {role} for each class cannot be cross-validated. Leave out X and y.")
-            offsets[role] = unused_name(role, [column.name for column in columns])
-            columns.append(Numbers(offsets[role], np.ascontiguousarray(values[:, 0])))
-    if lacking := [role for role in model._arrays if role not in offsets]:
+    fresh = clone(model)
+    raw, rules = fresh._open_first(X)
+    known = for_each_row(raw, model._offset._asdict()) | for_each_row(raw, given)
+    if lacking := [role for role in model._arrays if role not in known]:
         raise InputError(
             f"The model was fitted with an array as its {lacking[0]}. Give {lacking[0]}= here too."
         )
-    if is_classifier(model) and "exposure" in offsets:
+    if is_classifier(model) and "exposure" in known:
         raise InputError("A classifier takes no exposure. Leave it out.")
-    used = {*model._features.names, *offsets.values()}
+    response = fresh._read_response(raw, y, sample_weight, **known)
+    names = raw.names
     if hasattr(model, "feature_names_in_") and not isinstance(X, np.ndarray):
-        columns = [column for column in columns if column.name in used]
-    return Cases(TypedTable(columns, len(labels)), model._target_name, labels, weights, offsets)
+        names = [name for name in names if name in model._schema.names]
+    # The response's offset has any exposure in it, so the folds need no other.
+    named = {raw.names[raw.find(own, role)] for role, own in known.items() if isinstance(own, str)}
+    named |= {*model._offset}
+    columns = [
+        Numbers(column.name, np.zeros(response.rows)) if column.name in named else column
+        for column in settled_columns(raw, names, rules, response)
+    ]
+    offsets = {}
+    if response.offset is not None:
+        if response.outputs > 1:
+            raise InputError("An offset for each class cannot be cross-validated. Leave out X and y.")
+        offsets["offset"] = unused_name("offset", names)
+        columns.append(Numbers(offsets["offset"], response.offset[:].ravel()))
+    labels = fresh.classes_[classes_of(response)] if is_classifier(model) else response.actual()[:, 0]
+    weights = None if response.weights is None else response.weights[:]
+    return Cases(TypedTable(columns, response.rows), model._target_name, labels, weights, offsets)

@@ -20,7 +20,7 @@ def formula(parts: Parts, target: str) -> str:
 class _Writer:
     def __init__(self, parts: Parts, target: str) -> None:
         self._parts, self._target = parts, target
-        self._taken = {target, *parts.features.names}
+        self._taken = {target, *parts.schema.names}
 
     def response(self) -> str:
         """Classes are numbered in the model's order, so of two the second is the event."""
@@ -32,7 +32,7 @@ class _Writer:
         return f"{name}.astype({kind!r}).map({numbers!r})"
 
     def factor(self, column: int) -> str:
-        name, coder = self._quoted(self._parts.features.names[column]), self._measured(column)
+        name, coder = self._quoted(self._parts.schema.names[column]), self._measured(column)
         if coder is None:
             return self._call("C", name)
         if coder.notation.kind == "date":
@@ -44,13 +44,13 @@ class _Writer:
         coder = self._measured(column)
         if coder is None or coder.notation.kind != "number":
             return []
-        name = self._quoted(self._parts.features.names[column])
+        name = self._quoted(self._parts.schema.names[column])
         return [
             f"{name}.eq({code!r})" for code in read_numbers(coder.special)[0].tolist() if math.isfinite(code)
         ]
 
     def _measured(self, column: int) -> NumericCoder | None:
-        coder = self._parts.features.coders[column]
+        coder = self._parts.schema.coders[column]
         if isinstance(coder, NumericCoder) and (coder.binned or len(coder.bins) > _MOST_VALUES_AS_LEVELS):
             return coder
         return None

@@ -111,17 +111,13 @@ class Exportable(TableEstimator):
         view = model_view(self._parts(), self._target_name, self.get_params())
         write_model_report(path, view, None if cases is None else beside_baselines(self, cases, folds), folds)
 
-    def _remember_target(self, y: Any) -> None:
-        name = getattr(y, "name", None)
-        self._target_name = name if isinstance(name, str) and name else "y"
-
     def _term_view(self, *columns: Any) -> TermView:
         return term_view(self._parts(), self._term(columns))
 
     def _parts(self) -> Parts:
         check_is_fitted(self)
         classes = self.classes_.tolist() if hasattr(self, "classes_") else []
-        return Parts(self._features, self._family, self._intercept, self._terms, self._offset, classes)
+        return Parts(self._schema, self._family, self._intercept, self._terms, self._offset, classes)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"target": self._target_name}

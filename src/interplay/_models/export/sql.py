@@ -34,7 +34,7 @@ class _Query:
 def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str]) -> str:
     query = _Query(".".join(map(quoted_name, table)))
     used = {column for term in parts.terms for column in term.columns}
-    coders = {at: coder for at, coder in enumerate(parts.features.coders) if coder and at in used}
+    coders = {at: coder for at, coder in enumerate(parts.schema.coders) if coder and at in used}
     kept = {f"kept_{place}": name for place, name in enumerate(keep)}
     passed = {alias: _cell(name) for alias, name in kept.items()}
     passed |= {
@@ -42,7 +42,7 @@ def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str]) -> str:
     }
     cells = dict(passed)
     for at, coder in coders.items():
-        cells[f"text_{at}"], cells[f"value_{at}"] = readings(coder, _cell(parts.features.names[at]))
+        cells[f"text_{at}"], cells[f"value_{at}"] = readings(coder, _cell(parts.schema.names[at]))
     query.select(cells.items())
     query.carried = list(passed)
     query.select(

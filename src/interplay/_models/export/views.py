@@ -12,14 +12,13 @@ from interplay._arrays import Floats, Integers
 from interplay._data.coders import NominalCoder, NumericCoder
 from interplay._data.naming import spell_value
 from interplay._data.table import Schema
-from interplay._models.additive.offsets import Offset
-from interplay._models.additive.terms import Term
+from interplay._models.additive.terms import Offset, Term
 from interplay._render.views import ModelView, TermView
 from interplay._stats.families import Family
 
 
 class Parts(NamedTuple):
-    features: Schema
+    schema: Schema
     family: Family
     intercept: Floats  # (outputs,)
     terms: Sequence[Term]
@@ -28,7 +27,7 @@ class Parts(NamedTuple):
 
 
 def term_view(parts: Parts, term: Term) -> TermView:
-    coders = [parts.features.coders[column] for column in term.columns]
+    coders = [parts.schema.coders[column] for column in term.columns]
     ordered = [
         int(groups[len(coder.bins) - 1]) + 1 if isinstance(coder, NumericCoder) and len(coder.bins) > 2 else 0
         for coder, groups in zip(coders, term.groups, strict=True)
@@ -41,8 +40,8 @@ def term_view(parts: Parts, term: Term) -> TermView:
             cuts = [name.partition(" to ")[0] for name in coder.bins[1:]]
     unit = parts.family.unit
     return TermView(
-        [parts.features.names[column] for column in term.columns],
-        term.labels(parts.features),
+        [parts.schema.names[column] for column in term.columns],
+        term.labels(parts.schema),
         ordered,
         cuts,
         term.values,
@@ -65,7 +64,7 @@ def model_view(parts: Parts, target: str, settings: dict[str, object]) -> ModelV
         typical=float(parts.family.mean(parts.intercept[None])[0, 0]),
         offset=parts.offset._asdict(),
         terms=terms,
-        unused=[name for name in parts.features.names if name not in used],
+        unused=[name for name in parts.schema.names if name not in used],
         settings=settings,
     )
 
@@ -81,11 +80,11 @@ def long_table(parts: Parts) -> pd.DataFrame:
     frames = [pd.DataFrame({"term": "(intercept)", **classes, "value": parts.intercept})]
     for term in parts.terms:
         *places, output = np.indices(term.values.shape).reshape(term.values.ndim, -1)
-        fields: dict[str, Any] = {"term": term.name(parts.features)}
-        axes = zip(term.columns, term.groups, term.labels(parts.features), places, strict=True)
+        fields: dict[str, Any] = {"term": term.name(parts.schema)}
+        axes = zip(term.columns, term.groups, term.labels(parts.schema), places, strict=True)
         for axis, (column, groups, labels, place) in enumerate(axes, 1):
-            coder = parts.features.coders[column]
-            fields[f"column_{axis}"] = parts.features.names[column]
+            coder = parts.schema.coders[column]
+            fields[f"column_{axis}"] = parts.schema.names[column]
             fields[f"level_{axis}"] = np.array(labels, object)[place]
             if isinstance(coder, NumericCoder) and coder.bins:
                 fields[f"from_{axis}"], fields[f"below_{axis}"] = _bounds(coder, groups)[:, place]

@@ -10,9 +10,10 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._checks import whole_number
+from interplay._data.response import Response
+from interplay._data.table import Table
 from interplay._errors import InputError
 from interplay._models.base import TableEstimator
-from interplay._models.features import Training
 from interplay._models.naive_bayes import NaiveBayesClassifier, checked_m
 from interplay._models.resolver.folds import Folds, inner_folds
 from interplay._models.resolver.joins import (
@@ -137,14 +138,13 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for the joins. `y` holds class labels, and a `sample_weight` means repeated rows."""
         settings = self._checked_settings()
-        training = self._learn_classes(X, y, sample_weight)
-        self._recipes, self._history = self._search(training, settings)
+        self._recipes, self._history = self._search(*self._read(X, y, sample_weight), settings)
         return self
 
     @property
     def joins_(self) -> list[tuple[str, ...]]:
         check_is_fitted(self)
-        names, joins = self._features.names, [own for own in self._recipes if not isinstance(own, int)]
+        names, joins = self._schema.names, [own for own in self._recipes if not isinstance(own, int)]
         return sorted(tuple(sorted(names[column] for column in columns_of(own))) for own in joins)
 
     @property
@@ -162,7 +162,7 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         if self.encode == "onehot":
             outputs = zip(names, self._recipes, strict=True)
             names = distinct(
-                f"{name}={level}" for name, recipe in outputs for level in level_names(recipe, self._features)
+                f"{name}={level}" for name, recipe in outputs for level in level_names(recipe, self._schema)
             )
         return np.array(names, object)
 
@@ -176,7 +176,7 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         inputs = list(self._encode(X) + np.uint16(1))  # UNSEEN wraps to 0.
         index = X.index if isinstance(X, pd.DataFrame) else None
         names, named = self.get_feature_names_out().tolist(), hasattr(self, "feature_names_in_")
-        outputs = [(follow(recipe, inputs), level_names(recipe, self._features)) for recipe in self._recipes]
+        outputs = [(follow(recipe, inputs), level_names(recipe, self._schema)) for recipe in self._recipes]
         if self.encode == "onehot":
             flags = np.hstack([codes[:, None] == np.arange(1, len(levels) + 1) for codes, levels in outputs])
             return pd.DataFrame(flags.astype(np.float64), index, names)
@@ -211,13 +211,15 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
             self.accept == "significant",
         )
 
-    def _search(self, training: Training, settings: Settings) -> tuple[list[Recipe], list[list[Any]]]:
+    def _search(
+        self, table: Table, response: Response, settings: Settings
+    ) -> tuple[list[Recipe], list[list[Any]]]:
         # In the order of their names, the columns give the same joins however the table lists them.
-        usable = sorted(training.features.usable.tolist(), key=training.features.names.__getitem__)
+        usable = sorted(table.schema.usable.tolist(), key=table.schema.names.__getitem__)
         if not usable:
             return [0], []
-        folds = inner_folds(training, usable, self.random_state)
-        search = Search(training, folds, self._scorer(folds), settings)
+        folds = inner_folds(table, response, usable, self.random_state)
+        search = Search(table, response, folds, self._scorer(folds), settings)
         STRATEGIES[self.strategy](search)
         ordered = sorted(search.attributes, key=lambda own: min(own.columns))
         return [own.recipe for own in ordered], search.history
@@ -243,5 +245,5 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         self._recipes = [recipe_from_state(saved) for saved in state["outputs"]]
         self._history = [[row[name] for name in HISTORY] for row in state["history"]]
         for recipe in self._recipes:
-            level_names(recipe, self._features)  # It fails on a column or a level that does not exist.
+            level_names(recipe, self._schema)  # It fails on a column or a level that does not exist.
         return self

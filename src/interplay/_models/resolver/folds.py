@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Integers
+from interplay._data.response import Response
+from interplay._data.table import Table
 from interplay._engine.counter import Counter
 from interplay._folds import deal
-from interplay._models.distinct import distinct_rows
-from interplay._models.features import Training
+from interplay._models.counting import classes_of, distinct_rows, weights_of
 
 FOLDS = 5
 WHOLE = FOLDS  # After the folds comes one more fit, on every row.
@@ -35,15 +36,14 @@ class Folds:
         return counter.tables(np.arange(len(codes))[None]).table(0)
 
 
-def inner_folds(training: Training, columns: Sequence[int], seed: int) -> Folds:
-    rows, frequency = distinct_rows(training, columns)
-    rows = np.ascontiguousarray(rows)
-    held = deal(frequency, FOLDS, seed, rows[-1])
+def inner_folds(table: Table, response: Response, columns: Sequence[int], seed: int) -> Folds:
+    codes, rows = distinct_rows(table, response, columns)
+    held = deal(weights_of(rows), FOLDS, seed, classes_of(rows))
     fits = (held.frequency * (held.fold != fit) for fit in range(WHOLE + 1))
     return Folds(
-        codes=dict(zip(columns, rows[:-1] + np.uint16(1), strict=True)),
-        labels=rows[-1],
-        class_count=training.class_count,
+        codes=dict(zip(columns, codes + np.uint16(1), strict=True)),
+        labels=classes_of(rows),
+        class_count=len(rows.labels),
         learning=np.array([np.bincount(held.row, learned) for learned in fits]),
         held_fold=held.fold,
         held_row=held.row,

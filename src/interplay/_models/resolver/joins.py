@@ -129,20 +129,20 @@ def column_names(recipes: Sequence[Recipe], names: Sequence[str]) -> list[str]:
     return [names[recipe] if isinstance(recipe, int) else next(joined) for recipe in recipes]
 
 
-def level_names(recipe: Recipe, features: Schema) -> list[str]:
+def level_names(recipe: Recipe, schema: Schema) -> list[str]:
     """A merged level is named after one of its common combinations, and says how many more it holds."""
     if isinstance(recipe, int):
-        return features.labels(recipe)
+        return schema.labels(recipe)
     return distinct(
         " & ".join(example[name] for name in sorted(example)) + (f" (+{size - 1} more)" if size > 1 else "")
-        for example, size in _examples(recipe, features)
+        for example, size in _examples(recipe, schema)
     )
 
 
-def _examples(recipe: Recipe, features: Schema) -> list[tuple[dict[str, str], int]]:
+def _examples(recipe: Recipe, schema: Schema) -> list[tuple[dict[str, str], int]]:
     if isinstance(recipe, int):
-        return [({features.names[recipe]: label}, 1) for label in features.labels(recipe)]
-    left, right, join = _examples(recipe[0], features), _examples(recipe[1], features), recipe[2]
+        return [({schema.names[recipe]: label}, 1) for label in schema.labels(recipe)]
+    left, right, join = _examples(recipe[0], schema), _examples(recipe[1], schema), recipe[2]
     commonest = np.argsort(-join.counts.sum(axis=1).round(6), kind="stable")
     _, first, sizes = np.unique(join.groups[commonest], return_index=True, return_counts=True)
     cells = (join.cells[commonest[first]] - 1).tolist()

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interplay._arrays import Floats
-from interplay._models.features import Training
+from interplay._data.response import Response
+from interplay._data.table import Table
+from interplay._models.counting import tested_pairs
 from interplay._models.resolver.folds import Folds
 from interplay._models.resolver.joining import Attribute, joined, plain
 from interplay._models.resolver.scorers import NaiveBayesScorer, Scorer
-from interplay._models.screening import as_sample, tested_pairs
 
 HISTORY = {
     "action": str,
@@ -69,29 +70,26 @@ class Settings:
     above_error: bool
 
 
-def interacting_pairs(training: Training) -> list[Pair]:
+def interacting_pairs(table: Table, response: Response) -> list[Pair]:
     """The strongest first, ties by name."""
-    usable = training.features.usable.tolist()
-    if len(usable) < 2:
-        return []
-    frame = tested_pairs(as_sample(training), _ALPHA)
-    found = sorted(
-        (-abs(round(gain, _DIGITS)), *sorted((a, b)), round(gain, _DIGITS), kind != "none")
-        for a, b, gain, kind in frame[["a", "b", "adjusted_gain", "kind"]].itertuples(index=False)
-    )
-    place = {training.features.names[column]: column for column in usable}
-    return [Pair(place[a], place[b], gain, supported) for _, a, b, gain, supported in found if gain]
+    rank, pairs = table.schema.name_rank, []
+    for a, b, gain, kind in tested_pairs(table, response, _ALPHA).itertuples(index=False):
+        first, second = (a, b) if rank[a] < rank[b] else (b, a)
+        if rounded := round(gain, _DIGITS):
+            pairs.append(Pair(first, second, rounded, kind != "none"))
+    return sorted(pairs, key=lambda pair: (-abs(pair.gain), rank[pair.a], rank[pair.b]))
 
 
 class Search:
-    def __init__(self, training: Training, folds: Folds, scorer: Scorer, settings: Settings) -> None:
+    def __init__(
+        self, table: Table, response: Response, folds: Folds, scorer: Scorer, settings: Settings
+    ) -> None:
         self.settings, self._folds, self._scorer = settings, folds, scorer
-        self._names, coders = training.features.names, training.features.coders
+        self._names, types = table.schema.names, table.schema.types
         self.columns = {
-            column: plain(folds, column, ordered=getattr(coders[column], "type", "") == "numeric")
-            for column in folds.codes
+            column: plain(folds, column, ordered=types[column] == "numeric") for column in folds.codes
         }
-        self.pairs = [pair for pair in interacting_pairs(training) if pair.kind in settings.kinds]
+        self.pairs = [pair for pair in interacting_pairs(table, response) if pair.kind in settings.kinds]
         self.history: list[list[Any]] = []
         self._joined = lru_cache(max(1, _CACHED_CODES // folds.learning.size))(self._join)
         self.start_from(list(self.columns.values()))

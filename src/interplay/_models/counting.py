@@ -1,0 +1,55 @@
+"""What the learners count in their rows: the distinct ones, and the pairs that `analyze` would find."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from interplay._arrays import Codes, Floats, Integers
+from interplay._data.response import KeptRows, Response
+from interplay._data.table import Table
+from interplay._scan.find import DEFAULT_TOP
+from interplay._scan.ranking import as_frame
+from interplay._scan.request import Request
+from interplay._scan.scan import scan
+from interplay._scan.tabulator import Tabulator
+
+
+def classes_of(rows: KeptRows) -> Codes:
+    assert rows.classes is not None
+    return rows.classes[:]
+
+
+def weights_of(rows: KeptRows) -> Floats:
+    return np.ones(rows.rows) if rows.weights is None else rows.weights[:]
+
+
+def distinct_rows(table: Table, rows: KeptRows, columns: Sequence[int] | Integers) -> tuple[Codes, KeptRows]:
+    """The columns' codes in a form that depends on neither the rows' order nor how repeats are written."""
+    cells = np.vstack([table.codes()[columns], classes_of(rows)])
+    order = np.lexsort(cells)
+    cells = cells[:, order]
+    starts = np.flatnonzero(np.append(True, (cells[:, 1:] != cells[:, :-1]).any(axis=0)))
+    cells, weights = cells.take(starts, axis=1), np.add.reduceat(weights_of(rows)[order], starts)
+    return cells[:-1], KeptRows(
+        rows=len(starts), weights=weights, weighting="frequency", classes=cells[-1], labels=rows.labels
+    )
+
+
+def tested_pairs(table: Table, response: Response, alpha: float) -> pd.DataFrame:
+    """The `a`, `b`, `adjusted_gain` and `kind` that `analyze` would give, with the columns as positions."""
+    usable, wanted = table.schema.usable, ["a", "b", "adjusted_gain", "kind"]
+    if len(usable) < 2:
+        return pd.DataFrame(columns=wanted)
+    # The gain's test needs no finer bins.
+    tabulator = Tabulator(replace(table.select(usable), binned=np.zeros(len(usable), np.bool_)), response)
+    plan, request = tabulator.plan(2, None), Request(DEFAULT_TOP, "gain", alpha)
+    pairs = as_frame(tabulator, scan(tabulator, plan, request), request, plan.tuples)[wanted]
+    return pairs.assign(a=pairs["a"].map(table.schema.positions), b=pairs["b"].map(table.schema.positions))
+
+
+def synergies(table: Table, response: Response, alpha: float) -> list[tuple[int, int, float]]:
+    """The supported synergies and their gains, strongest first."""
+    pairs = tested_pairs(table, response, alpha).itertuples(index=False)
+    return [(a, b, gain) for a, b, gain, kind in pairs if kind == "synergy"]
