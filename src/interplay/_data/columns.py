@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -90,11 +90,12 @@ def encode_columns(
     if block is not None:  # Its codes may have been copied, and would double the memory held.
         block = block._replace(ranked=replace(block.ranked, codes=np.empty((0, 0), np.uint8)))
     later = _Later({at: single for at, (single, _) in own.items()}, block, codes, rules.default, rows)
+    coders = Lazy(later.coder, len(kept))
     return Table(
-        Schema(names[kept].tolist(), later.coders, levels[kept], has_missing[kept], types[kept].tolist()),
+        Schema(names[kept].tolist(), coders, levels[kept], has_missing[kept], types[kept].tolist()),
         codes,
         [slice(0, rows.rows)],
-        Lazy(later.fine, len(kept)),
+        Lazy(partial(later.fine, coders), len(kept)),
         binned[kept],
         readings[kept].tolist(),
         rules.default.drop_missing,
@@ -113,11 +114,7 @@ class _Later:
     rules: Rules
     rows: KeptRows
 
-    @cached_property
-    def coders(self) -> Lazy[Coder]:
-        return Lazy(self._coder, len(self.codes))
-
-    def _coder(self, at: int) -> Coder:
+    def coder(self, at: int) -> Coder:
         if (single := self.singles.get(at)) is not None:
             if single.coder is not None:
                 return single.coder
@@ -135,8 +132,8 @@ class _Later:
         assert self.block is not None
         return self.block.ranked.values(self.block.places[at])
 
-    def fine(self, at: int) -> FineBins | None:
-        coder, single, weights = self.coders[at], self.singles.get(at), self.rows.weights
+    def fine(self, coders: Sequence[Coder], at: int) -> FineBins | None:
+        coder, single, weights = coders[at], self.singles.get(at), self.rows.weights
         if not isinstance(coder, NumericCoder):
             return None
         if single is None or single.source is None:
