@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from interplay._errors import InputError
+from interplay._io.phenotypes import find_people
 from interplay._io.plink import GenotypeTable
 from interplay._io.tables import PandasTable, RawTable
 
@@ -44,21 +45,7 @@ def _by_person(table: GenotypeTable, given: "pd.Series[Any]", role: str) -> "pd.
                 "values are in the order of the .fam, give them as an array."
             )
         return given
-    ids = index.to_frame(index=False).astype(str)
-    listed, people = (pd.MultiIndex.from_frame(one) for one in (ids, table.ids.iloc[:, -index.nlevels :]))
-    for keys, place in ((listed, f"the {role}'s index"), (people, "the .fam")):
-        if keys.has_duplicates:
-            raise InputError(
-                f"The ID {_first(keys[keys.duplicated()])!r} occurs more than once in {place}. Give "
-                "each person one value, indexed by FID and IID."
-            )
-    if index.nlevels > 2 or (rows := listed.get_indexer(people)).max() < 0:
-        raise InputError(
-            f"No ID in the {role}'s index is in the .fam: one starts with {_first(listed)!r}, the other "
-            f"with {_first(people)!r}. Index it by IID, or by FID and IID, read as text."
-        )
+    listed = index.to_frame(index=False).astype(object).map(str)
+    remedy = "Index it by IID, or by FID and IID, read as text."
+    rows = find_people(table.ids.iloc[:, -index.nlevels :], listed, f"the {role}'s index", remedy)
     return given.reset_index(drop=True).reindex(rows)
-
-
-def _first(ids: pd.MultiIndex) -> str:
-    return " ".join(map(str, ids[0]))

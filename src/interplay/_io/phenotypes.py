@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.columns import Column, Dialect, Labels
 from interplay._io.decoding import to_utf8
@@ -50,26 +51,33 @@ def match_phenotypes(path: str, people: pd.DataFrame) -> tuple[pd.DataFrame, lis
     where = repr(path)
     listed = _with_names(_read_cells(path, where), where)
     keys = [key for key in _IDS if key in listed]
-    for frame, place in ((listed, where), (people, "the .fam")):
-        if (repeated := frame.duplicated(keys)).any():
-            raise InputError(
-                f"The ID {' '.join(frame[keys][repeated].iloc[0])!r} occurs more than once in {place}, so "
-                "phenotypes cannot be matched. Give each person one line, with an FID and IID of their own."
-            )
-    rows = pd.MultiIndex.from_frame(listed[keys]).get_indexer(pd.MultiIndex.from_frame(people[keys]))
+    remedy = "Start each line with the .fam's FID and IID, or head a single column of IDs with IID."
+    rows = find_people(people[keys], listed[keys], where, remedy)
     found = int((rows >= 0).sum())
-    if not found:
-        raise InputError(
-            f"No ID in {where} is in the .fam: one starts with {' '.join(listed[keys].iloc[0])!r}, the other "
-            f"with {' '.join(people[keys].iloc[0])!r}. Start each line with the .fam's FID and IID, or head "
-            "a single column of IDs with IID."
-        )
     note = (
         f"{where} lists {found:,} of the fileset's {len(people):,} people, "
         f"and {len(listed) - found:,} who are not in it."
     )
     matched = listed.drop(columns=keys).reindex(rows, fill_value="")
     return matched, [] if found == len(people) == len(listed) else [note]
+
+
+def find_people(people: pd.DataFrame, listed: pd.DataFrame, where: str, remedy: str) -> Integers:
+    """Give the row of `listed` that has each person's IDs, or -1."""
+    for ids, place in ((listed, where), (people, "the .fam")):
+        if (repeated := ids.duplicated()).any():
+            raise InputError(
+                f"The ID {' '.join(ids[repeated].iloc[0])!r} occurs more than once in {place}, so people "
+                "cannot be matched. Give each person one row, with an FID and IID of their own."
+            )
+    if listed.shape[1] == people.shape[1]:
+        rows = pd.MultiIndex.from_frame(listed).get_indexer(pd.MultiIndex.from_frame(people))
+        if rows.max() >= 0:
+            return np.asarray(rows)
+    raise InputError(
+        f"No ID in {where} is in the .fam: one starts with {' '.join(listed.iloc[0])!r}, the other with "
+        f"{' '.join(people.iloc[0])!r}. {remedy}"
+    )
 
 
 def _read_cells(path: str, where: str) -> pd.DataFrame:
