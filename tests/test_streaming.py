@@ -13,8 +13,10 @@ import pytest
 import interplay
 from interplay._data import long_summary, streamed, streamed_cells, streamed_fitting
 from interplay._data.prepare import prepare
-from interplay._io import delimited, parquet, sources
+from interplay._io import sources
 from interplay._io import streamed as stored
+from interplay._io.columnar import parquet
+from interplay._io.plaintext import delimited
 from interplay._progress import Listener, listening
 
 ROWS = 3000

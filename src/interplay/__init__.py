@@ -12,7 +12,7 @@ if _TYPE_CHECKING:
     from interplay._api.result import Result
     from interplay._api.suggest import actual_vs_expected, suggest_terms
     from interplay._io import read_table
-    from interplay._io.plink import read_plink
+    from interplay._io.plink.fileset import read_plink
     from interplay._models.additive.estimators import InteractionClassifier, InteractionRegressor
     from interplay._models.discretizer import Discretizer
     from interplay._models.hint import HintClassifier

@@ -12,10 +12,10 @@ from interplay._data.coders import coder_from_dict, coder_to_dict, encode_later
 from interplay._data.prepare import prepare
 from interplay._errors import InputError
 from interplay._io import open_table
+from interplay._io.cells.evidence import gather, witnesses
+from interplay._io.cells.text import guess_type
 from interplay._io.columns import Dialect, Labels
 from interplay._io.convert import read_vector
-from interplay._io.evidence import gather, witnesses
-from interplay._io.text import guess_type
 
 
 def typed(cells, separator=","):

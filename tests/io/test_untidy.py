@@ -14,8 +14,9 @@ import pytest
 from interplay import InputError, read_table
 from interplay._data.coders import encode_later
 from interplay._data.prepare import prepare
-from interplay._io import delimited, open_table, sources
+from interplay._io import open_table, sources
 from interplay._io.columns import Labels
+from interplay._io.plaintext import delimited
 from interplay._io.streamed import StreamedTable
 
 FEBRUARY_1, JANUARY_2 = (datetime(2024, *day, tzinfo=UTC).timestamp() for day in ((2, 1), (1, 2)))

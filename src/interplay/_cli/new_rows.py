@@ -13,9 +13,9 @@ from interplay._data.reading import doubts
 from interplay._data.roles import read_amounts
 from interplay._data.table import Schema
 from interplay._io import Source, open_table
+from interplay._io.cells.text import read_numbers
 from interplay._io.columns import Column, Labels, spell
 from interplay._io.tables import RawTable
-from interplay._io.text import read_numbers
 from interplay._models.selector import InteractionSelector
 
 _COLUMNS_SHOWN = 3

@@ -13,7 +13,7 @@ from interplay._data.naming import bin_names, interval_names, spell_value
 from interplay._data.rules import Rules
 from interplay._data.summary import Summary, is_whole
 from interplay._errors import InputError
-from interplay._io.text import read_numbers
+from interplay._io.cells.text import read_numbers
 
 _MOST_BINS_TOGETHER = 32
 

@@ -12,9 +12,9 @@ from interplay._arrays import Codes, Flags, Floats
 from interplay._data.cuts import thresholds
 from interplay._data.naming import spell_value, unused_name
 from interplay._errors import InputError
+from interplay._io.cells.text import read_numbers, zones_in
 from interplay._io.columns import EXACT_INTEGERS, PLAIN, Column, Labels, Notation
 from interplay._io.tables import RawTable
-from interplay._io.text import read_numbers, zones_in
 
 # The code of a level that the fit never saw, a missing cell included. Coders give uint16.
 UNSEEN = 2**16 - 1

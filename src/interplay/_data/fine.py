@@ -12,8 +12,8 @@ from interplay._data.coders import NumericCoder, code_type
 from interplay._data.cuts import TIE, as_written, quantile_splits, thresholds
 from interplay._data.summary import Summary
 from interplay._data.table import ByRows, FineBins, spans_of
+from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Column
-from interplay._io.text import as_numbers
 from interplay._jit import tight_kernel
 
 _CUTS = 512  # at quantiles, and as many again at equal steps, which resolve a long tail

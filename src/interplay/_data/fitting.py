@@ -12,7 +12,7 @@ from interplay._data.naming import spell_value
 from interplay._data.rules import Rules
 from interplay._data.summary import Summary, is_whole
 from interplay._data.table import Notice
-from interplay._io.text import read_numbers
+from interplay._io.cells.text import read_numbers
 
 CONSTANT = "constant: every row has the same value"
 SERIAL = "identifier: it numbers the rows (name it as numeric to keep it)"

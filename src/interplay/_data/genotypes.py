@@ -13,7 +13,7 @@ from interplay._data.response import KeptRows
 from interplay._data.rules import TableRules
 from interplay._data.table import Lazy, Loci, Schema, Table
 from interplay._errors import InputError
-from interplay._io.plink import Fileset, GenotypeTable, genotype_names
+from interplay._io.plink.fileset import Fileset, GenotypeTable, genotype_names
 from interplay._jit import tight_kernel
 from interplay._progress import listener
 

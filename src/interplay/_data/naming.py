@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
+from interplay._io.cells.dates import spell_date, spell_time
 from interplay._io.columns import EXACT_INTEGERS, PLAIN, Notation, spell
-from interplay._io.dates import spell_date, spell_time
 
 
 def spell_value(value: Any, notation: Notation) -> str:

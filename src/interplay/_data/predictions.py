@@ -13,9 +13,9 @@ from interplay._data.streamed_cells import Batches
 from interplay._data.summary import Summary, is_whole
 from interplay._data.table import ByRows, Notice, extremes, spans_of
 from interplay._errors import InputError
+from interplay._io.cells.text import read_numbers
 from interplay._io.columns import Column
 from interplay._io.tables import RawTable
-from interplay._io.text import read_numbers
 from interplay._stats.families import FAMILIES, Family
 from interplay._stats.information import ratio
 

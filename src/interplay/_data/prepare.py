@@ -19,7 +19,7 @@ from interplay._data.table import Notice, Table
 from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column
-from interplay._io.plink import GenotypeTable, as_fileset
+from interplay._io.plink.fileset import GenotypeTable, as_fileset
 from interplay._io.streamed import StreamedTable
 from interplay._io.tables import RawTable, TypedTable
 

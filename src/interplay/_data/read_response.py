@@ -20,9 +20,9 @@ from interplay._data.streamed_cells import Batches
 from interplay._data.table import ByRows, Notice, extremes, spans_of
 from interplay._data.target import fit_target
 from interplay._errors import InputError
+from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Column, Labels
 from interplay._io.tables import RawTable
-from interplay._io.text import as_numbers
 from interplay._stats.families import FAMILIES, Family, family_named
 
 _Cells: TypeAlias = Mapping[str, Sequence[Batches]]  # by role

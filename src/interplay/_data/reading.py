@@ -11,8 +11,8 @@ from interplay._data.coders import Coder, NumericCoder
 from interplay._data.lookalikes import lookalike_doubt
 from interplay._data.rules import Rules
 from interplay._data.table import Notice
+from interplay._io.cells.text import GAP_WORDS, as_values, examine, type_labels
 from interplay._io.columns import Column, Labels
-from interplay._io.text import GAP_WORDS, as_values, examine, type_labels
 
 EACH_A_LEVEL = "each value is a level"
 _NAMES_SHOWN = 5

@@ -17,13 +17,13 @@ from interplay._data.table import ByRows
 from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._io.alignment import lined_up, require_same_order
+from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Column, Labels, Numbers, spell
 from interplay._io.convert import read_vector
-from interplay._io.plink import GenotypeTable
+from interplay._io.plink.fileset import GenotypeTable
 from interplay._io.spill import Spill, SpilledArray
 from interplay._io.streamed import StreamedTable
 from interplay._io.tables import RawTable
-from interplay._io.text import as_numbers
 from interplay._stats.families import FAMILIES
 
 AMOUNTS = Rules("numeric")

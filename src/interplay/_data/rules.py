@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from interplay._errors import InputError
+from interplay._io.cells.text import read_numbers
 from interplay._io.columns import Notation, spell
 from interplay._io.tables import RawTable
-from interplay._io.text import read_numbers
 
 MOST_LEVELS = 4096  # A pair's count table grows with the square of this.
 FEW_VALUES = 12  # Ratings, months and small counts are kept whole.

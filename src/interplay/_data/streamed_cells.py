@@ -16,12 +16,12 @@ from interplay._arrays import Flags
 from interplay._data.reading import settle
 from interplay._data.rules import Rules
 from interplay._io import streamed
+from interplay._io.cells.evidence import witnesses
+from interplay._io.cells.numerals import flags
+from interplay._io.cells.text import as_values, read_labels, read_plain, tidy
 from interplay._io.columns import Column, Labels
-from interplay._io.evidence import witnesses
-from interplay._io.numerals import flags
 from interplay._io.spill import Spill, SpilledList
 from interplay._io.streamed import StoredColumn
-from interplay._io.text import as_values, read_labels, read_plain, tidy
 
 MOST_SPELLINGS = 1 << 16
 _NO_CELLS = pa.array([], pa.large_string())

@@ -14,7 +14,7 @@ from interplay._data.long_summary import LongSummary
 from interplay._data.rules import Rules
 from interplay._data.summary import Summary, is_whole, joined
 from interplay._errors import InputError
-from interplay._io.text import read_numbers
+from interplay._io.cells.text import read_numbers
 
 MOST_VALUES_HELD = 1 << 16
 MOST_NOMINAL_VALUES = 2_000_000  # A coder lists the values that it pools.

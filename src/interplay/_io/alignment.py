@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from interplay._errors import InputError
-from interplay._io.phenotypes import find_people
-from interplay._io.plink import GenotypeTable
+from interplay._io.plink.fileset import GenotypeTable
+from interplay._io.plink.phenotypes import find_people
 from interplay._io.tables import PandasTable, RawTable
 
 

@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from interplay._errors import InputError
+from interplay._io.cells.dates import to_seconds
+from interplay._io.cells.text import guess_type, read_labels
 from interplay._io.columns import (
     EXACT_INTEGERS,
     Column,
@@ -23,8 +25,6 @@ from interplay._io.columns import (
     UnsupportedColumnError,
     spell,
 )
-from interplay._io.dates import to_seconds
-from interplay._io.text import guess_type, read_labels
 
 
 def read_vector(name: str, values: Any) -> Column:

@@ -11,8 +11,17 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from interplay._errors import InputError
 from interplay._io.columns import spell
-from interplay._io.header import HEAD_ROWS, Hints, Row, find_header, fold, name_columns
-from interplay._io.margins import count_footnotes, footnote_message, trim_margins
+from interplay._io.header import (
+    HEAD_ROWS,
+    Hints,
+    Row,
+    count_footnotes,
+    find_header,
+    fold,
+    footnote_message,
+    name_columns,
+    trim_margins,
+)
 from interplay._io.tables import RawTable, TextTable, default_names
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._errors import InputError
-from interplay._io.plink import GenotypeTable, as_fileset
+from interplay._io.plink.fileset import GenotypeTable, as_fileset
 from interplay._io.sources import Source, read_table
 from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, RawTable
 
@@ -38,7 +38,7 @@ def open_table(data: Any, expect: Collection[str] = ()) -> RawTable:
             ) from None
         return PandasTable(frame)
     if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
-        from interplay._io.partitions import read_partitions
+        from interplay._io.columnar.partitions import read_partitions
 
         return read_partitions(data)
     return _from_other_frame(data)

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from interplay._errors import InputError
-from interplay._io import delimited
 from interplay._io.columns import Dialect
-from interplay._io.decoding import to_utf8
 from interplay._io.header import Hints
+from interplay._io.plaintext import delimited
+from interplay._io.plaintext.decoding import to_utf8
 from interplay._io.tables import RawTable
 from interplay._progress import listener
 
@@ -56,7 +56,7 @@ class Source:
                 "Save it as CSV or Parquet, or load it as a frame."
             )
         if os.path.isdir(folder := os.path.expanduser(self.path)) and self.sheet is None:
-            from interplay._io.parquet import read_folder
+            from interplay._io.columnar.parquet import read_folder
 
             return read_folder(Path(folder), where)
         with _opened(self.path, where) as stored, _unpacked(stored, where) as file:
@@ -82,7 +82,7 @@ class Source:
         if self.sheet is not None:
             raise InputError(f"{where} is no workbook, so it has no sheet {self.sheet!r}. Name no sheet.")
         if hints.suffix in (".parquet", ".pq") or (mark == _PARQUET_MARK and _last_bytes(file) == mark):
-            from interplay._io.parquet import read_parquet
+            from interplay._io.columnar.parquet import read_parquet
 
             is_on_disk = isinstance(file, io.BufferedReader)
             return read_parquet(Path(file.name) if is_on_disk else whole().read(), where)

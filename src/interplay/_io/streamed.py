@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._errors import InputError
+from interplay._io.cells.text import guess_type, read_labels
 from interplay._io.columns import EXACT_INTEGERS, Column, Dialect, Labels, UnsupportedColumnError
 from interplay._io.convert import from_arrow, one_array
 from interplay._io.spill import Spill, SpilledList
 from interplay._io.tables import RawTable
-from interplay._io.text import guess_type, read_labels
 
 BATCH_ROWS = 1 << 18
 _TEXT = pa.large_string()

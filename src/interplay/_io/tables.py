@@ -1,4 +1,4 @@
-"""Tables in memory. Each types a column only when it is asked for."""
+"""Tables in memory, and the limits on their size. Each types a column only when it is asked for."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -10,17 +10,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from interplay._arrays import Integers
 from interplay._errors import InputError
+from interplay._io.cells.text import guess_type, read_labels
 from interplay._io.columns import NO_DIALECT, Column, Dialect
 from interplay._io.convert import from_arrow, from_numpy, from_pandas, one_array
 from interplay._io.header import fold
-from interplay._io.limits import check_width
-from interplay._io.text import guess_type, read_labels
 
+MOST_COLUMNS = 1_000_000
+LONGEST_CELL = 1_000_000  # characters; a spreadsheet's cell holds 32,767
 _NAMES_SHOWN = 8
+
+
+def check_width(columns: int, where: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{where} has more than {MOST_COLUMNS:,} columns, which is the limit. "
+            "Give fewer, with one row for each case."
+        )
+
+
+def check_cell_lengths(name: str, cells: pa.ChunkedArray, where: str, rows_before: int = 0) -> None:
+    # Sizes in bytes cost next to nothing, and are never less than sizes in characters.
+    if cells.nbytes <= LONGEST_CELL or (pc.max(pc.binary_length(cells)).as_py() or 0) <= LONGEST_CELL:
+        return
+    row = pc.index(pc.greater(pc.utf8_length(cells), LONGEST_CELL), True).as_py()
+    if row >= 0:
+        raise overlong_cell(f"Row {rows_before + row + 1:,} of column {name!r} in {where}")
+
+
+def overlong_cell(place: str) -> InputError:
+    return InputError(
+        f"{place} has a cell of more than {LONGEST_CELL:,} characters, which is the limit. "
+        "Shorten it, or close a quote that was left open."
+    )
 
 
 def default_names(count: int) -> list[str]:

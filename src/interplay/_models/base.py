@@ -29,7 +29,7 @@ from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.alignment import lined_up, require_same_order
 from interplay._io.columns import Column, Labels, Numbers, UnsupportedColumnError, spell
-from interplay._io.plink import Fileset
+from interplay._io.plink.fileset import Fileset
 from interplay._io.tables import RawTable, TypedTable
 from interplay._models.counting import classes_of
 from interplay._stats.families import FAMILIES, Family

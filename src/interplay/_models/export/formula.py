@@ -4,7 +4,7 @@ import keyword
 import math
 
 from interplay._data.coders import NumericCoder
-from interplay._io.text import read_numbers
+from interplay._io.cells.text import read_numbers
 from interplay._models.export.views import Parts
 
 _MOST_VALUES_AS_LEVELS = 10

@@ -9,8 +9,8 @@ import numpy as np
 
 from interplay._data.coders import UNSEEN, Coder, NominalCoder, NumericCoder
 from interplay._errors import InputError
+from interplay._io.cells.text import GAP_WORDS, read_numbers
 from interplay._io.columns import EXACT_INTEGERS, Labels, Notation
-from interplay._io.text import GAP_WORDS, read_numbers
 
 NO_LEVEL = -1  # A value that the fit never met. One that cannot be read is NULL.
 _NUMBER_TYPES = ("integer", "real", "double", "float", "bigint", "smallint", "tinyint")

@@ -11,10 +11,10 @@ import pyarrow as pa
 from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.columns import Column, Dialect, Labels
-from interplay._io.decoding import to_utf8
 from interplay._io.header import Hints
-from interplay._io.layout import find_layout
-from interplay._io.splitting import split_rows
+from interplay._io.plaintext.decoding import to_utf8
+from interplay._io.plaintext.layout import find_layout
+from interplay._io.plaintext.splitting import split_rows
 from interplay._io.tables import TextTable
 
 PHENOTYPE = "phenotype"

@@ -12,11 +12,18 @@ from dataclasses import dataclass
 from itertools import islice
 
 from interplay._errors import InputError
-from interplay._io import orange
-from interplay._io.declared import Declaration
-from interplay._io.header import HEAD_ROWS, Hints, Row, find_header, usual_width
-from interplay._io.limits import LONGEST_CELL, MOST_COLUMNS, check_width, overlong_cell
-from interplay._io.margins import count_footnotes, footnote_message
+from interplay._io.header import (
+    HEAD_ROWS,
+    Hints,
+    Row,
+    count_footnotes,
+    find_header,
+    footnote_message,
+    usual_width,
+)
+from interplay._io.plaintext import orange
+from interplay._io.plaintext.declared import Declaration
+from interplay._io.tables import LONGEST_CELL, MOST_COLUMNS, check_width, overlong_cell
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\r\n\x80-\xff])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)

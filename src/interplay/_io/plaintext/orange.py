@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from interplay._io.declared import Declaration
 from interplay._io.header import Row
+from interplay._io.plaintext.declared import Declaration
 
 _TYPES: dict[str, Literal["nominal", "numeric"] | None] = {
     **dict.fromkeys(["c", "continuous"], "numeric"),

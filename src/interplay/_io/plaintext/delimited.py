@@ -5,16 +5,14 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from interplay._io import orange
-from interplay._io.declared import declared_table
-from interplay._io.header import Hints, filled_names, name_columns, without_repeats
-from interplay._io.layout import Layout, find_footnotes, find_layout
-from interplay._io.limits import overlong_cell
-from interplay._io.margins import trim_margins
-from interplay._io.splitting import bad_quote, count_lines, split_rows, whole_rows_end
+from interplay._io.header import Hints, filled_names, name_columns, trim_margins, without_repeats
+from interplay._io.plaintext import orange
+from interplay._io.plaintext.declared import declared_table
+from interplay._io.plaintext.layout import Layout, find_footnotes, find_layout
+from interplay._io.plaintext.splitting import bad_quote, count_lines, split_rows, whole_rows_end
+from interplay._io.plaintext.weka import is_arff, read_arff
 from interplay._io.streamed import StreamedTable, store
-from interplay._io.tables import RawTable, TextTable
-from interplay._io.weka import is_arff, read_arff
+from interplay._io.tables import RawTable, TextTable, overlong_cell
 
 BLOCK_BYTES = 1 << 24
 _LONGEST_ROW = 1 << 26  # bytes; past this, a quote was left open or the lines have no ends

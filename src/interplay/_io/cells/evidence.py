@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._arrays import Flags
+from interplay._io.cells.dates import OFFSETS, Moments
+from interplay._io.cells.numerals import flags, take_apart
 from interplay._io.columns import EXACT_INTEGERS, Dialect, Notation, Reading
-from interplay._io.dates import OFFSETS, Moments
-from interplay._io.numerals import flags, take_apart
 
 POINT, COMMA = Notation(), Notation(decimal=",")
 DAY_FIRST, MONTH_FIRST, TIME = Notation("date"), Notation("date", day_first=False), Notation("time")

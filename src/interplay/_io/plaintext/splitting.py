@@ -13,9 +13,8 @@ import pyarrow.csv
 
 from interplay._errors import InputError
 from interplay._io.header import without_blank_rows
-from interplay._io.layout import Layout
-from interplay._io.limits import check_cell_lengths, overlong_cell
-from interplay._io.tables import default_names
+from interplay._io.plaintext.layout import Layout
+from interplay._io.tables import check_cell_lengths, default_names, overlong_cell
 
 _BLOCK_BYTES = 4 << 20
 _LARGEST_BLOCK = 1 << 30

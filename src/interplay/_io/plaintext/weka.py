@@ -14,10 +14,9 @@ import pyarrow as pa
 
 from interplay._errors import InputError
 from interplay._io.columns import Dialect
-from interplay._io.declared import Declaration, declared_table
-from interplay._io.layout import allowing_long_cells, lines
-from interplay._io.limits import check_cell_lengths, check_width
-from interplay._io.tables import RawTable
+from interplay._io.plaintext.declared import Declaration, declared_table
+from interplay._io.plaintext.layout import allowing_long_cells, lines
+from interplay._io.tables import RawTable, check_cell_lengths, check_width
 
 _VALUE = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s,{}]+"""
 _ATTRIBUTE = re.compile(

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._errors import InputError
+from interplay._io.cells.text import read_numbers
 from interplay._io.columns import Dialect
 from interplay._io.convert import one_array
 from interplay._io.tables import TextTable
-from interplay._io.text import read_numbers
 
 
 class Declaration(NamedTuple):

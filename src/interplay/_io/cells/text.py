@@ -11,6 +11,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from interplay._arrays import Flags, Floats
+from interplay._io.cells.dates import OFFSETS, Moments, may_start_with_year, to_seconds
+from interplay._io.cells.evidence import (
+    COMMA,
+    DAY_FIRST,
+    MONTH_FIRST,
+    POINT,
+    Evidence,
+    code_among,
+    decide,
+    gather,
+)
+from interplay._io.cells.numerals import flags, take_apart
 from interplay._io.columns import (
     EXACT_INTEGERS,
     NO_DIALECT,
@@ -22,9 +34,6 @@ from interplay._io.columns import (
     Numbers,
     Reading,
 )
-from interplay._io.dates import OFFSETS, Moments, may_start_with_year, to_seconds
-from interplay._io.evidence import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Evidence, code_among, decide, gather
-from interplay._io.numerals import flags, take_apart
 
 # Among numbers and dates these mean a missing cell, in any letter case. Among words they are words.
 GAP_WORDS = frozenset(

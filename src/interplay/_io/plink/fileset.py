@@ -16,7 +16,7 @@ from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels
 from interplay._io.header import fold
-from interplay._io.phenotypes import PHENOTYPE, match_phenotypes, type_covariate, type_phenotype
+from interplay._io.plink.phenotypes import PHENOTYPE, match_phenotypes, type_covariate, type_phenotype
 from interplay._io.tables import RawTable
 
 _SNP_MAJOR, _PERSON_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"

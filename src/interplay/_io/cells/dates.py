@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._arrays import Floats
-from interplay._io.numerals import flags, to_ascii
+from interplay._io.cells.numerals import flags, to_ascii
 
 OFFSETS = "offsets from UTC"  # the zone of text, which names none
 _DAY = 86_400

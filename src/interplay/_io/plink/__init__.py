@@ -1,0 +1,1 @@
+"""PLINK filesets and their phenotypes."""
