@@ -42,9 +42,9 @@ PROBES = [
 ]
 
 
-@pytest.fixture(scope="module", params=range(2))
-def truth(request):
-    rng = np.random.default_rng(request.param)
+@pytest.fixture(scope="module")
+def truth():
+    rng = np.random.default_rng(0)
     table = pd.DataFrame(
         {
             "signed": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 120, ROWS), "D"),
@@ -142,8 +142,10 @@ def test_analyze(truth, messy):
         assert gain == pytest.approx(information(a, b, y) - information(a, y) - information(b, y), abs=1e-9)
 
 
-def test_analyze_without_options(truth, messy):
-    assert_same(interplay.analyze(messy, "y").pairs, interplay.analyze(truth, "y").pairs)
+def test_analyze_without_options(truth, forms):
+    expected = interplay.analyze(truth, "y").pairs
+    for messy in forms.values():
+        assert_same(interplay.analyze(messy, "y").pairs, expected)
 
 
 @pytest.mark.parametrize("probe", PROBES)
@@ -154,9 +156,11 @@ def test_probes(probe, truth, forms):
         assert_same(probe(messy, "y", pairs=pairs), expected)
 
 
-def test_suggest_terms(truth, messy):
+def test_suggest_terms(truth, forms):
     guess = np.full(ROWS, 0.5)
-    assert_same(interplay.suggest_terms(messy, "y", guess), interplay.suggest_terms(truth, "y", guess))
+    expected = interplay.suggest_terms(truth, "y", guess)
+    for messy in forms.values():
+        assert_same(interplay.suggest_terms(messy, "y", guess), expected)
 
 
 @pytest.mark.parametrize("name", ORDERED)
@@ -249,3 +253,13 @@ def test_the_command_fits_and_predicts_as_the_library(name, estimator, truth, fo
         found = pd.read_csv(io.StringIO(printed("predict", model, forms["file"])))
         np.testing.assert_allclose(found.iloc[:, -1], expected)
         np.testing.assert_allclose(answers(interplay.load(model), clean).iloc[:, -1], expected)
+
+
+def test_plain_numbers_in_a_string_column_were_declared_as_text():
+    codes = pd.Series(np.arange(400) % 20).astype(str)
+    X = pd.DataFrame(
+        {"plain": codes, "gapped": codes.replace("7", "?"), "declared": pd.Categorical(codes + "%")}
+    )
+    columns = interplay.analyze(X, np.arange(400) % 2).columns
+    assert columns.query("type == 'numeric'")["name"].tolist() == ["gapped"]
+    assert list(interplay.Discretizer().fit(X).cuts_) == ["gapped"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,7 @@ def read_examples(
     )
     offsets = {role: options[role] for role in _OFFSETS if options.get(role)}
     raw = open_data(source, [target])
+    raw.column = cache(raw.column)  # type: ignore[method-assign]  # Each is asked for twice, and typed once.
     table, response, _ = prepare(
         raw,
         target,

@@ -10,7 +10,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from interplay._data.coders import UNSEEN
 from interplay._data.naming import spell_value
 from interplay._data.reading import doubts
-from interplay._data.roles import read_amounts
 from interplay._data.table import Schema
 from interplay._io import Source, open_table
 from interplay._io.cells.text import read_numbers
@@ -81,7 +80,6 @@ def _warnings(schema: Schema, offsets: Mapping[str, str], table: RawTable) -> li
     warnings = list(table.notes)
     for role, name in offsets.items():
         column = table.column(table.find(name, f"the model's {role}"))
-        read_amounts(column, role)
         warnings += [notice.message for notice in doubts(column)]
     warnings += _ambiguous_dates(schema, table)
     unseen = list(_unseen_values(schema, table))

@@ -4,8 +4,7 @@ import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,28 +12,20 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from interplay._arrays import Codes, Floats
-from interplay._checks import row_weights
 from interplay._data.prepare import encode_table
-from interplay._data.read_response import read_response
 from interplay._data.reading import settle
 from interplay._data.response import KeptRows, Response
-from interplay._data.roles import read_roles
-from interplay._data.rules import TableRules, default_rules, table_rules
+from interplay._data.rules import Rules, TableRules, default_rules, table_rules
 from interplay._data.table import Schema, Table
 from interplay._errors import InputError
 from interplay._io import Source, open_table
-from interplay._io.alignment import lined_up, require_same_order
-from interplay._io.columns import Column, Labels, Numbers, UnsupportedColumnError, spell
+from interplay._io.columns import Column, Labels, Numbers, UnsupportedColumnError
 from interplay._io.plink.fileset import Fileset
 from interplay._io.tables import RawTable, TypedTable
-from interplay._models.counting import classes_of
-from interplay._stats.families import FAMILIES, Family
-
-_LARGEST_WEIGHT = 1e15  # Beyond it, a float no longer counts rows one by one.
+from interplay._models.responses import check_row_order, class_response
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -79,25 +70,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return self.bins
 
     def _read_response(self, raw: RawTable, y: Any, sample_weight: Any, **offsets: Any) -> Response:
-        """Read `y` as classes. They keep their own type and their sorted order, in `classes_`."""
-        check_row_order(raw, y, sample_weight=sample_weight, **offsets)
-        weights = checked_weights(raw, sample_weight)
-        name, values = checked_target(self, raw, y, weights)
-        check_classification_targets(values[weights > 0])
-        index, classes = pd.factorize(values, sort=True)
-        spellings = [spell(label) for label in classes]
-        target = Labels(name, np.array(spellings, object), index.astype(np.int32), declared=True)
-        response = response_of(raw, target.respelled(spellings), FAMILIES["multinomial"], weights, offsets)
-        places = pd.Index(spellings).get_indexer(pd.Index(response.labels))
-        occurring, renumbered = np.unique(places, return_inverse=True)
-        self.classes_ = np.asarray(classes, values.dtype)[occurring]
-        return replace(
-            response,
-            classes=renumbered.astype(np.uint16)[classes_of(response)],
-            labels=[spellings[place] for place in occurring],
-            coder=None,
-            event=1,
-        )
+        self.classes_, response = class_response(raw, y, sample_weight, offsets)
+        return response
 
     def _fit_schema(
         self, raw: RawTable, rules: TableRules, rows: KeptRows, left_out: Collection[int] = ()
@@ -172,71 +146,6 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return float(super().score(X, y, sample_weight))
 
 
-def response_of(
-    raw: RawTable, target: Column, family: Family, weights: Floats, offsets: Mapping[str, Any]
-) -> Response:
-    frequency = None if (weights == 1).all() else Numbers("sample_weight", weights)
-    roles = read_roles(raw, target, frequency=frequency, **for_each_row(raw, offsets))
-    return read_response(raw, roles, TableRules(), family, testable=False)
-
-
-def for_each_row(raw: RawTable, given: Mapping[str, Any]) -> dict[str, Any]:
-    """To an estimator, one number as an offset or an exposure serves all rows, and names no column."""
-    return {
-        role: np.full(raw.rows, own) if isinstance(own, Real) else own
-        for role, own in given.items()
-        if own is not None
-    }
-
-
-def checked_weights(raw: RawTable, sample_weight: Any) -> Floats:
-    weights = row_weights("sample_weight", lined_up(raw, sample_weight, "sample_weight"), raw.rows)
-    if not 1 / _LARGEST_WEIGHT < weights.max() < _LARGEST_WEIGHT:
-        raise InputError(
-            f"sample_weight reaches {weights.max():.3g}, which cannot be a count of repeated rows. "
-            "Scale the weights to average one."
-        )
-    if weights.sum() <= 2 and raw.rows >= 20:
-        message = (
-            f"sample_weight sums to {weights.sum():.3g}, and counts repeated rows, so the model will "
-            "learn next to nothing. Scale the weights to average one."
-        )
-        warnings.warn(message, stacklevel=2)
-    return weights
-
-
-def checked_target(estimator: Any, raw: RawTable, y: Any, weights: Floats) -> tuple[str, NDArray[Any]]:
-    """Its name and values. By scikit-learn's convention a gap is refused, where `analyze` drops the row."""
-    if y is None:
-        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    if isinstance(y, str):
-        raise InputError(f"y is the name {y!r:.60}. Give the values, and leave that column out of X.")
-    name = target_name(y)
-    if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
-        y = y.astype(object).infer_objects()  # NumPy would turn nullable booleans and integers into floats.
-    values = np.asarray(column_or_1d(y, warn=True))
-    if len(values) != raw.rows:
-        raise InputError(f"y has {len(values):,} values, but X has {raw.rows:,} rows. Give one for each row.")
-    if (gaps := pd.isna(values) & (weights > 0)).any():
-        raise InputError(f"y is missing (NaN) in row {gaps.argmax() + 1:,}. Drop the rows without it.")
-    if values.dtype.kind == "f" and (infinite := np.isinf(values) & (weights > 0)).any():
-        raise InputError(f"Input y contains infinity in row {infinite.argmax() + 1:,}. Correct that value.")
-    return name, values
-
-
-def target_name(y: Any) -> str:
-    name = getattr(y, "name", None)
-    return name if isinstance(name, str) and name else "y"
-
-
-def check_row_order(X: Any, y: Any, **others: Any) -> None:
-    """Values go with rows by position, so an index that says otherwise is refused."""
-    require_same_order(X, y, "target")
-    for role, given in others.items():
-        require_same_order(X, given, role)
-        require_same_order(y, given, role, "target")
-
-
 def settled_columns(raw: RawTable, names: Iterable[str], rules: TableRules, rows: KeptRows) -> list[Column]:
     """Type columns once and for all, in the rows that count, so that every part of them reads alike."""
     columns: list[Column] = []
@@ -249,6 +158,15 @@ def settled_columns(raw: RawTable, names: Iterable[str], rules: TableRules, rows
             column = Numbers(name, np.zeros(rows.rows))  # As a constant, it is set aside.
         columns.append(replace(column, origin="guessed") if isinstance(column, Labels) else column)
     return columns
+
+
+def with_bins(rules: TableRules, bins: Literal["mdl"] | int) -> TableRules:
+    """Say what "auto" stands for."""
+
+    def changed(own: Rules) -> Rules:
+        return replace(own, bins=bins) if own.bins == "auto" else own
+
+    return TableRules(changed(rules.default), {place: changed(own) for place, own in rules.named.items()})
 
 
 def as_data(X: Any, least_rows: int = 1) -> Any:

@@ -7,13 +7,12 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from interplay._arrays import Floats
 from interplay._data.coders import UNSEEN, NumericCoder
-from interplay._data.response import KeptRows
 from interplay._errors import InputError
 from interplay._io.tables import default_names
-from interplay._models.base import TableEstimator, checked_weights, settled_columns
+from interplay._models.base import TableEstimator, settled_columns
 from interplay._models.joint_cuts import cut_jointly
+from interplay._models.responses import rows_without_target
 
 
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # type: ignore[misc]
@@ -77,7 +76,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
         """Choose the levels. A `sample_weight` means repeated rows."""
         raw, rules = self._open_first(X)
         if self._method not in ("mdl", "joint"):
-            self._fit_schema(raw, rules, _rows_that_count(checked_weights(raw, sample_weight)))
+            self._fit_schema(raw, rules, rows_without_target(raw, sample_weight))
             return self
         response = self._read_response(raw, y, sample_weight)
         table = self._fit_schema(raw, rules, response)
@@ -108,10 +107,3 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
             for column, name in enumerate(schema.names)
         }
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
-
-
-def _rows_that_count(weights: Floats) -> KeptRows:
-    if (weights == 1).all():
-        return KeptRows(rows=len(weights))
-    kept = weights > 0
-    return KeptRows(rows=int(kept.sum()), kept=kept, weights=weights[kept], weighting="frequency")

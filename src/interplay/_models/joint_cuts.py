@@ -17,10 +17,11 @@ from interplay._data.coders import NumericCoder
 from interplay._data.fitting import fit_numeric
 from interplay._data.prepare import encode_table
 from interplay._data.response import Response
-from interplay._data.rules import Rules, TableRules
+from interplay._data.rules import TableRules
 from interplay._data.table import Schema, Table
 from interplay._io.columns import Column
 from interplay._io.tables import TypedTable
+from interplay._models.base import with_bins
 from interplay._models.counting import synergies
 from interplay._scan.tabulator import Tabulator
 
@@ -37,7 +38,7 @@ def cut_jointly(coarse: Table, response: Response, columns: Sequence[Column], ru
         return fit_numeric(names[column], response.summary(columns[column]), own)
 
     names, raw = coarse.schema.names, TypedTable(columns, response.rows)
-    by_mdl, rows = _with_bins(rules, "mdl"), replace(response, kept=None)
+    by_mdl, rows = with_bins(rules, "mdl"), replace(response, kept=None)
     alone = encode_table(raw, np.arange(len(names)), by_mdl, rows).in_place(names)
     coders, codes = list(alone.schema.coders), alone.codes().astype(np.uint16)
     partners = _partners(coarse, response)
@@ -51,13 +52,6 @@ def cut_jointly(coarse: Table, response: Response, columns: Sequence[Column], ru
         cuts = {free[column].cuts[first - 1] for first in firsts[1:]}
         coders[column] = cut(column, cuts) if cuts else alone.schema.coders[column]
     return Schema.of(names, coders)
-
-
-def _with_bins(rules: TableRules, bins: str) -> TableRules:
-    def changed(own: Rules) -> Rules:
-        return replace(own, bins=bins)  # type: ignore[arg-type]
-
-    return TableRules(changed(rules.default), {place: changed(own) for place, own in rules.named.items()})
 
 
 def _partners(table: Table, response: Response) -> dict[int, list[int]]:

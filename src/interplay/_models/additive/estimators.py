@@ -1,6 +1,5 @@
 """The additive classifier and regressor."""
 
-from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +10,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from interplay._arrays import Floats
 from interplay._data.response import Response
 from interplay._errors import InputError
-from interplay._io.convert import read_vector
 from interplay._io.tables import RawTable
 from interplay._models.additive.model import AdditiveModel
-from interplay._models.base import check_row_order, checked_target, checked_weights, response_of
+from interplay._models.responses import numeric_response
 from interplay._stats.families import FAMILIES
 
 
@@ -168,9 +166,4 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
     def _read_response(self, raw: RawTable, y: Any, sample_weight: Any, **offsets: Any) -> Response:
         if self.family not in ("gaussian", "poisson", "gamma"):
             raise InputError(f"family is {self.family!r}. Give 'gaussian', 'poisson' or 'gamma'.")
-        check_row_order(raw, y, sample_weight=sample_weight, **offsets)
-        weights = checked_weights(raw, sample_weight)
-        name, values = checked_target(self, raw, y, weights)
-        with suppress(TypeError, ValueError):  # Booleans count as numbers. Other text is read as a column is.
-            values = values.astype(np.float64)
-        return response_of(raw, read_vector(name, values), FAMILIES[self.family], weights, offsets)
+        return numeric_response(raw, y, sample_weight, offsets, FAMILIES[self.family])

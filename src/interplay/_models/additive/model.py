@@ -1,8 +1,7 @@
 """What the additive classifier and regressor share: fitting, scoring, and reading the terms."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from interplay._arrays import Floats
 from interplay._checks import is_list, whole_number
 from interplay._data.read_response import read_offset
 from interplay._data.response import Response
-from interplay._data.rules import Rules, TableRules
+from interplay._data.rules import TableRules
 from interplay._data.table import Table
 from interplay._errors import InputError
 from interplay._io.columns import Numbers
@@ -26,8 +25,9 @@ from interplay._models.additive.centring import centred_terms
 from interplay._models.additive.posterior import Posterior
 from interplay._models.additive.search import forward_selection
 from interplay._models.additive.terms import Offset, Term
-from interplay._models.base import check_row_order, for_each_row, settled_columns, target_name
+from interplay._models.base import settled_columns, with_bins
 from interplay._models.export.methods import Exportable
+from interplay._models.responses import check_row_order, for_each_row, target_name
 from interplay._stats.families import FAMILIES, Family
 
 
@@ -92,16 +92,11 @@ class AdditiveModel(Exportable):
         They add up exactly to the prediction on the link's scale. With over two classes the columns have two
         levels, the class and the term.
         """
-        raw, positions = self._open_later(X)
-        codes = self._schema.encode(raw, positions)
-        parts = [("(intercept)", np.tile(self._intercept, (raw.rows, 1)))]
-        if (added := self._later_offset(raw, offset, exposure)) is not None:
-            parts.append(("(offset)", np.broadcast_to(added, parts[0][1].shape)))
-        parts += [(term.name(self._schema), term.scores(codes)) for term in self._terms]
+        parts = list(self._addends(X, offset, exposure))
         names = pd.Index([name for name, _ in parts])
         if len(self._intercept) > 1:
             names = pd.MultiIndex.from_product([self.classes_, names], names=["class", "term"])
-        values = np.stack([scores for _, scores in parts], axis=2).reshape(raw.rows, len(names))
+        values = np.stack([scores for _, scores in parts], axis=2).reshape(-1, len(names))
         return pd.DataFrame(values, index=X.index if isinstance(X, pd.DataFrame) else None, columns=names)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, **offsets: Any) -> Self:
@@ -125,11 +120,19 @@ class AdditiveModel(Exportable):
                 return term
         raise InputError(f"The model has no term over {tuple(columns)!r}. Choose one from its terms_.")
 
-    def _later_offset(self, raw: RawTable, offset: Any, exposure: Any) -> Floats | None:
-        """Where one is None, the column that the fit had serves."""
+    def _addends(self, X: Any, offset: Any, exposure: Any) -> Iterator[tuple[str, Floats]]:
+        """The named parts of the scores. Without an offset or an exposure, any column of the fit's serves."""
+        raw, positions = self._open_later(X)
+        yield "(intercept)", np.tile(self._intercept, (raw.rows, 1))
         given = for_each_row(raw, {"offset": offset, "exposure": exposure})
-        known = for_each_row(raw, self._offset._asdict()) | given
-        return read_offset(raw, known, self._family, len(self._intercept))[:] if known else None
+        if known := for_each_row(raw, self._offset._asdict()) | given:
+            yield "(offset)", read_offset(raw, known, self._family, len(self._intercept))[:]
+        codes = self._schema.encode(raw, positions)
+        for term in self._terms:
+            yield term.name(self._schema), term.scores(codes)
+
+    def _link_scores(self, X: Any, offset: Any, exposure: Any) -> Floats:
+        return np.asarray(sum(scores for _, scores in self._addends(X, offset, exposure)))
 
     def _check_scoring(self, X: Any, y: Any, sample_weight: Any) -> None:
         check_row_order(X, y, sample_weight=sample_weight)
@@ -138,15 +141,6 @@ class AdditiveModel(Exportable):
                 f"score leaves out the {role}, which the fit had as an array. Name a column of X instead."
             )
             warnings.warn(message, stacklevel=3)
-
-    def _link_scores(self, X: Any, offset: Any, exposure: Any) -> Floats:
-        raw, positions = self._open_later(X)
-        codes = self._schema.encode(raw, positions)
-        scores = np.tile(self._intercept, (raw.rows, 1))
-        for term in self._terms:
-            scores += term.scores(codes)
-        added = self._later_offset(raw, offset, exposure)
-        return scores if added is None else scores + added
 
     def _constraints(self) -> Constraints:
         forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))
@@ -214,12 +208,7 @@ def _fitted_terms(table: Table, response: Response, constraints: Constraints) ->
 def _with_fine_bins(rules: TableRules, raw: RawTable, response: Response) -> TableRules:
     """The prior smooths a main effect, so its bins can be as fine as time allows."""
     numeric = sum(isinstance(own, Numbers) for own in settled_columns(raw, raw.names, rules, response))
-    bins = int(np.clip(min(response.count / 2, 3000 / max(numeric, 1)), 16, 255))
-
-    def finer(own: Rules) -> Rules:
-        return replace(own, bins=bins) if own.bins == "auto" else own
-
-    return TableRules(finer(rules.default), {at: finer(own) for at, own in rules.named.items()})
+    return with_bins(rules, int(np.clip(min(response.count / 2, 3000 / max(numeric, 1)), 16, 255)))
 
 
 @cache

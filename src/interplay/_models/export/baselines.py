@@ -11,9 +11,10 @@ from interplay._data.naming import unused_name
 from interplay._errors import InputError
 from interplay._io.columns import Numbers
 from interplay._io.tables import TypedTable
-from interplay._models.base import for_each_row, settled_columns
+from interplay._models.base import settled_columns
 from interplay._models.counting import classes_of
 from interplay._models.naive_bayes import NaiveBayesClassifier
+from interplay._models.responses import for_each_row
 from interplay._render.views import MAIN_EFFECTS, THIS_MODEL
 from interplay._validate.folds import Cases, cross_validate
 
