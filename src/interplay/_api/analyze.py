@@ -10,6 +10,8 @@ from interplay._engine.cluster import cluster_of
 from interplay._scan.find import find
 from interplay._scan.request import checked_request, thread_count
 from interplay._scan.tabulator import Tabulator
+from interplay._stats.families import FamilyName
+from interplay._threads import one_blas_thread
 
 
 def analyze(
@@ -25,6 +27,13 @@ def analyze(
     missing: Literal["level", "drop"] | None = None,
     frequency: Any = None,
     weight: Any = None,
+    family: FamilyName | Literal["auto"] = "auto",
+    power: float | None = None,
+    exposure: Any = None,
+    offset: Any = None,
+    prediction: Any = None,
+    covariates: Any = None,
+    cluster_by: Any = None,
     order: int = 2,
     involving: Iterable[str] | None = None,
     pairs: Iterable[Sequence[str]] | None = None,
@@ -110,10 +119,19 @@ def analyze(
         "missing": missing_rule(data, missing),
         "frequency": frequency,
         "weight": weight,
+        "family": family,
+        "power": power,
+        "exposure": exposure,
+        "offset": offset,
+        "prediction": prediction,
+        "covariates": covariates,
+        "cluster_by": cluster_by,
     }
     # The report lists the options, after the encoder has read them.
     encoding |= {name: list(value) for name, value in encoding.items() if isinstance(value, Iterator)}
-    with cluster_of(client) as cluster:
-        table, response, _ = prepare(data, target, **encoding, threads=threads)
+    with cluster_of(client) as cluster, one_blas_thread():
+        table, response, adjusted_for = prepare(data, target, **encoding, threads=threads)
         tabulator = Tabulator(table, response, threads, cluster)
-        return Result(find(tabulator, request, describe_settings(**encoding, **request._asdict())))
+        return Result(
+            find(tabulator, adjusted_for, request, describe_settings(**encoding, **request._asdict()))
+        )

@@ -60,6 +60,8 @@ class Result:
         self.classes = findings.classes
         self.rows = findings.rows
         # Copies, so that sorting or editing a frame cannot change the figures and the report.
+        self.family = findings.family
+        self.interactions = findings.interactions.copy()
         self.columns = findings.columns.copy()
         self.pairs = findings.pairs.copy()
         self.triples = findings.triples.copy()

@@ -8,8 +8,18 @@ import numpy as np
 
 
 def describe_settings(**options: Any) -> dict[str, Any]:
-    for name in ("frequency", "weight"):
-        if np.ndim(options[name]):
+    for name in ("frequency", "weight", "exposure", "offset", "prediction", "covariates", "cluster_by"):
+        given = options[name]
+        is_named = (
+            isinstance(given, list | tuple | set)
+            and len(given) < 1000
+            and all(isinstance(one, str) for one in given)
+        )
+        if (
+            not np.isscalar(given)
+            and given is not None
+            and not (is_named and name in ("prediction", "covariates"))
+        ):
             options[name] = "(an array)"
     return {name: _plain(value) for name, value in options.items()}
 

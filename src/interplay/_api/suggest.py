@@ -1,18 +1,20 @@
 """The public functions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import pandas as pd
 
 from interplay._checks import positive_or_none
+from interplay._data.prepare import prepare
+from interplay._data.response import Response
+from interplay._data.table import Table
+from interplay._errors import InputError
+from interplay._scan.actual_expected import cell_table
 from interplay._scan.request import Request, checked_request, thread_count
-from interplay._suggest.cells import cell_table
-from interplay._suggest.ranking import ranked_terms
-from interplay._suggest.study import Study, read_study
+from interplay._scan.suggestions import ranked_terms
+from interplay._stats.families import FamilyName
 from interplay._threads import available_threads
-
-FamilyName: TypeAlias = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma"]
 
 
 def suggest_terms(
@@ -77,13 +79,13 @@ def suggest_terms(
            a     b  deviance  df
     0  young  fast      18.1   1
     """
-    request = terms_request(involving=involving, pairs=pairs, top=top)
-    study = read_study(
+    request, threads = terms_request(involving=involving, pairs=pairs, top=top), thread_count(threads)
+    table, response = read_predictions(
         data,
         target,
         prediction,
         family,
-        thread_count(threads),
+        threads,
         ignore=ignore,
         nominal=nominal,
         numeric=numeric,
@@ -94,7 +96,8 @@ def suggest_terms(
         frequency=frequency,
         weight=weight,
     )
-    return _described(ranked_terms(study, request).terms[: request.top], study)
+    ranking = ranked_terms(table, response, request, threads)
+    return _described(ranking.terms[: request.top], table, ranking.response)
 
 
 def actual_vs_expected(
@@ -146,7 +149,7 @@ def actual_vs_expected(
     """
     ((a, b),) = terms_request(pairs=[pair]).pairs or ()
     groups = positive_or_none("groups", groups)
-    study = read_study(
+    table, response = read_predictions(
         data,
         target,
         prediction,
@@ -161,14 +164,29 @@ def actual_vs_expected(
         frequency=frequency,
         weight=weight,
     )
-    return _described(cell_table(study, a, b, groups), study)
+    return _described(cell_table(table, response, a, b, groups), table, response)
 
 
-def _described(frame: pd.DataFrame, study: Study) -> pd.DataFrame:
-    skipped = [f"Set aside {name}: {reason}" for name, reason in study.table.skipped]
-    notes = [*(notice.message for notice in study.notices), *skipped]
+def read_predictions(
+    data: Any, target: Any, prediction: Any, family: Any, threads: int, **encoding: Any
+) -> tuple[Table, Response]:
+    """`encoding` holds options of `analyze`."""
+    if isinstance(encoding.get("bins"), str) and encoding["bins"] == "mdl":
+        raise InputError(
+            "bins is 'mdl', which spends the target before the test. Give a number, or cut points."
+        )
+    if prediction is None:
+        raise InputError("prediction is None. Give a column's name, or a value for each row.")
+    return prepare(
+        data, target, prediction=prediction, family=family, cut=False, threads=threads, **encoding
+    )[:2]
+
+
+def _described(frame: pd.DataFrame, table: Table, response: Response) -> pd.DataFrame:
+    skipped = [f"Set aside {name}: {reason}" for name, reason in table.skipped]
+    notes = [*(notice.message for notice in (*table.notices, *response.notices)), *skipped]
     # One text, since pandas copies `attrs` deeply at each step, and a fileset can set aside many SNPs.
-    frame.attrs = {"family": study.outcomes.family, "rows": study.response.count, "notes": "\n".join(notes)}
+    frame.attrs = {"family": response.family.name, "rows": response.count, "notes": "\n".join(notes)}
     return frame
 
 

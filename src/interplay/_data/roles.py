@@ -1,7 +1,7 @@
 """Columns that play a role, such as the target or the weights: found by name or given as arrays, and read."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
@@ -213,24 +213,10 @@ def _checked_amounts(column: Column, role: str, rows: range | Integers) -> Float
     )
 
 
-@dataclass(frozen=True)
-class _SpilledMatrix:
-    cells: SpilledArray
-    width: int
-
-    def __len__(self) -> int:
-        return len(self.cells) // self.width
-
-    def __getitem__(self, rows: slice) -> Floats:
-        start, stop, _ = rows.indices(len(self))
-        return self.cells[start * self.width : stop * self.width].reshape(-1, self.width)
-
-
 def gather(
     raw: RawTable, parts: Iterable[NDArray[Any]], dtype: DTypeLike, width: int | None = None
 ) -> ByRows:
     """Join batches where the table itself is: in memory, or in a temporary file. A matrix has a `width`."""
     if not isinstance(raw, StreamedTable):
         return np.concatenate(list(parts)).astype(dtype, copy=False)
-    cells = SpilledArray(Spill(), (part.ravel() for part in parts), dtype)
-    return cells if width is None else _SpilledMatrix(cells, width)
+    return SpilledArray(Spill(), parts, dtype, width)

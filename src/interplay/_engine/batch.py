@@ -12,7 +12,8 @@ from interplay._engine import bit_planes, histograms
 from interplay._engine.plan import PANEL_BITS, Panel, Strip
 from interplay._threads import checkpoint
 
-Rows: TypeAlias = tuple[Codes, Codes, Floats | None]  # codes (columns, rows), classes, weights
+# Codes (columns, rows), classes and weights. A row with several weights adds one to each class from its own.
+Rows: TypeAlias = tuple[Codes, Codes, Floats | None]
 
 BATCH_ROWS = 16 * bit_planes.BLOCK_ROWS  # Bounds a kernel call, and so the wait after Ctrl-C.
 _MOST_BUCKETS = 2048
@@ -51,7 +52,7 @@ class Batch:
         self.codes, all_labels, all_weights = rows
         self.start, self.stop, self.size = start, stop, stop - start
         self.labels = all_labels[start:stop]
-        self.weights = None if all_weights is None else all_weights[start:stop]
+        self.weights = None if all_weights is None else all_weights[start:stop].reshape(self.size, -1)
         self.classes = classes
         self._strata = self.labels.astype(np.uint32)
         self._packing: dict[int, threading.Lock] = {}

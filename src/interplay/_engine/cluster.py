@@ -70,6 +70,10 @@ class Cluster:
                     raise ConnectionError(f"The Dask worker at {error} has left.") from error
             return self._shipped[name]
 
+    def release(self, names: Iterable[Hashable]) -> None:
+        with self._shipping:
+            self._cancel([self._shipped.pop(name) for name in names if name in self._shipped])
+
     def submit(self, task: Callable[..., object], *arguments: object) -> Any:
         return self._client.submit(task, *arguments, pure=False)
 

@@ -18,8 +18,7 @@ from interplay._engine.batch import BATCH_ROWS, Rows
 from interplay._engine.cluster import Cluster
 from interplay._engine.counter import Counter, Outcome, Sieve
 from interplay._engine.plan import Plan
-from interplay._engine.remote_tasks import Patch, Selection, sealed, shortlists, with_shortlists
-from interplay._engine.shortlist import Shortlist
+from interplay._engine.remote_tasks import Patch, Selection, sealed
 from interplay._engine.tasks import add_tiles
 from interplay._engine.tile import Tile
 from interplay._progress import listener
@@ -33,7 +32,10 @@ _TASK_SECONDS = 0.5  # Long beside Dask's cost for a task, and short for a worke
 
 
 class ClusterCounter(Counter):
-    """Counts on threads once the cluster is closed. `layout` has the columns roughly in scan order."""
+    """Counts on threads once the cluster is closed. `layout` has the columns roughly in scan order.
+
+    Counters of one table share its blocks. Each takes the place of the last one with its `role`.
+    """
 
     def __init__(
         self,
@@ -43,30 +45,36 @@ class ClusterCounter(Counter):
         threads: int,
         cluster: Cluster,
         layout: Integers,
+        role: str,
     ) -> None:
         super().__init__(rows, levels, classes, threads)
         self._cluster, self._layout, self._positions = cluster, layout, np.argsort(layout)
+        self._role = role
         self._spans = [
             (index, slice(start, min(start + BATCH_ROWS, size)))
             for index, size in enumerate(self.sizes)
             for start in range(0, size, BATCH_ROWS)
         ]
+        cluster.release([(role, batch) for batch in range(len(self._spans))])
         self._batch_rows = min(max(self.sizes), BATCH_ROWS)
         self._width = int(np.clip(_BLOCK_CODES // self._batch_rows, *_BLOCK_COLUMNS))
 
-    def sift(self, plan: Plan, sieve: Sieve) -> None:
+    def sift(self, plan: Plan, *sieves: Sieve) -> None:
         if not self._cluster.is_open or self._holds_all(plan):
-            return super().sift(plan, sieve)
+            return super().sift(plan, *sieves)
         name = uuid4()
 
         def finish(*inputs: object) -> Any:
-            empty = {key: _emptied(kept, plan.order) for key, kept in shortlists(sieve).items()}
-            shipped = self._cluster.shipped(name, lambda: sieve)
-            return self._cluster.submit(remote_tasks.sift_patch, *inputs, shipped, sealed(empty))
+            empty = [[kept.emptied() for kept in sieve.shortlists] for sieve in sieves]
+            shipped = self._cluster.shipped(name, lambda: sealed(*sieves))
+            return self._cluster.submit(remote_tasks.sift_patch, *inputs, shipped, sealed(*empty))
 
         with closing(self._scan(plan, finish, counts_travel=len(self._spans) > 1)) as results:
-            for _, lists in results:
-                sieve.merge(with_shortlists(sieve, lists))
+            for _, found in results:
+                for kept, more in zip(
+                    (kept for sieve in sieves for kept in sieve.shortlists), found, strict=True
+                ):
+                    kept.offer(*more.best())
         return None
 
     def visit(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
@@ -180,12 +188,5 @@ class ClusterCounter(Counter):
             columns = self._layout[block * self._width : (block + 1) * self._width]
             return np.ascontiguousarray(rows()[0][columns, span])
 
-        target = self._cluster.shipped(batch, load_target)
+        target = self._cluster.shipped((self._role, batch), load_target)
         return target, [self._cluster.shipped((batch, block), partial(load_block, block)) for block in blocks]
-
-
-def _emptied(shortlist: Shortlist, order: int) -> Shortlist:
-    """It keeps the bar reached so far, which spares a task the tuples that could no longer get in."""
-    empty = Shortlist(shortlist.size, order)
-    empty.bar = shortlist.bar
-    return empty

@@ -11,6 +11,7 @@ from interplay._arrays import Floats, Integers
 from interplay._engine.batch import BATCH_ROWS, Batch, Rows
 from interplay._engine.held import HeldTables
 from interplay._engine.plan import Plan, Strip
+from interplay._engine.shortlist import Shortlist
 from interplay._engine.tasks import add_tiles, count_listed, count_strips, in_groups, strip_tiles
 from interplay._engine.tile import Tile
 from interplay._progress import listener
@@ -28,9 +29,15 @@ _RESIDENT_PLANE_BYTES = 1 << 31
 class Sieve(Protocol):
     """Keeps the best tuples of the tiles that it is shown. Threads may share one; processes get copies."""
 
-    def take(self, tiles: Iterable[Tile]) -> None: ...
+    shortlists: Sequence[Shortlist]
 
-    def merge(self, other: Self) -> None: ...
+    def take(self, tile: Tile) -> None: ...
+
+
+def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
+    for tile in tiles:
+        for sieve in sieves:
+            sieve.take(tile)
 
 
 class Counter:
@@ -52,8 +59,9 @@ class Counter:
         twin.scale, twin.power, twin._held = scale, power, None
         return twin
 
-    def sift(self, plan: Plan, sieve: Sieve) -> None:
-        self._run(plan, sieve.take)
+    def sift(self, plan: Plan, *sieves: Sieve) -> None:
+        """Show every tile to each of the sieves, while it is in the cache."""
+        self._run(plan, partial(show, sieves))
 
     def visit(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
         """Call `visitor` on every tile, on the pool's threads. Its results come in the order of the plan."""
@@ -71,9 +79,9 @@ class Counter:
 
     def _run(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
         if self._holds_all(plan):
-            tiles = self._count_by_batches(plan)
-            self._held = HeldTables(plan, tiles)  # So that no later table needs another pass over the rows.
-            return list(run_in_order(task, ([tile] for tile in tiles), self.threads))
+            if self._held is None or self._held.plan is not plan:  # No later table needs another pass.
+                self._held = HeldTables(plan, self._count_by_batches(plan))
+            return list(run_in_order(task, ([tile] for tile in self._held.tiles), self.threads))
         return (self._run_by_strips if self._stays_packed(plan) else self._run_in_passes)(plan, task)
 
     def _holds_all(self, plan: Plan) -> bool:

@@ -10,9 +10,8 @@ from interplay._stats.tables import Tables
 
 class HeldTables:
     def __init__(self, plan: Plan, tiles: list[Tile]) -> None:
-        self._plan = plan
+        self.plan, self.tiles = plan, tiles
         self._places = np.argsort(plan.columns)
-        self._tiles = tiles
         self._homes = {
             tuple(anchor): (index, row)
             for index, tile in reversed(list(enumerate(tiles)))
@@ -21,7 +20,7 @@ class HeldTables:
 
     def tables(self, tuples: Integers) -> Tables | None:
         """None if some tuple is no part of one that was scanned."""
-        plan, found = self._plan, []
+        plan, found = self.plan, []
         for places in self._places[tuples].tolist():
             # The first places lead the most tuples, so they make the best padding.
             padding = [place for place in range(plan.order) if place not in places]
@@ -29,9 +28,9 @@ class HeldTables:
             if tuple(whole[:-1]) not in self._homes:
                 return None
             index, row = self._homes[tuple(whole[:-1])]
-            while self._tiles[index].panel.stop <= whole[-1]:  # A strip's tiles follow one another.
+            while self.tiles[index].panel.stop <= whole[-1]:  # A strip's tiles follow one another.
                 index += 1
-            tile = self._tiles[index]
+            tile = self.tiles[index]
             axes = "".join("abc"[whole.index(place)] for place in places)
             table = tile.table(row, whole[-1] - tile.panel.first)
             found.append(np.einsum(f"{'abc'[: plan.order]}y->{axes}y", table))

@@ -53,7 +53,10 @@ def count_fused(
     weights: Floats | None,
     counts: Counts,
 ) -> None:
-    """Add a tile's counts to `counts`. Runs that end before an anchor's first partner are left out."""
+    """Add a tile's counts to `counts`. Runs that end before an anchor's first partner are left out.
+
+    `weights` are (rows, parts), and each part goes to the key after that of the part before.
+    """
     most_keys = 0
     for anchor in range(len(keys)):
         most_keys = max(most_keys, key_starts[anchor + 1] - key_starts[anchor])
@@ -71,11 +74,19 @@ def count_fused(
             for cell in range(key_count * cells):
                 histogram[cell] = 0
             anchor_keys = keys[anchor]
-            for row in range(len(joint)):
-                if weights is None:
+            if weights is None:
+                for row in range(len(joint)):
                     histogram[anchor_keys[row] * stride + joint[row]] += np.uint32(1)
-                else:
-                    histogram[anchor_keys[row] * stride + joint[row]] += weights[row]
+            elif weights.shape[1] == 2:  # A residual and its variance share one look at the row.
+                for row in range(len(joint)):
+                    at = anchor_keys[row] * stride + joint[row]
+                    histogram[at] += weights[row, 0]
+                    histogram[at + stride] += weights[row, 1]
+            else:
+                for part in range(weights.shape[1]):
+                    own = histogram[part * cells :]
+                    for row in range(len(joint)):
+                        own[anchor_keys[row] * stride + joint[row]] += weights[row, part]
             for key in range(key_count):
                 # Peel the partners off, last first: each one's margin is its counts.
                 rest, left, out = histogram[key * cells :], cells, counts[base + key]
@@ -121,6 +132,7 @@ def count_listed(
                 for row in range(len(labels)):
                     table[keys[row]] += 1.0
             else:
-                row_weights = weights[first:]
-                for row in range(len(labels)):
-                    table[keys[row]] += row_weights[row]
+                for part in range(weights.shape[1]):
+                    own, row_weights = table[part:], weights[first:]
+                    for row in range(len(labels)):
+                        own[keys[row]] += row_weights[row, part]

@@ -85,6 +85,13 @@ class Plan:
     def noun(self) -> str:
         return "pairs" if self.order == 2 else "triples"
 
+    def with_classes(self, classes: int) -> "Plan":
+        if classes == self.classes:
+            return self
+        twin = copy(self)
+        twin.classes = classes
+        return twin
+
     def every_pair(self) -> "Plan":
         """The plan of all pairs, with the columns at the same places."""
         pairs = copy(self)

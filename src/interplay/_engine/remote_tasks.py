@@ -1,15 +1,14 @@
 """What a cluster's workers run: the counting core's tasks, on the few columns that they were sent."""
 
 import pickle
-from collections.abc import Iterator
-from copy import copy
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from interplay._arrays import Codes, Counts, Floats, Integers
 from interplay._engine.batch import Batch
-from interplay._engine.counter import Sieve
+from interplay._engine.counter import Sieve, show
 from interplay._engine.plan import Panel, Strip
 from interplay._engine.shortlist import Shortlist
 from interplay._engine.tasks import count_listed
@@ -66,16 +65,6 @@ def sealed(*arguments: object) -> bytes:
     return pickle.dumps(arguments, protocol=4)
 
 
-def shortlists(sieve: Sieve) -> dict[str, Shortlist]:
-    return {name: value for name, value in vars(sieve).items() if isinstance(value, Shortlist)}
-
-
-def with_shortlists(sieve: Sieve, lists: dict[str, Shortlist]) -> Sieve:
-    twin = copy(sieve)
-    vars(twin).update(lists)
-    return twin
-
-
 def count_tuples(work: bytes, target: Any, blocks: list[Codes]) -> Floats:
     selection, tuples, shapes = pickle.loads(work)
     return count_listed(selection.rows_of(tuples), shapes, selection.batch(target, blocks)).cells
@@ -87,12 +76,14 @@ def count_patch(work: bytes, target: Any, blocks: list[Codes], before: list[Coun
 
 
 def sift_patch(
-    work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None, sieve: Sieve, empty: bytes
-) -> dict[str, Shortlist]:
+    work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None, sieves: bytes, empty: bytes
+) -> list[Shortlist]:
     """Count a patch's last batch, and give back only the shortlists."""
-    lists: dict[str, Shortlist] = pickle.loads(empty)[0]
-    with_shortlists(sieve, lists).take(pickle.loads(work)[1].tiles(_counts(work, target, blocks, before)))
-    return lists
+    own: Sequence[Sieve] = pickle.loads(sieves)
+    for sieve, lists in zip(own, pickle.loads(empty), strict=True):
+        sieve.shortlists = lists
+    show(own, pickle.loads(work)[1].tiles(_counts(work, target, blocks, before)))
+    return [kept for sieve in own for kept in sieve.shortlists]
 
 
 def _counts(work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None) -> Iterator[Counts]:

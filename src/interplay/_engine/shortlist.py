@@ -25,6 +25,12 @@ class Shortlist:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
+    def emptied(self) -> "Shortlist":
+        """It keeps the bar reached so far, which spares a task the tuples that could no longer get in."""
+        empty = Shortlist(self.size, self._places[0].shape[1])
+        empty.bar = self.bar
+        return empty
+
     def offer(self, keys: Floats, places: Integers) -> None:
         with self._lock:
             self._keys.append(keys)

@@ -79,22 +79,26 @@ class SpilledList(Generic[Item]):
 
 
 class SpilledArray:
-    """A vector that is read by slices. Nothing else may write to `spill` while it is made."""
+    """A vector, or a matrix of some `width`, read by slices of rows. It writes to `spill` in one stretch."""
 
-    def __init__(self, spill: Spill, parts: Iterable[NDArray[Any]], dtype: DTypeLike) -> None:
+    def __init__(
+        self, spill: Spill, parts: Iterable[NDArray[Any]], dtype: DTypeLike, width: int | None = None
+    ) -> None:
         self._spill, self._start = spill, spill.size
         self.dtype = np.dtype(dtype)
         for part in parts:
-            spill.append(np.ascontiguousarray(part, dtype).view(np.uint8).data)
-        self._length = (spill.size - self._start) // self.dtype.itemsize
+            spill.append(np.ascontiguousarray(part, dtype).ravel().view(np.uint8).data)
+        self._shape = (-1,) if width is None else (-1, width)
+        self._row_bytes = self.dtype.itemsize * (width or 1)
+        self._length = (spill.size - self._start) // self._row_bytes
 
     def __len__(self) -> int:
         return self._length
 
     def __getitem__(self, rows: slice) -> NDArray[Any]:
         start, stop, _ = rows.indices(self._length)
-        width = self.dtype.itemsize
-        return self._spill.read(self._start + start * width, (stop - start) * width).view(self.dtype)
+        content = self._spill.read(self._start + start * self._row_bytes, (stop - start) * self._row_bytes)
+        return content.view(self.dtype).reshape(self._shape)
 
 
 def _no_room(error: OSError) -> InputError:

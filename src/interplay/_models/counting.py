@@ -45,7 +45,7 @@ def tested_pairs(table: Table, response: Response, alpha: float) -> pd.DataFrame
     # The gain's test needs no finer bins.
     tabulator = Tabulator(replace(table.select(usable), binned=np.zeros(len(usable), np.bool_)), response)
     plan, request = tabulator.plan(2, None), Request(DEFAULT_TOP, "gain", alpha)
-    pairs = as_frame(tabulator, scan(tabulator, plan, request), request, plan.tuples)[wanted]
+    pairs = as_frame(tabulator, scan(tabulator, plan, DEFAULT_TOP, alpha), request, plan.tuples)[wanted]
     return pairs.assign(a=pairs["a"].map(table.schema.positions), b=pairs["b"].map(table.schema.positions))
 
 

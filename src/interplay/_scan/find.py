@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from interplay._engine.cost import refuse_if_too_large
-from interplay._engine.plan import Plan
+from interplay._data.table import Table
 from interplay._errors import InputError
 from interplay._scan import cautions
+from interplay._scan.adjusted.interactions import interactions_frame, kept_terms, search_notices, start_search
+from interplay._scan.adjusted.stepwise import Search, scope_of
+from interplay._scan.adjusted.terms import Columns
 from interplay._scan.evidence import Evidence, joined, taken
 from interplay._scan.findings import Findings
 from interplay._scan.linkage import with_linkage
@@ -28,27 +30,36 @@ SQUARE_COLUMNS = 100
 DEFAULT_TOP = 1000
 
 
-def find(tabulator: Tabulator, request: Request, settings: Mapping[str, Any]) -> Findings:
+def find(
+    tabulator: Tabulator, covariates: Table | None, request: Request, settings: Mapping[str, Any]
+) -> Findings:
     table, response = tabulator.table, tabulator.response
-    plans = [tabulator.plan(order, request.involving) for order in range(2, request.order + 1)]
-    if request.pairs is None:
-        for plan in plans:
-            refuse_if_too_large(plan)
-        of_pairs, tests = scan(tabulator, plans[0], _with_default_top(request, plans[0])), plans[0].tuples
-    else:
-        listed = np.unique(np.sort([[*map(tabulator.position, pair)] for pair in request.pairs]), axis=0)
-        of_pairs, tests = best(tabulator, of_listed(tabulator, listed), request, len(listed)), len(listed)
+    scope = scope_of(table, tabulator.classes, request, DEFAULT_TOP, comb(SQUARE_COLUMNS, 2))
+    search = start_search(
+        table, response, covariates, scope, tabulator.threads, tabulator.cluster, tabulator.counter
+    )
+    gains = [
+        scan(tabulator, plan, scope.top(plan), request.alpha, *search.riders(plan)) for plan in scope.plans
+    ]
+    tests = scope.plans[0].tuples if scope.plans else len(scope.listed)
+    if scope.listed:
+        gains = [
+            best(tabulator, of_listed(tabulator, np.array(scope.listed)), request.top, request.alpha / tests)
+        ]
+    search.run()
+    search.add(columns for evidence in gains for columns in evidence["columns"].tolist())
+    terms = kept_terms(search)
+    of_pairs, *of_triples = (_with_terms(tabulator, evidence, search, terms) for evidence in gains)
     of_columns = _of_columns(tabulator)
     pairs, columns = as_frame(tabulator, of_pairs, request, tests), _columns_frame(tabulator, of_columns)
     pairs, close_pairs = with_linkage(tabulator, pairs, request.alpha)
-    triples, triples_scanned = no_triples(), 0
-    for plan in plans[1:]:
-        of_triples, triples_scanned = scan(tabulator, plan, _with_default_top(request, plan)), plan.tuples
-        triples = as_frame(tabulator, of_triples, request, triples_scanned)
+    triples_scanned = scope.tests - tests
+    triples = as_frame(tabulator, of_triples[0], request, triples_scanned) if of_triples else no_triples()
     notices = [
         *cautions.leaks(tabulator, of_columns, of_pairs, request.alpha),
         *cautions.reversals(tabulator, of_pairs, tests, request.alpha),
         *close_pairs,
+        *search_notices(search),
         *response.notices,
         *table.notices,
     ]
@@ -60,6 +71,8 @@ def find(tabulator: Tabulator, request: Request, settings: Mapping[str, Any]) ->
         target_entropy=entropy(tabulator.class_totals),
         tuples_scanned=tests,
         settings=settings,
+        family=search.regression.family.name,
+        interactions=interactions_frame(search, terms),
         columns=columns,
         skipped=pd.DataFrame(list(table.skipped), columns=["name", "reason"]),
         warnings=pd.DataFrame(notices, columns=["kind", "columns", "message"]),
@@ -72,10 +85,16 @@ def find(tabulator: Tabulator, request: Request, settings: Mapping[str, Any]) ->
     )
 
 
-def _with_default_top(request: Request, plan: Plan) -> Request:
-    if request.top is None and plan.tuples > comb(SQUARE_COLUMNS, 2):
-        return request._replace(top=DEFAULT_TOP)
-    return request
+def _with_terms(tabulator: Tabulator, evidence: Evidence, search: Search, terms: list[Columns]) -> Evidence:
+    """Add the terms that the adjusted scan kept to those kept for their gain, and give all its test."""
+    order, present = evidence["columns"].shape[1], set(map(search.term, evidence["columns"].tolist()))
+    if more := [columns for columns in terms if len(columns) == order and columns not in present]:
+        evidence = joined([evidence, of_listed(tabulator, np.array(more))])
+    listed, q = list(map(search.term, evidence["columns"].tolist())), search.q_values()
+    return evidence | {
+        "nonadditive_log_p": np.array([search.outcomes[columns].log_p for columns in listed], np.float64),
+        "nonadditive_q": np.array([q[columns] for columns in listed], np.float64),
+    }
 
 
 def _of_columns(tabulator: Tabulator) -> Evidence:
@@ -140,9 +159,15 @@ class _Lookups:
         worth = pd.concat(worths).groupby(level=0).max().round(10)
         chosen = sorted(map(tabulator.position, worth.nlargest(SQUARE_COLUMNS).index))
         evidence = of_listed(tabulator, np.array(list(combinations(chosen, 2))))
+        # No pair that was not kept is a finding of the adjusted scan.
+        known = {frozenset((a, b)): q for a, b, q in pairs[["a", "b", "nonadditive_q"]].to_numpy()}
+        listed = tabulator.names[evidence["columns"]]
+        evidence["nonadditive_q"] = np.array([known.get(frozenset(pair), 1.0) for pair in listed])
         # These columns were picked from all, so their q-values too answer for every pair scanned.
         tests = max(self._tests, len(evidence["rows"]))
-        return list(tabulator.names[chosen]), as_frame(tabulator, evidence, self._request, tests)
+        return list(tabulator.names[chosen]), as_frame(
+            tabulator, evidence, self._request._replace(by="gain"), tests
+        )
 
     def table(self, a: str, b: str) -> pd.DataFrame:
         tabulator = self._tabulator

@@ -18,6 +18,8 @@ class Findings:
     target_entropy: float  # bits
     tuples_scanned: int  # pairs
     settings: Mapping[str, Any]  # the options of the call, as JSON values
+    family: str
+    interactions: pd.DataFrame
     columns: pd.DataFrame
     skipped: pd.DataFrame
     warnings: pd.DataFrame

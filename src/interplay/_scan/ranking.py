@@ -31,15 +31,17 @@ def no_triples() -> pd.DataFrame:
 
 
 def as_frame(tabulator: Tabulator, evidence: Evidence, request: Request, tests: int) -> pd.DataFrame:
+    """Evidence that has not met the adjusted scan gives a frame without its test."""
     found = taken(evidence, ranked(tabulator, evidence, request.by))
     found |= dict(zip("abc", tabulator.names[np.sort(found["columns"], axis=1).T], strict=False))
     if np.allclose(found["rows"], found["rows"].round(), rtol=0, atol=1e-6) and tabulator.rows < 2**53:
         found["rows"] = found["rows"].round().astype(np.int64)
-    for test in ("nonadditive",) if "c" in found else ("gain", "nonadditive"):
-        found[f"{test}_p"] = p_values(found[f"{test}_log_p"])
-        found[f"{test}_q"] = q_values(found[f"{test}_p"], tests)
+    if "nonadditive_log_p" in found:
+        found["nonadditive_p"] = p_values(found["nonadditive_log_p"])
     if "c" in found:
         return pd.DataFrame({name: found[name] for name in _TRIPLE_COLUMNS})
+    found["gain_p"] = p_values(found["gain_log_p"])
+    found["gain_q"] = q_values(found["gain_p"], tests)
     direction = np.where(found["adjusted_gain"] > 0, "synergy", "redundancy")
     found["kind"] = np.where(found["gain_q"] <= request.alpha, direction, "none")
-    return pd.DataFrame({name: found[name] for name in _PAIR_COLUMNS})
+    return pd.DataFrame({name: found[name] for name in _PAIR_COLUMNS if name in found})

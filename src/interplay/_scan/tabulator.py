@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from interplay._arrays import Codes, Flags, Floats, Integers
 from interplay._data.fine import grouped
-from interplay._data.response import KeptRows, Response
-from interplay._data.table import Table
+from interplay._data.response import Response
+from interplay._data.table import ByRows, Table
 from interplay._engine.batch import Rows
 from interplay._engine.cluster import Cluster
 from interplay._engine.cluster_counter import ClusterCounter
@@ -24,6 +24,18 @@ _CELLS_AT_ONCE = 1 << 21
 _NO_COLUMNS = np.empty((1, 0), np.int64)
 
 
+class Labels(NamedTuple):
+    """What rows are counted by: a class each, or else a weight for each class."""
+
+    count: int  # type: ignore[assignment]
+    classes: ByRows | None
+    weights: ByRows | None
+
+    def beside(self, codes: Codes, span: slice) -> Rows:
+        classes = np.zeros(codes.shape[1], np.uint16) if self.classes is None else self.classes[span]
+        return codes, classes, None if self.weights is None else self.weights[span]
+
+
 def plan_of(table: Table, classes: int, order: int, involving: Iterable[str] | None) -> Plan:
     schema, involved = table.schema, None
     if involving is not None:
@@ -33,41 +45,43 @@ def plan_of(table: Table, classes: int, order: int, involving: Iterable[str] | N
     )
 
 
+def counter_of(
+    table: Table, labels: Labels, threads: int, cluster: Cluster | None = None, role: str = "classes"
+) -> Counter:
+    batches = _Batches(table, labels)
+    counting = list(batches) if len(batches) == 1 else batches, table.schema.levels, labels.count, threads
+    if cluster is None:
+        return Counter(*counting)
+    return ClusterCounter(*counting, cluster, plan_of(table, labels.count, 2, None).columns, role)
+
+
 @dataclass(frozen=True)
 class _Batches(Sequence[Rows]):
     """Loads each batch of rows when it is asked for."""
 
     table: Table
-    response: Response
+    labels: Labels
 
     def __len__(self) -> int:
         return len(self.table.spans)
 
     def __getitem__(self, index: Any) -> Any:
         span = self.table.spans[index]
-        return _labelled(self.table.codes(span), self.response, span)
-
-
-def _labelled(codes: Codes, rows: KeptRows, span: slice) -> Rows:
-    assert rows.classes is not None
-    return codes, rows.classes[span], None if rows.weights is None else rows.weights[span]
+        return self.labels.beside(self.table.codes(span), span)
 
 
 class Tabulator:
     def __init__(
         self, table: Table, response: Response, threads: int = 1, cluster: Cluster | None = None
     ) -> None:
-        self.table, self.response, self.threads = table, response, threads
+        self.table, self.response, self.threads, self.cluster = table, response, threads, cluster
         self.names = np.array(table.schema.names, object)
         self.levels, self.name_rank, self.dropped = table.schema.levels, table.schema.name_rank, table.dropped
         self.classes = len(response.labels)
         self.rows = response.count
         self.weighted = response.weighting == "weight"
-        batches = _Batches(table, response)
-        counting = list(batches) if len(batches) == 1 else batches, self.levels, self.classes, threads
-        self.counter = (
-            ClusterCounter(*counting, cluster, self.plan(2, None).columns) if cluster else Counter(*counting)
-        )
+        self._labels = Labels(self.classes, response.classes, response.weights)
+        self.counter = counter_of(table, self._labels, threads, cluster)
         if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
             sums = [self._counter(power).tables(_NO_COLUMNS).cells.sum() for power in (1, 2)]
             self.counter = self.counter.weighing(float(sums[0] / sums[1]), 1)
@@ -114,7 +128,7 @@ class Tabulator:
             for line, column in zip(codes, columns.tolist(), strict=True):
                 own = nested.get(column)
                 line[:] = self.table.column(column, span) if own is None else own[1][own[0][span]]
-            batch = _labelled(codes, self.response, span)
+            batch = self._labels.beside(codes, span)
             counter = Counter([batch], self.levels[columns] * parts, self.classes, self.threads)
             for power, total in enumerate(totals, 1):
                 np.add(total.cells, counter.weighing(1, power).tables(members).cells, out=total.cells)

@@ -1,7 +1,7 @@
 """What chance adds to information: the exact mean of a deviance when there is nothing to find.
 
 A cell that expects m rows and holds a random h adds E[h log h] - m log m, its *surplus*, to half the
-deviance. The law of h is hypergeometric under a shuffle, and binomial under a fitted model.
+deviance. The law of h is hypergeometric under a shuffle.
 """
 
 import math
@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay._arrays import Floats, Integers
-from interplay._jit import kernel, subroutine, tight_kernel
+from interplay._jit import kernel, subroutine
 from interplay._stats.information import Counted, ratio
 from interplay._stats.tails import log_deviance_tail
 
 _SERIES_FROM = 12.0  # From this mean, the series is right to 1e-4.
 _N_LOG_N = np.arange(128) * np.log(np.maximum(np.arange(128), 1))
-_BOUNDLESS = 1e15  # Drawing from so many rows is drawing with replacement.
 _REMEMBERED = 64
 
 
@@ -69,13 +68,6 @@ def level_surplus(class_totals: Floats, most_rows: int) -> Floats:
     classes, class_starts = np.tile(class_totals, count), np.arange(count + 1) * len(class_totals)
     _shuffled(classes, class_starts, sizes, np.arange(count + 1), sizes, np.full(count, total), sums)
     return np.asarray(np.interp(np.arange(most_rows + 1), sizes, sums[0]))
-
-
-def fitted_deviance(fitted: Floats, starts: Integers, df: Floats) -> Floats:
-    """The mean deviance of each model whose `fitted` counts (cells, classes) are true."""
-    means = np.zeros(len(df))
-    _fitted_deviance(fitted, starts, df, means)
-    return means
 
 
 @subroutine
@@ -145,25 +137,3 @@ def _shuffled(
                 known[slot] = surplus
             sums[0, index] += unit * known[slot]
             sums[1, index] += unit * unit * known[slot]
-
-
-@tight_kernel
-def _fitted_deviance(fitted: Floats, starts: Integers, df: Floats, means: Floats) -> None:
-    for index in range(len(df)):
-        surplus = free = absorbing = 0.0
-        for cell in range(starts[index], starts[index + 1]):
-            total = 0.0
-            for count in fitted[cell]:
-                total += count
-            rows = np.round(total, 6)
-            for count in fitted[cell]:
-                if count > 0:
-                    share = count / total
-                    surplus += _surplus(rows, np.floor(share * _BOUNDLESS), _BOUNDLESS)
-                    free += 1 - share
-                    # A parameter lowers the deviance by one. In a thin cell the surplus at the fitted
-                    # share has dropped as much already, and nothing is left to take off.
-                    thin = max(1 / max(total, 1.0) ** 2, math.exp(-1.3 * count * (1 - share)))
-                    absorbing += (1 - share) * (1 - thin)
-        if free > 0:
-            means[index] = 2 * surplus - (1 - df[index] / free) * absorbing

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay._arrays import Floats, Integers
-from interplay._jit import kernel, subroutine, tight_kernel
+from interplay._jit import kernel, subroutine
 from interplay._stats.tables import Tables
 
 
@@ -31,10 +31,6 @@ class Designs(NamedTuple):
         return cls(np.take(counts, sources, axis=0), parameters, starts, sources)
 
     @property
-    def owners(self) -> Integers:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-
-    @property
     def most_parameters(self) -> int:
         return int(self.parameters.max(initial=0)) + 1
 
@@ -43,13 +39,6 @@ class Designs(NamedTuple):
         bounds = self.starts * values.shape[1]
         sums = np.add.reduceat(np.append(values, 0.0), bounds)[:-1]
         return np.where(np.diff(bounds) > 0, sums, 0)
-
-    def without_thin_slices(self, least: float) -> "Designs":
-        """Take out each class at each level of a term where it has fewer than `least` rows."""
-        counts = self.counts.copy()
-        margins = np.empty((self.most_parameters, counts.shape[1]))
-        _empty_thin_slices(counts, self.parameters, self.starts, least, margins)
-        return self._replace(counts=counts)
 
     def freedom(self) -> Floats:
         """The residual degrees of freedom: by rank, over the counts that no empty margin forces to zero."""
@@ -101,24 +90,6 @@ def _add_margins(counts: Floats, parameters: Integers, margins: Floats) -> None:
         for parameter in parameters[cell]:
             for label in range(counts.shape[1]):
                 margins[parameter, label] += counts[cell, label]
-
-
-@tight_kernel
-def _empty_thin_slices(
-    counts: Floats, parameters: Integers, starts: Integers, least: float, margins: Floats
-) -> None:
-    for index in range(len(starts) - 1):
-        first, stop = starts[index], starts[index + 1]
-        changed = True
-        while changed:
-            changed = False
-            _add_margins(counts[first:stop], parameters[first:stop], margins)
-            for cell in range(first, stop):
-                for parameter in parameters[cell]:
-                    for label in range(counts.shape[1]):
-                        if margins[parameter, label] < least and counts[cell, label] > 0:
-                            counts[cell, label] = 0
-                            changed = True
 
 
 @subroutine

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from numbers import Real
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import expit, xlogy
 
 from interplay._arrays import Flags, Floats
 from interplay._errors import InputError
+
+FamilyName: TypeAlias = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma", "tweedie"]
 
 _LARGEST_LOG = 300.0
 
@@ -41,6 +43,11 @@ class Family(ABC):
     @property
     def takes_exposure(self) -> bool:
         return self.scale == "log"
+
+    @property
+    def counts_events(self) -> bool:
+        """Whether what some rows tell grows with their events, and not just with their number."""
+        return self.power in (None, 1)
 
     def allows(self, target: Floats) -> Flags:
         return np.isfinite(target)

@@ -30,10 +30,6 @@ def deviance(designs: Designs, fitted: Floats) -> Floats:
     return np.maximum(2 * designs.sums(designs.counts * np.log(lift)), 0)
 
 
-def pearson(designs: Designs, fitted: Floats) -> Floats:
-    return designs.sums((designs.counts - fitted) ** 2 / np.maximum(fitted, 1e-100))
-
-
 @subroutine
 def _clear(values: Floats) -> None:
     for parameter in range(len(values)):

@@ -1,6 +1,5 @@
 """Many count tables of different shapes, held in one array so that a kernel can take them all."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,12 +23,6 @@ class Tables(NamedTuple):
     def of(cls, *tables: Floats) -> "Tables":
         packed = cls.zeros(np.array([table.shape for table in tables], np.int64))
         return packed._replace(cells=np.concatenate([table.ravel() for table in tables], dtype=np.float64))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Tables"]) -> "Tables":
-        packed = cls.zeros(np.concatenate([part.shapes for part in parts]))
-        np.concatenate([part.cells for part in parts], out=packed.cells)
-        return packed
 
     def table(self, index: int) -> Floats:
         return self.cells[self.starts[index] : self.starts[index + 1]].reshape(self.shapes[index])

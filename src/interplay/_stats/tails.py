@@ -33,6 +33,13 @@ def log_deviance_tail(deviance: Floats, mean: Floats, df: Floats) -> Floats:
     return log_chi_square_tail(deviance / stretch, np.where(df > 0, np.maximum(mean / stretch, 1), 0))
 
 
+def log_sidak(log_p: Floats, shares: Floats) -> Floats:
+    """The p-value of a test that has only a share of the error rate. A share of zero means p = 1."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        exact = np.log(-np.expm1(np.log1p(-np.exp(log_p)) / shares))
+        return np.where(shares > 0, np.where(log_p < -30, log_p - np.log(shares), exact), 0)
+
+
 def p_values(log_p: Floats) -> Floats:
     return np.clip(np.exp(log_p), SMALLEST_P, 1)
 

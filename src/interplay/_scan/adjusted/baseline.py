@@ -1,0 +1,161 @@
+"""Choose the main effects that every term is tested on top of, and how finely each is fitted."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from interplay._arrays import Floats, Integers
+from interplay._engine.matrix import Matrix
+from interplay._errors import InputError
+from interplay._scan.adjusted.regression import Fit, Regression
+from interplay._scan.adjusted.terms import INTERCEPT, Block, Predictors
+from interplay._stats.bases import knot_places
+from interplay._stats.information import ratio
+from interplay._stats.tails import log_chi_square_tail
+
+_MOST_PARAMETERS = 2000  # of all main effects. A fit costs their cube.
+_ALWAYS_HELD, _ROWS_PER_PARAMETER = 200, 10  # More columns than these all enter only where rows are many.
+_CHEAP_GRAM, _AFFORDABLE_GRAM = 2e8, 3e10  # rows x columns squared; rows x spline functions squared
+_FIRST_INTERVALS, _MOST_INTERVALS = 8, 64
+_ROUNDS = 4
+
+
+class Baseline:
+    """`significance` gives, for a fit, minus the log p-value of what each column would add to it."""
+
+    def __init__(
+        self,
+        regression: Regression,
+        predictors: Predictors,
+        significance: Callable[[Fit], Floats],
+    ) -> None:
+        self._regression, self._predictors = regression, predictors
+        self._name_rank, self._significance = predictors.table.schema.name_rank, significance
+        self._blocks: dict[int, Block] = {}
+        self._intervals: dict[int, int] = {}
+        # A count's row can hold many events, each of which tells something.
+        events = regression.total * float(regression.mean[0]) if regression.is_count else 0.0
+        by_rows = max(regression.size / 2, min(regression.size, events / 10))
+        self.room = min(_MOST_PARAMETERS / regression.outputs ** (1 / 3), by_rows)
+        schema = predictors.table.schema
+        self._is_numeric = np.array(schema.types) == "numeric"
+        self._first_intervals = self._affordable_intervals(schema.levels)
+        self._sizes = np.where(self._is_numeric, self._first_intervals + 2, 0).clip(min=schema.levels - 1)
+        self._sizes[self._is_numeric & (schema.levels <= 3)] = (
+            schema.levels[self._is_numeric & (schema.levels <= 3)] - 1
+        )
+
+    @property
+    def blocks(self) -> list[Block]:
+        order = sorted(self._blocks, key=lambda column: column if column < 0 else self._name_rank[column])
+        return [INTERCEPT, *(self._blocks[column] for column in order)]
+
+    def first_fit(self) -> Fit:
+        """Every column, if they can be held and there is anything to hold. Otherwise those that tell."""
+        regression, count = self._regression, len(self._sizes)
+        self.include(self._predictors.covariates)
+        fit = regression.null.with_blocks(self.blocks)
+        self._refuse_copies(fit)
+        total = self._sizes.sum()
+        if total <= self.room and (count <= _ALWAYS_HELD or total * _ROWS_PER_PARAMETER <= regression.size):
+            if regression.rows * count**2 > _CHEAP_GRAM and not self._telling(fit):
+                return self._refined(fit, [])
+            self.include(range(count))
+        return self.completed(fit, [])
+
+    def include(self, columns: Iterable[int]) -> None:
+        for column in columns:
+            if column not in self._blocks:
+                self._set(column, self._first_intervals)
+
+    def completed(self, fit: Fit, findings: Sequence[Block]) -> Fit:
+        """Refit beside `findings`. Less noise is left then, in which more of the main effects may show."""
+        fit = fit.with_blocks([*self.blocks, *findings])
+        for _ in range(_ROUNDS):
+            if len(self._blocks) == len(self._sizes) + len(self._predictors.covariates):
+                break
+            telling = self._telling(fit)
+            affordable = np.cumsum(self._sizes[telling]) <= self._room_left()
+            if not affordable.any():
+                break
+            self.include(np.array(telling)[affordable].tolist())
+            fit = fit.with_blocks([*self.blocks, *findings])
+        return self._refined(fit, findings)
+
+    def _set(self, column: int, intervals: int) -> None:
+        self._blocks[column], self._intervals[column] = (
+            self._predictors.main_effect(column, intervals),
+            intervals,
+        )
+
+    def _room_left(self) -> float:
+        return self.room - sum(block.free_size for block in self._blocks.values())
+
+    def _affordable_intervals(self, levels: Integers) -> int:
+        regression = self._regression
+        curves = max(min(int((self._is_numeric & (levels > 3)).sum()), _ALWAYS_HELD), 1)
+        others = min(int((levels[~self._is_numeric] - 1).sum()), _MOST_PARAMETERS)
+        by_rows = regression.telling_rows / 4 - others
+        by_work = math.sqrt(_AFFORDABLE_GRAM / regression.rows / regression.outputs)
+        wanted = min(1.2 * regression.telling_rows ** (1 / 3), _FIRST_INTERVALS)
+        return max(int(min(wanted, min(by_rows, by_work, self.room - others) / curves - 2)), 1)
+
+    def _telling(self, fit: Fit) -> list[int]:
+        """The columns outside the baseline that surely have an effect, the surest first."""
+        significance = self._significance(fit).round(6)
+        order = np.lexsort((self._name_rank, -significance))
+        passing = order[significance[order] >= math.log(len(order) / 0.05)]
+        return [column for column in passing.tolist() if column not in self._blocks]
+
+    def _refined(self, fit: Fit, findings: Sequence[Block]) -> Fit:
+        """Give more knots to each spline whose residuals still follow its column."""
+        curves = [
+            block.columns[0] for block in self.blocks[1:] if self._predictors[block.columns[0]].is_measured
+        ]
+        for _ in range(_ROUNDS if curves else 0):
+            sums: Any = 0.0
+            for batch in fit.batches():
+                pieces = [self._blocks[column].piece(batch.rows)._replace(basis=None) for column in curves]
+                matrix = Matrix(pieces)
+                sums += matrix.pull_back(np.hstack([batch.gradient, fit.variances(batch)]))
+            misfits = [
+                (*self._misfit(at, sums[span]), at) for at, span in zip(curves, matrix.spans, strict=True)
+            ]
+            changed = False
+            for log_p, intervals, column in sorted(misfits, key=lambda misfit: round(misfit[0], 6)):
+                is_affordable = intervals - self._intervals[column] <= self._room_left()
+                if log_p <= math.log(min(0.02, 0.1 / len(curves))) and is_affordable:
+                    self._set(column, intervals)
+                    changed = True
+            if not changed:
+                break
+            fit = fit.with_blocks([*self.blocks, *findings])
+        return fit
+
+    def _misfit(self, column: int, sums: Floats) -> tuple[float, int]:
+        """The log p-value of the residuals' sums between finer knots, and the intervals that would serve."""
+        predictor, present = self._predictors[column], self._intervals[column]
+        most = min(2.4 * self._regression.telling_rows ** (1 / 3), _MOST_INTERVALS)
+        best = 0.0, present
+        for intervals in sorted({int(min(factor * (present + 1), most)) for factor in (2, 4, 8)}):
+            starts = np.append(0, knot_places(predictor.scale_shares, 2 * intervals + 4))
+            residuals, variances = np.hsplit(np.add.reduceat(sums[: predictor.ordered], starts), 2)
+            free = max(residuals.shape[1] - 1, 1)
+            statistic = ratio(residuals**2, variances).mean(axis=1).sum(keepdims=True) * free
+            df = np.array([max(len(starts) - present - 3.0, len(starts) / 3) * free])
+            if intervals > present:
+                best = min(best, (float(log_chi_square_tail(statistic, df)[0]), intervals))
+        return best
+
+    def _refuse_copies(self, fit: Fit) -> None:
+        regression = self._regression
+        least = regression.null.deviance * (1e-4 if regression.family.scale == "identity" else 1e-2)
+        for column in self._predictors.covariates if fit.deviance < least else ():
+            if fit.with_blocks([INTERCEPT, self._blocks[column]]).deviance < least:
+                predictor = self._predictors[column]
+                raise InputError(
+                    f"The covariate {predictor.name!r} all but determines the target "
+                    f"{regression.response.name!r}, so nothing is left to explain. Take it out of covariates."
+                )

@@ -1,0 +1,331 @@
+"""The stepwise search: admit the strongest terms that pass, refit, and test the rest again."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from interplay._arrays import Integers
+from interplay._data.table import Table
+from interplay._engine.cluster import Cluster
+from interplay._engine.cost import refuse_if_too_large
+from interplay._engine.counter import Counter
+from interplay._engine.departures import Departures
+from interplay._engine.plan import Plan
+from interplay._progress import listener
+from interplay._scan.adjusted.baseline import Baseline
+from interplay._scan.adjusted.regression import Fit, Regression
+from interplay._scan.adjusted.screen import DepartureSieve, Residuals
+from interplay._scan.adjusted.terms import Block, Columns, Predictors, Resolution, Trial
+from interplay._scan.adjusted.testing import Verdict, explained, overlaps, score_terms
+from interplay._scan.request import Request
+from interplay._scan.tabulator import plan_of
+from interplay._stats.tails import log_chi_square_tail, p_values, q_values
+
+MOST_FINDINGS = 100  # that the fit allows for
+_ROUNDS = 12
+_TESTED_AT_ONCE = 200
+_PLAUSIBLE, _NEVER_PLAUSIBLE = 20, 0.1  # The screen's p may be this many times the test's.
+_TESTING_SECONDS = 0.4  # spent in a round on terms that the screen makes little of
+# Where a term's strength passes these, its plainest shape would leave enough of it to echo.
+_STRONG, _VERY_STRONG = 20, 120
+
+
+class Outcome(NamedTuple):
+    """What is known of a term, in the fit's unit."""
+
+    log_p: float
+    deviance: float
+    df: int
+    echo_of: Columns | None = None
+
+
+class Scope(NamedTuple):
+    """The terms to search: those of some plans, or some listed pairs."""
+
+    plans: Sequence[Plan]
+    listed: Sequence[Columns]
+    request: Request
+    default_top: int
+    kept_whole: int  # By default, a plan of no more tuples keeps them all.
+
+    @property
+    def tests(self) -> int:
+        return len(self.listed) + sum(plan.tuples for plan in self.plans)
+
+    def top(self, plan: Plan) -> int | None:
+        return self.request.top or (self.default_top if plan.tuples > self.kept_whole else None)
+
+
+def scope_of(table: Table, classes: int, request: Request, default_top: int, kept_whole: int) -> Scope:
+    listed = sorted({tuple(sorted(map(table.position, pair))) for pair in request.pairs or ()})
+    orders = () if listed else range(2, request.order + 1)
+    plans = [plan_of(table, classes, order, request.involving) for order in orders]
+    for plan in plans:
+        refuse_if_too_large(plan)
+    return Scope(plans, listed, request, default_top, kept_whole)
+
+
+class Search:
+    def __init__(
+        self,
+        regression: Regression,
+        predictors: Predictors,
+        scope: Scope,
+        cluster: Cluster | None,
+        of_classes: Counter | None,
+    ) -> None:
+        self.regression, self.predictors, self.scope = regression, predictors, scope
+        self.table, self.alpha = predictors.table, scope.request.alpha
+        self._cluster, self._of_classes = cluster, of_classes
+        self._name_rank = self.table.schema.name_rank.tolist()
+        self.baseline = Baseline(
+            regression, predictors, lambda fit: self.residuals(fit).of_columns().significance
+        )
+        self.outcomes: dict[Columns, Outcome] = {}
+        self.verdicts: dict[Columns, Verdict] = {}  # of the terms tested on the present fit, and of findings
+        self.admitted: dict[Columns, list[Block]] = {}
+        self._passed: dict[Columns, Verdict] = {}  # at the time when each first did
+        self._expelled: set[Columns] = set()
+        self._screened: tuple[Fit, Residuals] | None = None
+        self.trials = cache(self.predictors.trials)
+        listener().advance("Fitting main effects", 0, 0)
+        self.fit = self.baseline.first_fit()
+
+    def riders(self, plan: Plan) -> list[DepartureSieve]:
+        """Where the first screen needs the very tables of the gain, one scan serves both."""
+        if self.scope.tests <= self._affordable_tests() or self.residuals().counter is not self._of_classes:
+            return []
+        return [self.residuals().rider(plan, self._shortlist_size(plan))]
+
+    def run(self) -> None:
+        for turn in range(2 * _ROUNDS):
+            if entering := self._test_the_rest(may_admit=turn < _ROUNDS):
+                for columns in entering:
+                    self.admitted[columns] = self._shape(columns)
+                    self.baseline.include(columns)
+                self.fit = self.baseline.completed(self.fit, self._blocks())
+            elif not self._expel():
+                break
+        self._mark_echoes()
+
+    def add(self, tuples: Iterable[Columns]) -> None:
+        """Give an outcome to these terms too, which the screen did not keep."""
+        lacking = [own for columns in tuples if (own := self.term(columns)) not in self.outcomes]
+        for order in sorted(set(map(len, lacking))):
+            listed = np.array([columns for columns in lacking if len(columns) == order])
+            self._note_screened(listed, self.residuals().of_listed(listed))
+        while doubtful := [columns for columns in self.passing() if columns not in self.verdicts]:
+            self._test(doubtful)
+
+    def term(self, columns: Iterable[int]) -> Columns:
+        """In the order of their names, so that the input's order cannot change a result."""
+        return tuple(sorted(map(int, columns), key=self._name_rank.__getitem__))
+
+    def q_values(self) -> dict[Columns, float]:
+        log_p = np.array([outcome.log_p for outcome in self.outcomes.values()])
+        return dict(zip(self.outcomes, q_values(p_values(log_p), self.scope.tests).tolist(), strict=True))
+
+    def passing(self) -> list[Columns]:
+        return [columns for columns, q in self.q_values().items() if q <= self.alpha]
+
+    def _blocks(self, without: Iterable[Columns] = ()) -> list[Block]:
+        left_out = set(without)
+        return [block for columns, own in self.admitted.items() if columns not in left_out for block in own]
+
+    def residuals(self, fit: Fit | None = None) -> Residuals:
+        fit = fit or self.fit
+        if self._screened is None or self._screened[0] is not fit:
+            self._screened = (
+                fit,
+                Residuals(fit, self.table, self.scope.tests, self._cluster, self._of_classes),
+            )
+        return self._screened[1]
+
+    def _test_the_rest(self, *, may_admit: bool) -> list[Columns]:
+        """Test the terms outside the fit, the likeliest first, until some can enter it."""
+        self.outcomes = {columns: self.outcomes[columns] for columns in self.admitted}
+        self.verdicts = {columns: self.verdicts[columns] for columns in self.admitted}
+        apart: list[Columns] = []
+        for batch in self._batches():
+            self._test(batch)
+            passing = [own for own in self.passing() if own in self.verdicts and own not in self.admitted]
+            self._passed = {columns: self.verdicts[columns] for columns in passing} | self._passed
+            apart, shadowed = self._tell_apart(passing)
+            if may_admit and (entering := self._with_room(apart)):
+                return entering
+        if apart:  # These stay outside the fit, so each is taken given the stronger ones among them.
+            self.outcomes |= shadowed
+        return []
+
+    def _batches(self) -> Iterator[list[Columns]]:
+        """Every term, if that is cheap. Otherwise those that the screen finds plausible, and a few more."""
+        affordable = self._affordable_tests()
+        if self.scope.tests <= affordable:
+            every = [
+                *self.scope.listed,
+                *(columns for plan in self.scope.plans for columns in _tuples_of(plan)),
+            ]
+            yield [columns for columns in map(self.term, every) if columns not in self.admitted]
+            return
+        for plan in filter(lambda plan: plan.tuples, self.scope.plans):
+            self._note_screened(*self.residuals().best(plan, self._shortlist_size(plan)))
+        if self.scope.listed:
+            listed = np.array(self.scope.listed)
+            self._note_screened(listed, self.residuals().of_listed(listed))
+        order = sorted(self.outcomes, key=lambda own: (round(self.outcomes[own].log_p, 6), self.ranks(own)))
+        bar = math.log(
+            min(_PLAUSIBLE * self.alpha * (len(self.admitted) + 1) / self.scope.tests, _NEVER_PLAUSIBLE)
+        )
+        # Binning understates a term of correlated columns, which only a baseline with main effects can tell.
+        spare = min(affordable, _TESTED_AT_ONCE) if len(self.fit.blocks) > 1 else 0
+        wanted = [own for at, own in enumerate(order) if self.outcomes[own].log_p <= bar or at < spare]
+        wanted = list(dict.fromkeys([*wanted, *self._passed]))
+        while wanted := [
+            own for own in dict.fromkeys([*wanted, *self.passing()]) if own not in self.verdicts
+        ]:
+            yield wanted[: max(min(affordable, _TESTED_AT_ONCE), 20)]
+
+    def _shortlist_size(self, plan: Plan) -> int:
+        return max(self.scope.top(plan) or plan.tuples, _TESTED_AT_ONCE) + len(self.admitted)
+
+    def _affordable_tests(self) -> int:
+        """From a rough time on one core. It depends on the table alone, so all machines test alike."""
+        ordered = np.mean((np.array(self.table.schema.types) == "numeric") & (self.table.schema.levels > 2))
+        width = 1 + 10 * ordered + 15 * ordered**2
+        dense = sum(
+            block.size if block.factors and block.factors[0].levels is None else 3 * block.width
+            for block in self.fit.blocks
+        )
+        cells = min(float(np.mean(self.table.schema.levels)) ** 2, 1200)
+        algebra = cells * (len(self.fit.precision) + cells) ** 2 / 20
+        nanoseconds = self.regression.outputs * (
+            5e5 + algebra + self.table.rows * (20 + width * (4 + dense / 12))
+        )
+        return int(1e9 * _TESTING_SECONDS / nanoseconds)
+
+    def _note_screened(self, tuples: Integers, found: Departures) -> None:
+        for columns, significance, statistic, df in zip(
+            tuples.tolist(), *(own.tolist() for own in found), strict=True
+        ):
+            outcome = Outcome(-significance, statistic * self.fit.dispersion, round(df))
+            self.outcomes.setdefault(self.term(columns), outcome)
+
+    def _test(self, terms: Sequence[Columns]) -> None:
+        for columns, verdict in score_terms(self.fit, {own: self.trials(own) for own in terms}).items():
+            self.verdicts[columns] = verdict
+            self.outcomes[columns] = Outcome(verdict.log_p, verdict.deviance, verdict.df)
+
+    def ranks(self, columns: Columns) -> list[int]:
+        return [self._name_rank[column] for column in columns]
+
+    def _tell_apart(self, passing: Sequence[Columns]) -> tuple[list[Columns], dict[Columns, Outcome]]:
+        """The terms that owe little to a stronger one, strongest first, and the others' outcomes."""
+        verdicts = self.verdicts
+        order = sorted(passing, key=lambda own: (-float(np.float32(verdicts[own].strength)), self.ranks(own)))
+        if len(order) < 2:
+            return order, {}
+        shared = overlaps(self.fit, [verdicts[columns].direction for columns in order])
+        whole = np.sqrt([verdicts[columns].deviance for columns in order])
+        left, owed, creditors = whole.copy(), np.zeros(len(order)), np.zeros(len(order), int)
+        apart, shadowed = [], {}
+        for at, columns in enumerate(order):
+            kept = min(max(left[at], 0) ** 2 / max(shared[at, at], 0.01) / whole[at] ** 2, 1.0)
+            if kept >= 0.5 and shared[at, at] >= 0.25:
+                apart.append(columns)
+                slopes = shared[at] / shared[at, at]
+                taken = slopes * left[at]
+                creditors, owed = np.where(taken > owed, at, creditors), np.maximum(taken, owed)
+                left, shared = left - taken, shared - np.outer(slopes, shared[at])
+            else:
+                verdict = verdicts[columns]
+                log_p = log_chi_square_tail(
+                    np.array([kept * verdict.statistic]), np.array([float(verdict.df)])
+                )[0]
+                log_p = max(float(log_p), verdict.log_p)
+                shadowed[columns] = Outcome(log_p, kept * verdict.deviance, verdict.df, order[creditors[at]])
+        return apart, shadowed
+
+    def _with_room(self, apart: Sequence[Columns]) -> list[Columns]:
+        """A triple waits for its pairs, which one Newton step may not have allowed for in full."""
+        room = 1.4 * self.baseline.room - self.fit.parameters
+        entering: list[Columns] = []
+        for columns in apart:
+            size = sum(block.size for block in self._shape(columns))
+            waits = any(pair in apart for pair in set(combinations(columns, 2)) - self._expelled - {columns})
+            is_full = size > max(room, 4) or len(self.admitted) + len(entering) >= MOST_FINDINGS
+            if not (is_full or columns in self._expelled or waits):
+                entering.append(columns)
+                room -= size
+        return entering
+
+    def _shape(self, columns: Columns) -> list[Block]:
+        """The stronger a term, the more closely it must be fitted for nothing of it to be left."""
+        verdict, predictors = self.verdicts[columns], self.predictors
+        blocks = [] if verdict.degree else [verdict.direction.block]
+        if not any(predictors[column].ordered for column in columns):
+            return blocks
+        if verdict.strength < _STRONG:
+            return blocks or [predictors.smooth(columns, verdict.degree)]
+        degree = max(verdict.degree, 2 if verdict.strength < _VERY_STRONG or len(columns) == 3 else 4)
+        return [predictors.smooth(columns, degree, with_line=True), *blocks]
+
+    def _expel(self) -> bool:
+        """Test each admitted term given the others, and take out those that no longer pass."""
+        for done, columns in enumerate(self.admitted):
+            listener().advance("Confirming", done, len(self.admitted))
+            self._test_given_the_others(columns)
+        failing = sorted(
+            self.admitted.keys() - self.passing(),
+            key=lambda own: (-self.outcomes[own].log_p, self.ranks(own)),
+        )
+        for at, columns in enumerate(failing):
+            if at:  # Of two terms that stand in for each other, one is needed.
+                self._test_given_the_others(columns)
+            if columns not in self.passing():
+                self._expelled.add(columns)
+                del self.admitted[columns]
+                self.fit = self.fit.with_blocks([*self.baseline.blocks, *self._blocks()])
+        return bool(failing)
+
+    def _test_given_the_others(self, columns: Columns) -> None:
+        """A triple holds its pairs, so a pair is tested without it."""
+        above = [other for other in self.admitted if set(columns) < set(other)]
+        full = self.fit.with_blocks([*self.baseline.blocks, *self._blocks(without=above)])
+        reduced = full.with_blocks([*self.baseline.blocks, *self._blocks(without=[*above, columns])])
+        shapes: dict[Columns, list[Trial]] = {
+            (-1, at): [Trial(block, [Resolution(99, 1)])] for at, block in enumerate(self.admitted[columns])
+        }
+        verdicts = score_terms(reduced, {columns: self.trials(columns), **shapes})
+        self.verdicts[columns] = verdict = verdicts.pop(columns)
+        lower = max(own.lower_deviance for own in verdicts.values()) if len(columns) > 2 else 0.0
+        deviance = reduced.deviance - full.deviance - lower
+        self.outcomes[columns] = Outcome(
+            verdict.log_p, max(deviance, 0), sum(own.df for own in verdicts.values())
+        )
+
+    def _mark_echoes(self) -> None:
+        """A term that has stopped passing is the echo of the finding that took most of its score."""
+        passing = set(self.passing())
+        for columns in passing:
+            self.outcomes[columns] = self.outcomes[columns]._replace(echo_of=None)
+        echoes = [own for own in self._passed if own not in passing and self.outcomes[own].echo_of is None]
+        findings = [columns for columns in self.admitted if columns in passing]
+        for first in range(0, len(echoes) if findings else 0, _TESTED_AT_ONCE):
+            part = echoes[first : first + _TESTED_AT_ONCE]
+            taken = explained(self.fit, [self._passed[columns].direction for columns in part])
+            by_finding = [
+                sum(taken[:, self.fit.spans[block]].sum(axis=1) for block in self.admitted[columns])
+                for columns in findings
+            ]
+            for columns, source in zip(part, np.argmax(by_finding, axis=0), strict=True):
+                self.outcomes[columns] = self.outcomes[columns]._replace(echo_of=findings[source])
+
+
+def _tuples_of(plan: Plan) -> Iterator[Columns]:
+    for strip in plan.strips():
+        for anchor, first in zip(strip.columns.tolist(), strip.first_partners.tolist(), strict=True):
+            yield from ((*anchor, partner) for partner in plan.columns[first:].tolist())

@@ -1,1 +1,0 @@
-"""The terms that a user's own model lacks."""
