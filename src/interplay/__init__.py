@@ -61,7 +61,7 @@ _HOMES = {
     "save": "_models.storage.files",
     "Result": "_api.result",
     "analyze": "_api.analyze",
-    "read_plink": "_io.plink",
+    "read_plink": "_io.plink.fileset",
     "read_table": "_io",
     "suggest_terms": "_api.suggest",
     "actual_vs_expected": "_api.suggest",
