@@ -76,21 +76,28 @@ def test_dropping_gaps_takes_rows_out_pair_by_pair(weighted):
     assert result.table("c1", "c0").shape == (6, 3)
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("missing", ["level", "drop"])
-def test_top_keeps_both_ends_of_the_full_ranking(threads, missing):
+def names_in(terms):
+    return set(zip(terms.a, terms.b, strict=True))
+
+
+@pytest.mark.parametrize(("threads", "missing"), [(1, "level"), (3, "drop")])
+def test_top_keeps_both_ends_of_the_full_ranking_and_the_first_interactions(threads, missing):
     table = mixed_table(columns=60).astype(float)
     table.iloc[::7, 1:30:4] = np.nan
     full = interplay.analyze(table, "y", missing=missing, threads=1).pairs
-    kept = interplay.analyze(table, "y", missing=missing, top=7, threads=threads).pairs
-    ends = pd.concat([full.head(7), full.tail(7)], ignore_index=True)
-    np.testing.assert_allclose(kept.nonadditive_p, ends.nonadditive_p)
-    pd.testing.assert_frame_equal(kept[["a", "b", "gain"]], ends[["a", "b", "gain"]])
+    result = interplay.analyze(table, "y", missing=missing, top=7, threads=threads)
+    assert len(result.interactions) == 7
+    wanted = names_in(full.head(7)) | names_in(full.tail(7)) | names_in(result.interactions)
+    expected = full[[pair in wanted for pair in zip(full.a, full.b, strict=True)]].reset_index(drop=True)
+    pd.testing.assert_frame_equal(result.pairs[["a", "b", "gain"]], expected[["a", "b", "gain"]])
+    assert result.pairs.nonadditive_p[0] == pytest.approx(full.nonadditive_p[0], abs=0)
 
 
 def test_past_100_columns_the_default_keeps_1000_of_each_and_clusters_rescan():
     result = interplay.analyze(mixed_table(columns=130), "y")
-    assert len(result.pairs) == 2000
+    assert len(result.interactions) == 1000
+    assert names_in(result.interactions) <= names_in(result.pairs)
+    assert 2000 <= len(result.pairs) <= 3000
     assert result.pairs.loc[0, ["a", "b"]].tolist() == ["c1", "c2"]
     distances = result.dissimilarity()
     assert distances.shape == (100, 100)

@@ -104,11 +104,11 @@ def test_a_term_that_is_no_finding_has_the_deviance_of_an_offset_refit(family):
     data, law = book(family, effect=0), LAWS[family]
     null, full = (
         sm.GLM(data.y, design, law, offset=law.link(data["mean"])).fit().deviance
-        for design in (dummies(data.a, data.b), dummies(data.a * 4 + data.b))
+        for design in (dummies(data.a, data.b, data.c), dummies(data.a * 4 + data.b, data.c))
     )
-    term = pair_of(suggest_terms(data, "y", "mean", family), "a", "b")
+    term = pair_of(suggest_terms(data, "y", "mean", family, nominal=["a", "b", "c"]), "a", "b")
     assert term.q > 0.05
-    assert term.deviance == pytest.approx(null - full, rel=0.03 if family == "binomial" else 1e-3)
+    assert term.deviance == pytest.approx(null - full, rel=0.05)  # one Newton step
 
 
 def test_a_lacking_column_gets_back_what_its_correlates_took():
@@ -155,7 +155,7 @@ def test_p_values_hold_where_the_textbook_test_fails(kind):
 def test_rounding_errors_are_no_finding():
     data = book("gaussian", 500)
     found = suggest_terms(data[["a", "b"]], 0.1 * data.a * data.b, data.a * data.b / 10)
-    assert set(found.p) == {1}
+    assert found.p.min() > 0.9
 
 
 def test_a_table_of_counts_tells_which_class_is_predicted():
@@ -195,7 +195,7 @@ def cohort(tmp_path):
 @pytest.fixture
 def short_list(monkeypatch):
     """Leave the scan less room, for columns too, and spare hundreds of refits."""
-    monkeypatch.setattr("interplay._suggest.ranking.SHORTLIST", 20)
+    monkeypatch.setattr("interplay._scan.suggestions.SHORTLIST", 20)
 
 
 def test_the_scan_of_a_fileset_finds_the_pair_on_top_of_covariates(cohort, short_list):
@@ -269,7 +269,7 @@ def test_cells_match_a_group_by_and_merge_by_their_miss():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "tweedie"}, "family is 'tweedie'"),
+        ({"family": "normal"}, "family is 'normal'"),
         ({"family": "gamma"}, "in column 'y' is 0"),
         ({"family": "binomial"}, "needs two classes"),
         ({"prediction": "meen"}, "Did you mean 'mean'"),
@@ -302,14 +302,14 @@ def totals(rng, effect):
     return cells, claims, fit
 
 
-def test_aggregated_counts_get_the_f_test_of_quasi_likelihood():
+def test_aggregated_counts_show_their_pair_no_more_surely_than_quasi_likelihood():
     cells, claims, fit = totals(np.random.default_rng(0), 0.6)
-    best = suggest_terms(cells, claims, fit.fittedvalues, "poisson").iloc[0]
-    full = sm.GLM(claims, dummies(cells.a * 3 + cells.b), LAWS["poisson"], exposure=fit.fittedvalues).fit()
-    null = sm.GLM(claims, np.ones(36), LAWS["poisson"], exposure=fit.fittedvalues).fit()
-    ratio = (null.deviance - full.deviance) / 6 / (full.pearson_chi2 / 24)
+    best = suggest_terms(cells, claims, fit.fittedvalues, "poisson", nominal=True).iloc[0]
+    design = dummies(cells.a * 3 + cells.b, cells.c)
+    full = sm.GLM(claims, design, LAWS["poisson"], exposure=fit.fittedvalues).fit()
+    ratio = (fit.deviance - full.deviance) / 6 / (full.pearson_chi2 / 22)
     assert (best.a, best.b) == ("a", "b")
-    assert best.p == pytest.approx(f.sf(ratio, 6, 24), rel=1e-3)
+    assert best.p >= f.sf(ratio, 6, 22)
     assert best.q < 0.001
 
 

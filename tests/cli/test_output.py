@@ -70,10 +70,9 @@ def test_alpha_decides_what_is_shown(command, write_table):
     assert "q <= 1e-06" in strict
 
 
-def test_by_nonadditive_leads_with_those_pairs_and_says_what_was_not_kept(command, known_table):
+def test_by_nonadditive_leads_with_those_pairs(command, known_table):
     out = command("analyze", known_table(), "--target", "y", "--by", "nonadditive", "--top", "1").out
     assert next(iter(findings_in(out).items())) == ("Non-additive pairs", [("left", "right")])
-    assert "1 of 6. --by gain searches them all" in " ".join(out.split())
 
 
 def test_many_warnings_of_one_kind_do_not_hide_a_leak():

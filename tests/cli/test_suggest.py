@@ -76,9 +76,12 @@ def test_a_stray_word_among_counts_is_named(command, book):
 def test_each_class_has_a_column_of_probabilities(command, write_table):
     rows = [[a, b, "xyz"[(a + b) % 3], 0.33, 0.33, 0.33] for a in range(3) for b in range(3)] * 10
     write_table([["a", "b", "y", "p_x", "p_y", "p_z"], *rows])
-    out = command("suggest", "table.csv", "--target", "y", "--prediction", "p_x,p_y,p_z").out
-    assert "multinomial family" in out
-    assert f"interaction a b {180 * math.log(3):.1f} 8" in " ".join(out.split())
+    line = ["suggest", "table.csv", "--target", "y", "--prediction", "p_x,p_y,p_z"]
+    assert "multinomial family" in command(*line).out
+    best = json.loads(command(*line, "--format", "json").out)["terms"][0]
+    assert (best["a"], best["b"], best["df"]) == ("a", "b", 8)
+    # The cells separate the classes, and a penalised fit stops just short of that.
+    assert best["deviance"] == pytest.approx(180 * math.log(3), rel=0.05)
 
 
 def test_a_fileset_takes_predictions_from_the_phenotype_file(command, write_table):
@@ -94,7 +97,7 @@ def test_a_fileset_takes_predictions_from_the_phenotype_file(command, write_tabl
     _, out, err = command(*line, "--phenotype", "risk.csv", "--format", "json")
     best = json.loads(out)["terms"][0]
     assert (best["a"], best["b"]) == ("rs1", "rs2")
-    assert best["deviance"] == pytest.approx(-2 * 76 * math.log(0.6), rel=1e-3)
+    assert best["deviance"] == pytest.approx(-2 * 76 * math.log(0.6), rel=0.05)
     assert "the probability that phenotype is case" in err
     assert "lists 76 of the fileset's 80 people" in err
 

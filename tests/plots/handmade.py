@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from interplay._scan.adjusted.interactions import as_interactions
 from interplay._scan.crosstabs import Crosstab
 from interplay._scan.findings import Findings
 
@@ -75,6 +76,8 @@ def from_gains(gains, information, *, target="y", table=some_counts, tested=None
         "target_entropy": 1.0,
         "tuples_scanned": len(pairs),
         "settings": {"by": "gain", "alpha": 0.05},
+        "family": "binomial",
+        "interactions": as_interactions([]),
         "columns": pd.DataFrame(columns),
         "skipped": pd.DataFrame(columns=["name", "reason"]),
         "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),

@@ -260,7 +260,8 @@ from plots.handmade import random_findings
 sys.stdout.buffer.write(render(random_findings("abcdefg")).encode())
 assert "matplotlib.pyplot" not in sys.modules
 """
-    environment = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": str(Path(__file__).parents[1])}
+    paths = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
+    environment = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": paths}
     run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, check=True)
     assert run.stdout.decode() == render(random_findings("abcdefg"))
 

@@ -79,13 +79,12 @@ def suggest(
     genetics: Genetics = Genetics(),
 ) -> None:
     """Find the terms that your own model lacks, from its predictions."""
-    from interplay._api.suggest import terms_request
+    from interplay._api.suggest import read_predictions, terms_request
     from interplay._checks import positive_or_none
     from interplay._cli import suggestions
+    from interplay._scan.actual_expected import cell_table
     from interplay._scan.request import thread_count
-    from interplay._suggest.cells import cell_table
-    from interplay._suggest.ranking import ranked_terms
-    from interplay._suggest.study import read_study
+    from interplay._scan.suggestions import ranked_terms
 
     if not (predictions := spellings.items("--prediction", prediction)):
         raise InputError("--prediction is empty. Name the column that holds your model's predictions.")
@@ -103,23 +102,23 @@ def suggest(
         top=search.top,
         alpha=search.alpha,
     )
-    keywords = encoding.keywords() | weighting.keywords()
+    keywords, threads = encoding.keywords() | weighting.keywords(), thread_count(search.threads)
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = open_source(file, reading, genetics)
-        study = read_study(source, target, predictions, family, thread_count(search.threads), **keywords)
+        table, response = read_predictions(source, target, predictions, family, threads, **keywords)
         if pair:
-            key, frame = "cells", cell_table(study, pair[0], pair[1], groups)
-            blocks = suggestions.cell_blocks(study, frame, pair)
+            key, frame = "cells", cell_table(table, response, pair[0], pair[1], groups)
+            blocks = suggestions.cell_blocks(table, response, frame, pair)
         else:
-            ranking = ranked_terms(study, request)
-            key, frame = "terms", ranking.terms[: request.top]
-            blocks = suggestions.term_blocks(study, ranking, request)
-    for line in suggestions.notes(study, guessed=family is None):
+            ranking = ranked_terms(table, response, request, threads)
+            key, frame, response = "terms", ranking.terms[: request.top], ranking.response
+            blocks = suggestions.term_blocks(table, ranking, request)
+    for line in suggestions.notes(table, response, guessed=family is None):
         terminal.note(line)
     if format == "csv":
         formats.write_csv(frame)
     elif format == "json":
-        formats.write_json(suggestions.as_json(study, key, frame))
+        formats.write_json(suggestions.as_json(table, response, key, frame))
     else:
         terminal.show(blocks)

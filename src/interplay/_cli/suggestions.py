@@ -7,39 +7,40 @@ import pandas as pd
 
 from interplay._cli import terminal
 from interplay._cli.summary import data_notes
+from interplay._data.response import Response
+from interplay._data.table import Table
 from interplay._render import wording
 from interplay._render.wording import counted
+from interplay._scan.actual_expected import THIN
 from interplay._scan.request import Request
-from interplay._suggest.cells import THIN
-from interplay._suggest.ranking import Ranking
-from interplay._suggest.study import Study
+from interplay._scan.suggestions import Ranking
 
 _ROWS_SHOWN = 10
 
 
-def notes(study: Study, *, guessed: bool) -> Iterator[str]:
+def notes(table: Table, response: Response, *, guessed: bool) -> Iterator[str]:
     """What was guessed, dropped or set aside, which the user should hear whatever the format."""
-    outcomes = study.outcomes
     if guessed:
-        yield f"Guessed the family {outcomes.family}. If your model has another, give --family."
-    if outcomes.family == "binomial":
-        yield f"The predictions are read as the probability that {study.target} is {outcomes.classes[0]}."
-    yield from data_notes(study.table.skipped, study.notices)
+        yield f"Guessed the family {response.family.name}. If your model has another, give --family."
+    if response.family.name == "binomial":
+        event = response.labels[response.event]
+        yield f"The predictions are read as the probability that {response.name} is {event}."
+    yield from data_notes(table.skipped, (*table.notices, *response.notices))
 
 
-def as_json(study: Study, key: str, frame: pd.DataFrame) -> str:
+def as_json(table: Table, response: Response, key: str, frame: pd.DataFrame) -> str:
     document = {
-        "rows": study.response.count,
-        "target": study.target,
-        "family": study.outcomes.family,
-        "skipped": [{"name": name, "reason": reason} for name, reason in study.table.skipped],
-        "warnings": [notice._asdict() for notice in study.notices],
+        "rows": response.count,
+        "target": response.name,
+        "family": response.family.name,
+        "skipped": [{"name": name, "reason": reason} for name, reason in table.skipped],
+        "warnings": [notice._asdict() for notice in (*table.notices, *response.notices)],
         key: frame.astype(object).where(frame.notna(), None).to_dict("records"),
     }
     return json.dumps(document, allow_nan=False)
 
 
-def term_blocks(study: Study, ranking: Ranking, request: Request) -> list[terminal.Block]:
+def term_blocks(table: Table, ranking: Ranking, request: Request) -> list[terminal.Block]:
     found = ranking.terms[ranking.terms["q"] <= request.alpha]
     searched = f"{counted(ranking.columns, 'main effect')} and {counted(ranking.pairs, 'pair')}"
     if found.empty:
@@ -47,10 +48,10 @@ def term_blocks(study: Study, ranking: Ranking, request: Request) -> list[termin
             f"Found nothing that your model lacks: of {searched}, none would improve it by more than chance "
             f"(q <= {request.alpha:g}). A small effect may need more rows to show."
         )
-        return [_title(study), [verdict]]
+        return [_title(table, ranking.response), [verdict]]
     shown = found.head(request.top or _ROWS_SHOWN)
     share = f", the first {len(shown):,} shown" if len(shown) < len(found) else ""
-    table = terminal.table(
+    terms = terminal.table(
         {
             "lacks": ["main effect" if pd.isna(b) else "interaction" for b in shown["b"]],
             "a": list(shown["a"]),
@@ -70,10 +71,12 @@ def term_blocks(study: Study, ranking: Ranking, request: Request) -> list[termin
     else:
         advice.append("A main effect is a column that the model lacks, or has in the wrong shape.")
     heading = terminal.heading("Terms that your model lacks", f"{len(found):,} of {searched}{share}")
-    return [_title(study), [heading, table], advice]
+    return [_title(table, ranking.response), [heading, terms], advice]
 
 
-def cell_blocks(study: Study, cells: pd.DataFrame, pair: Sequence[str]) -> list[terminal.Block]:
+def cell_blocks(
+    table: Table, response: Response, cells: pd.DataFrame, pair: Sequence[str]
+) -> list[terminal.Block]:
     measure = "difference" if "difference" in cells else "ratio"
     texts = {f"a: {pair[0]}": list(cells["a"]), f"b: {pair[1]}": list(cells["b"])}
     if "class" in cells:
@@ -87,15 +90,15 @@ def cell_blocks(study: Study, cells: pd.DataFrame, pair: Sequence[str]) -> list[
     legend = [f"The {measure} is {meaning}."]
     if cells["thin"].any():
         figures[""] = ["thin" if thin else "" for thin in cells["thin"]]
-        unit = "rows" if study.outcomes.family in ("gaussian", "gamma") else "expected events"
+        unit = "expected events" if response.family.counts_events else "rows"
         legend.append(f"A thin cell has under {THIN} {unit}, so its {measure} is mostly chance.")
     heading = terminal.heading("Actual against expected", f"{pair[0]} by {pair[1]}")
-    return [_title(study), [heading, terminal.table(texts, figures)], legend]
+    return [_title(table, response), [heading, terminal.table(texts, figures)], legend]
 
 
-def _title(study: Study) -> terminal.Block:
-    size = f"{study.response.count:,.0f} rows, {counted(len(study.table.schema.names), 'column')}"
-    return [terminal.heading(f"Target {study.target}", f"{size}, {study.outcomes.family} family")]
+def _title(table: Table, response: Response) -> terminal.Block:
+    size = f"{response.count:,.0f} rows, {counted(len(table.schema.names), 'column')}"
+    return [terminal.heading(f"Target {response.name}", f"{size}, {response.family.name} family")]
 
 
 def _amount(value: float) -> str:
