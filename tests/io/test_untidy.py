@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
-import pandas as pd
 import pytest
 
 from interplay import InputError, read_table
@@ -114,35 +113,6 @@ def test_a_decimal_comma_in_every_row_is_no_row_name(saved):
 
 def test_an_invisible_character_does_not_hide_a_name(saved):
     assert open_table(saved("a,y\u200b\n1,no\n"), ["y"]).find("y", "target") == 1
-
-
-@pytest.mark.parametrize(
-    ("odd", "cause"),
-    [
-        ("Café Noir", "letter case"),
-        ("café\u00a0noir", "spacing"),
-        ("café  noir", "spacing"),
-        ("café noir.", "a final period"),
-        ("cafe\u0301 noir", "how their characters are written"),
-        ("\uff43afé noir", "how their characters are written"),
-        ("café noir\u200b", "how their characters are written"),
-    ],
-)
-def test_levels_that_look_alike_are_reported(saved, odd, cause):
-    values = ["café noir", "tea"] * 4 + [odd]
-    for data in (saved("a\n" + "\n".join(values)), pd.DataFrame({"a": values})):
-        [message] = warnings(data)
-        assert f"differ only in {cause}." in message
-
-
-def test_a_target_with_two_spellings_is_reported():
-    [notice] = prepare({"a": [0, 1] * 6, "y": ["yes", "no", "Yes"] * 4}, "y").response.notices
-    assert "'y' has the levels 'Yes' and 'yes'" in notice.message
-
-
-def test_genotypes_declared_levels_and_unused_columns_may_look_alike():
-    notes = ["Fine", "fine", *(f"note {row}" for row in range(10))]
-    assert not warnings({"a": ["AA", "Aa", "aa"] * 4, "b": pd.Categorical(["m", "M"] * 6), "c": notes})
 
 
 def test_dates_in_both_orders_are_reported(saved):

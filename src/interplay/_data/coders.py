@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Floats
 from interplay._data.cuts import thresholds
+from interplay._data.lookalikes import matched_spellings
 from interplay._data.naming import spell_value, unused_name
 from interplay._errors import InputError
 from interplay._io.cells.text import read_numbers, zones_in
@@ -34,6 +35,7 @@ class NominalCoder:
     has_missing: bool
     from_numbers: bool  # if so, "1.0" is the same level as "1"
     notation: Notation = PLAIN
+    variants: tuple[tuple[str, str], ...] = ()  # each other spelling that the fit met, with its value
 
     @property
     def levels(self) -> int:
@@ -42,6 +44,11 @@ class NominalCoder:
     def labels(self) -> list[str]:
         other = [unused_name("other", self.values)] if self.pooled else []
         return _with_missing([*self.values, *other], self.has_missing)
+
+    def spellings(self) -> dict[str, int]:
+        """The level of each spelling that the fit met."""
+        known = dict.fromkeys(self.pooled, len(self.values)) | {text: i for i, text in enumerate(self.values)}
+        return known | {variant: known[value] for variant, value in self.variants}
 
     def encode(self, column: Column) -> Codes:
         if self.from_numbers:
@@ -54,7 +61,9 @@ class NominalCoder:
             spellings = [
                 spell_value(value, column.reading.notation) for value in distinct.astype(column.values.dtype)
             ]
-        known = dict.fromkeys(self.pooled, len(self.values)) | {text: i for i, text in enumerate(self.values)}
+        known = self.spellings()
+        if new := [text for text in spellings if text not in known]:
+            known |= matched_spellings(new, known)
         codes = np.array([*(known.get(text, UNSEEN) for text in spellings), _missing_code(self)], np.uint16)
         if (codes[:-1] == UNSEEN).any():
             self._match_as_booleans(spellings, known, codes)
@@ -72,7 +81,7 @@ class NominalCoder:
         by_truth: dict[bool | None, int] = {}
         for text, code in known.items():
             truth = _TRUTHS.get(text.lower())
-            by_truth[truth] = UNSEEN if truth in by_truth else code
+            by_truth[truth] = code if by_truth.get(truth, code) == code else UNSEEN
         for place in np.flatnonzero(codes[:-1] == UNSEEN):
             if (truth := _TRUTHS.get(spellings[place].lower())) is not None:
                 codes[place] = by_truth.get(truth, UNSEEN)
@@ -183,6 +192,8 @@ def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
     values["notation"] = Notation(**fields["notation"])
     if kind is NumericCoder:
         values["cuts"] = tuple(map(float, values["cuts"]))
+    else:
+        values["variants"] = tuple(map(tuple, values.get("variants", ())))
     return kind(**values)
 
 

@@ -121,11 +121,9 @@ class _Later:
             assert single.source is not None
             return fit_numeric(single.source.name, summarize(single.source), self.rules)
         values = self._block_values(at)
-        summary = Summary(
-            values, np.ones((len(values), 1)), 0.0
-        )  # Each is a level, so counts decide nothing.
+        summary = Summary(values, np.ones((len(values), 1)), 0.0)  # Each is a level, whatever its count.
         if self.rules.type == "nominal":
-            return fit_nominal(summary, self.rules)
+            return fit_nominal("", summary, self.rules)
         return fit_numeric("", summary, self.rules)
 
     def _block_values(self, at: int) -> Floats:
@@ -194,7 +192,7 @@ def _encode_column(column: Column, rules: Rules, rows: KeptRows) -> _Outcome:
     summary = rows.summary(column, by_class=rules.needs_classes())
     fitted = fit_column(column.name, summary, rules)
     if isinstance(fitted, SetAside):
-        return _Outcome(fitted, doubts(column, set_aside=True))
+        return _Outcome(fitted, doubts(column))
     coder, words = fitted.coder, []
     single = _Single(coder, coder.levels, coder.has_missing, describe_fitted(column, rules, coder))
     if not isinstance(coder, NumericCoder):

@@ -8,6 +8,7 @@ import numpy as np
 from interplay._arrays import Flags, Floats, Integers
 from interplay._data.binning import bin_numbers, ordinary_numbers
 from interplay._data.coders import Coder, NominalCoder, NumericCoder, is_among
+from interplay._data.lookalikes import joined_spellings
 from interplay._data.naming import spell_value
 from interplay._data.rules import Rules
 from interplay._data.summary import Summary, is_whole
@@ -46,7 +47,7 @@ def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
     else:
         if is_identifier(summary):
             return SetAside(identifier_reason(summary))
-        coder = fit_nominal(summary, rules)
+        coder = fit_nominal(name, summary, rules)
         if coder.pooled:
             notices.append(_pooling_notice(name, coder))
     return unless_constant(Fitted(coder, notices), rules)
@@ -68,7 +69,12 @@ def unless_constant(fitted: Fitted, rules: Rules) -> Fitted | SetAside:
     return SetAside("constant: it has one value, apart from missing cells" if coder.has_missing else CONSTANT)
 
 
-def fit_nominal(summary: Summary, rules: Rules) -> NominalCoder:
+def fit_nominal(name: str, summary: Summary, rules: Rules) -> NominalCoder:
+    variants = {}
+    if summary.is_text:
+        rows = dict(zip(summary.values.tolist(), summary.counts.tolist(), strict=True))
+        if variants := joined_spellings(name, rows, rules.special):
+            summary = summary.renamed(np.array([variants.get(text, text) for text in rows], object))
     order = _natural_order(summary)
     values = summary.values[order]
     kept = commonest(
@@ -82,6 +88,7 @@ def fit_nominal(summary: Summary, rules: Rules) -> NominalCoder:
         bool(summary.missing),
         not summary.is_text,
         summary.notation,
+        tuple(sorted(variants.items())),
     )
 
 

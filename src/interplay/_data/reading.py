@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._arrays import Flags
-from interplay._data.coders import Coder, NumericCoder
-from interplay._data.lookalikes import lookalike_doubt
+from interplay._data.coders import Coder, NominalCoder, NumericCoder
 from interplay._data.rules import Rules
 from interplay._data.table import Notice
 from interplay._io.cells.text import GAP_WORDS, as_values, examine, type_labels
@@ -65,12 +64,22 @@ def describe_fitted(column: Column, rules: Rules, coder: Coder) -> str:
     if not isinstance(coder, NumericCoder):
         if coder.pooled:
             levels = f"the {len(coder.pooled):,} rarest values are pooled"
+        if coder.variants:
+            levels += f"; {describe_variants(coder)}"
     elif coder.binned:
         way = "MDL bins" if rules.bins == "mdl" else "quantile bins"
         levels = f"{len(coder.bins)} {'bins at the given cuts' if isinstance(rules.bins, tuple) else way}"
         if coder.special:
             levels += f" and {len(coder.special)} special"
     return describe(column, rules, nominal=not isinstance(coder, NumericCoder), levels=levels)
+
+
+def describe_variants(coder: NominalCoder) -> str:
+    if not coder.variants:
+        return ""
+    (variant, value), *others = coder.variants
+    more = f", and {len(others):,} more spellings likewise" if others else ""
+    return f"{variant!r:.60} is read as {value!r:.60}{more}"
 
 
 def gap_words(column: Column) -> list[str]:
@@ -80,11 +89,8 @@ def gap_words(column: Column) -> list[str]:
     return [level for level in column.levels.tolist() if len(level) < 8 and level.lower() in GAP_WORDS]
 
 
-def doubts(column: Column, *, set_aside: bool = False) -> list[Notice]:
-    """Warn of a doubtful reading, or else, where the column is used, of levels that look alike."""
+def doubts(column: Column) -> list[Notice]:
     doubt = column.reading.doubt
-    if not doubt and not set_aside and isinstance(column, Labels) and not column.declared:
-        doubt = lookalike_doubt(column.levels)
     return [Notice("reading", (column.name,), f"{column.name!r} {doubt}")] if doubt else []
 
 

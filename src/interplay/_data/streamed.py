@@ -52,7 +52,7 @@ def encode_streamed(
             skipped.append((name, error.reason))
             continue
         fitted, fine = fit_column(name, rows.summaries(cells, by_class=rules.needs_classes()), rules)
-        notices += doubts(cells.sample, set_aside=isinstance(fitted, SetAside))
+        notices += doubts(cells.sample)
         if isinstance(fitted, SetAside):
             skipped.append((name, fitted.reason))
             continue

@@ -5,6 +5,7 @@ from dataclasses import replace
 from interplay._data.coders import NumericCoder
 from interplay._data.fitting import Fitted, fit_nominal, fit_numeric, is_identifier
 from interplay._data.long_summary import LongSummary
+from interplay._data.reading import describe_variants
 from interplay._data.rules import FEW_VALUES, Rules
 from interplay._data.streamed_fitting import Summaries, bin_long, merged
 from interplay._data.summary import Summary, is_whole
@@ -34,7 +35,9 @@ def fit_target(
     elif len(summary.values) > MOST_CLASSES or (testable and is_identifier(summary)):
         raise _too_many_classes(name, len(summary.values), summary.rows)
     else:
-        fitted = Fitted(fit_nominal(summary, Rules(max_levels=MOST_CLASSES)), [])
+        coder = fit_nominal(name, summary, Rules(special=rules.special, max_levels=MOST_CLASSES))
+        message = f"In the target {name!r}, {describe_variants(coder)}."
+        fitted = Fitted(coder, [Notice("reading", (name,), message)] if coder.variants else [])
     return _checked(name, fitted)
 
 

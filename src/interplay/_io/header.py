@@ -43,12 +43,16 @@ class Row(NamedTuple):
         return sum(map(bool, map(str.strip, self.cells)))
 
 
+def as_seen(text: str) -> str:
+    """Reduce text to what a reader sees in it, whatever its spacing and Unicode form."""
+    if not text.isascii():
+        seen = (letter for letter in text if unicodedata.category(letter) != "Cf")
+        text = unicodedata.normalize("NFKC", "".join(seen))
+    return " ".join(text.split())
+
+
 def fold(name: str) -> str:
-    """Reduce a name to what a reader sees in it, whatever its letter case and spacing."""
-    if not name.isascii():
-        seen = (letter for letter in name if unicodedata.category(letter) != "Cf")
-        name = unicodedata.normalize("NFKC", "".join(seen))
-    return " ".join(name.casefold().split())
+    return as_seen(name).casefold()
 
 
 def usual_width(head: Sequence[Row]) -> int:
