@@ -64,14 +64,14 @@ def test_probabilities_are_the_m_estimate(fit, predict):
 def test_values_that_the_fit_never_met_are_counted(fit, predict):
     fit(ROOFS, *BAYES)
     assert predict(ROOFS).err == ""
-    assert predict([["roof", "wall"], ["tile", "wood"], ["Tile", "wood"], ["", "wood"]]).err == (
-        "warning: Column 'roof' has a value that the fit never met in 2 of 3 rows, such as 'Tile' in row 2.\n"
+    assert predict([["roof", "wall"], ["tile", "wood"], ["tin", "wood"], ["", "wood"]]).err == (
+        "warning: Column 'roof' has a value that the fit never met in 2 of 3 rows, such as 'tin' in row 2.\n"
     )
 
 
-def test_labels_that_look_alike_get_a_warning(fit):
+def test_labels_that_look_alike_are_one_class(fit):
     assert "warning" not in fit(ROOFS, *BAYES)
-    assert "count as two classes" in fit([*ROOFS, ["tile", "wood", "DRY"]], *BAYES)
+    assert "'DRY' is read as 'dry'" in fit([*ROOFS, ["tile", "wood", "DRY"]], *BAYES)
 
 
 def test_a_lacking_column_is_named(fit, predict):

@@ -19,7 +19,6 @@ from interplay._data.table import Notice
 from interplay._errors import InputError
 from interplay._io import Source
 from interplay._io.columns import Numbers
-from interplay._io.header import fold
 from interplay._io.tables import RawTable, TypedTable
 from interplay._models.base import settled_columns
 from interplay._models.counting import classes_of
@@ -117,13 +116,6 @@ def _class_notices(response: Response, coder: Coder) -> Iterator[Notice]:
     if is_number and not is_cut and coder.levels > _FEW_CLASSES:
         message = f"Each of the {coder.levels:,} numbers in {target!r} counts as a class. {_TO_REGRESS}"
         yield Notice("target", (target,), message)
-    first: dict[str, str] = {}
-    for label in coder.labels():
-        if (other := first.setdefault(fold(label).rstrip("."), label)) != label:
-            message = (
-                f"{other!r:.60} and {label!r:.60} count as two classes. If they are one, spell them alike."
-            )
-            yield Notice("target", (target,), message)
 
 
 def _options_for(names: Collection[str], raw: RawTable, options: Mapping[str, Any]) -> dict[str, Any]:

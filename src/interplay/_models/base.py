@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from interplay._arrays import Codes, Floats
+from interplay._data.lookalikes import as_classes
 from interplay._data.prepare import encode_table
 from interplay._data.reading import settle
 from interplay._data.response import KeptRows, Response
@@ -142,8 +143,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
+        check_is_fitted(self)
         check_row_order(X, y, sample_weight=sample_weight)
-        return float(super().score(X, y, sample_weight))
+        return float(super().score(X, as_classes(y, self.classes_), sample_weight))
 
 
 def settled_columns(raw: RawTable, names: Iterable[str], rules: TableRules, rows: KeptRows) -> list[Column]:

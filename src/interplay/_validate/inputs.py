@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from interplay._arrays import Floats, Integers
 from interplay._checks import row_weights
+from interplay._data.lookalikes import as_classes
 from interplay._errors import InputError
 from interplay._io.alignment import require_same_order
 
@@ -73,7 +74,7 @@ def read_outcomes(y: Any, probabilities: Any, classes: Any, sample_weight: Any) 
     if len(values) != len(labels):
         raise InputError(f"y has {len(labels):,} rows and probabilities {len(values):,}. Give the same rows.")
     places = {name: place for place, name in enumerate(names)}
-    codes, met = pd.factorize(labels)
+    codes, met = pd.factorize(as_classes(labels, names))
     truth = np.array([places.setdefault(name, len(places)) for name in met], np.int64)[codes]
     padded = np.pad(values, ((0, 0), (0, len(places) - len(names))))
     return Outcomes(

@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from interplay._arrays import Floats, Integers
 from interplay._checks import row_weights
+from interplay._data.lookalikes import as_classes
 from interplay._errors import InputError
 from interplay._folds import Split, deal, require_cases
 from interplay._io.alignment import require_same_order
@@ -33,7 +34,7 @@ class Sample:
         self._fit = fit
         require_same_order(X, y, "target")
         require_same_order(X if isinstance(X, pd.DataFrame) else y, sample_weight, "sample_weight")
-        labels = read_labels(y)
+        labels = as_classes(read_labels(y))
         self.X, self.y = indexable(X), labels.to_numpy()
         self.codes, self.classes = pd.factorize(labels, sort=True)
         if row_count(self.X) != len(labels):

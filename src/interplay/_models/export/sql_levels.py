@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from interplay._data.coders import UNSEEN, Coder, NominalCoder, NumericCoder
+from interplay._data.lookalikes import matched_spellings
 from interplay._errors import InputError
 from interplay._io.cells.text import GAP_WORDS, read_numbers
 from interplay._io.columns import EXACT_INTEGERS, Labels, Notation
@@ -145,6 +146,12 @@ def _nominal_cases(coder: NominalCoder, text: str, value: str) -> list[tuple[str
     cases = [(f"{text} = {literal(level)}", code) for code, level in enumerate(coder.values)]
     if coder.pooled:
         cases.append((_among(text, coder.pooled), len(coder.values)))
+    known = coder.spellings()
+    cases += [(f"{text} = {literal(variant)}", known[variant]) for variant, _ in coder.variants]
+    # The databases agree on the letter case of ASCII alone.
+    recased = {own.lower() if own.isupper() else own.upper() for own in coder.values if own.isascii()}
+    for variant, code in matched_spellings(sorted(recased - known.keys()), known).items():
+        cases.append((f"LOWER({text}) = {literal(variant.lower())}", code))
     truths = coder.encode(Labels("", np.array(_TRUTHS, object), np.arange(len(_TRUTHS), dtype=np.int32)))
     for truth, code in zip(_TRUTHS, truths.tolist(), strict=True):
         if code != UNSEEN:
