@@ -152,6 +152,27 @@ def test_p_values_hold_where_the_textbook_test_fails(kind):
     assert (found.p <= 0.5).mean() >= (0.02 if kind == "sparse" else 0.25)
 
 
+def test_copies_of_a_row_add_no_evidence_within_their_cluster():
+    data = book("gaussian", 300, effect=0).rename_axis("person").reset_index()
+    copied = data.loc[data.index.repeat(20)]
+    assert suggest_terms(copied, "y", "mean", cluster_by="person").q.min() > 0.05
+    once, again = (suggest_terms(own, "y", "mean", cluster_by="person").p.min() for own in (data, copied))
+    assert again > once / 3
+
+
+def test_power_reaches_both_functions():
+    data = book("gamma", 1000)
+    law = sm.families.Tweedie(var_power=1.7)
+    null, full = (
+        sm.GLM(data.y, design, law, offset=np.log(data["mean"])).fit().deviance
+        for design in (dummies(data.a, data.b, data.c), dummies(data.a * 4 + data.b, data.c))
+    )
+    found = suggest_terms(data, "y", "mean", "tweedie", power=1.7, nominal=[*"abc"])
+    assert pair_of(found, "a", "b").deviance == pytest.approx(null - full, rel=1e-3)
+    with pytest.raises(InputError, match="power is 2"):
+        actual_vs_expected(data, "y", "mean", "tweedie", power=2, pair=("a", "b"))
+
+
 def test_rounding_errors_are_no_finding():
     data = book("gaussian", 500)
     found = suggest_terms(data[["a", "b"]], 0.1 * data.a * data.b, data.a * data.b / 10)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 def test_demo_finds_what_was_planted_and_writes_a_report(command):
     status, out, err = command("demo")
-    synergies, redundancies, effects = (
+    synergies, redundancies = (
         re.findall(r"^(\w+) +(\w+) +[+-]?0\.", part, re.MULTILINE)
-        for part in re.split("Synergies:|Redundancies:|Non-additive pairs:", out)[1:]
+        for part in re.split("Synergies:|Redundancies:", out)[1:]
     )
+    effects = re.findall(r"^(.*) and (\w+): share", out, re.MULTILINE)
     assert status == 0
     assert out.startswith("Simulated data")
     assert synergies[0] == ("plan", "data_gb")

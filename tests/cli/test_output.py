@@ -19,10 +19,13 @@ def lines_of(text):
 
 
 def findings_in(out):
-    """The pairs under each heading of the summary."""
-    _, *parts = re.split(r"^(Synergies|Redundancies|Non-additive pairs):", out, flags=re.MULTILINE)
-    pairs = [re.findall(r"^(\S+) +(\S+) +[+-]?\d\.\d", part, re.MULTILINE) for part in parts[1::2]]
-    return dict(zip(parts[::2], pairs, strict=True))
+    """The terms under each heading of the summary."""
+    _, *parts = re.split(r"^(Interactions|Synergies|Redundancies):", out, flags=re.MULTILINE)
+    found = {}
+    for title, part in zip(parts[::2], parts[1::2], strict=True):
+        line = r"^(\S+) and (\S+): share" if title == "Interactions" else r"^(\S+) +(\S+) +[+-]?\d\.\d"
+        found[title] = re.findall(line, part, re.MULTILINE)
+    return found
 
 
 @pytest.fixture
@@ -36,19 +39,20 @@ def additive(write_table):
 def test_table_keeps_the_three_findings_apart(command, known_table):
     status, out, _ = command("analyze", known_table(), "--target", "y")
     assert status == 0
-    assert "Target y: 80 rows, 4 columns, classes p, q, r, s" in out
+    assert "Target y: 80 rows, 4 columns, multinomial family, classes p, q, r, s" in out
     assert "Alone, no more than chance: left, right" in lines_of(out)
     assert findings_in(out) == {
+        "Interactions": [("left", "right")],
         "Synergies": [("left", "right")],
         "Redundancies": [("signal", "copy")],
-        "Non-additive pairs": [("left", "right")],
     }
+    assert out.splitlines()[2].startswith("Interactions")
 
 
 def test_synergy_is_not_called_a_dependent_effect(command, additive):
     out = command("analyze", additive, "--target", "y", "--frequency", "n").out
-    assert findings_in(out) == {"Synergies": [("u", "v")], "Redundancies": [], "Non-additive pairs": []}
-    assert "depends" not in out
+    assert findings_in(out) == {"Synergies": [("u", "v")], "Redundancies": [], "Interactions": []}
+    assert "Causes that merely add up" in out
 
 
 @pytest.mark.parametrize("flags", [[], ["--top", "3"], ["--by", "nonadditive"]])
@@ -70,9 +74,10 @@ def test_alpha_decides_what_is_shown(command, write_table):
     assert "q <= 1e-06" in strict
 
 
-def test_by_nonadditive_leads_with_those_pairs(command, known_table):
-    out = command("analyze", known_table(), "--target", "y", "--by", "nonadditive", "--top", "1").out
-    assert next(iter(findings_in(out).items())) == ("Non-additive pairs", [("left", "right")])
+def test_by_only_orders_the_pairs(command, known_table):
+    line = ["analyze", known_table(), "--target", "y", "--top", "1"]
+    assert command(*line, "--by", "nonadditive").out == command(*line).out
+    assert "(1 or more found)" in command(*line).out
 
 
 def test_many_warnings_of_one_kind_do_not_hide_a_leak():

@@ -1,6 +1,7 @@
 import csv
 import io
 import itertools
+import re
 import socket
 import subprocess
 import sys
@@ -25,16 +26,15 @@ def records(outcome):
 def test_the_summary_shows_supported_triples(command, parity):
     out = command(*parity, "--order", "3").out
     assert "Nothing found" not in out
-    assert [line.split()[:3] for line in out.split("Triples")[1].splitlines() if "<1e-09" in line] == [
-        [*"pqr"]
-    ]
-    assert "Triples" not in command(*parity).out
+    assert re.findall(r"^(.*): share", out, re.MULTILINE) == ["p, q and r"]
+    assert "Nothing found" in command(*parity).out
 
 
 def test_csv_has_triples_under_the_pairs(command, parity):
     rows = records(command(*parity, "--order", "3", "--format", "csv"))
     assert [bool(row["c"]) for row in rows] == [False] * 6 + [True] * 4
     assert [rows[6][key] for key in ("a", "b", "c", "rows", "kind")] == [*"pqr", "320", ""]
+    assert float(rows[6]["share"]) > 0.9
 
 
 @pytest.mark.parametrize(

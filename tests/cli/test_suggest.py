@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.metrics import mean_tweedie_deviance
 
 HEADER = ["driver", "car", "desk", "claims", "expected"]
 MISSES = [("young", "fast", 260), ("young", "slow", 140), ("old", "fast", 140), ("old", "slow", 260)]
@@ -33,6 +34,18 @@ def test_the_table_names_the_term_and_the_notes_go_to_standard_error(command, bo
     assert "Set aside desk: constant" in err
     assert "Rows dropped for lack of a prediction or a value of 'claims': 1." in err
     assert "Guessed" not in command(*LINE, "--family", "poisson").err
+
+
+def test_a_tweedie_model_has_the_deviance_of_its_power(command, book):
+    book()
+    for power in (1.2, 1.8):
+        line = [*LINE, "--family", "tweedie", "--power", power, "--format", "json"]
+        document = json.loads(command(*line).out)
+        # Each cell's mean replaces the 10 that was expected.
+        deviance = 2 * 20 * 2 * mean_tweedie_deviance([13, 7], [10, 10], power=power)
+        assert document["family"] == "tweedie"
+        assert document["terms"][0]["deviance"] == pytest.approx(deviance, rel=1e-3)
+    assert "1.30" in command(*LINE, "--family", "tweedie", "--power", 1.3, "--pair", "driver,car").out
 
 
 def test_plain_words_when_nothing_is_lacking(command, book):
@@ -113,6 +126,8 @@ def test_a_fileset_takes_predictions_from_the_phenotype_file(command, write_tabl
         ("--pair driver,car --groups 0", "--groups is 0"),
         ("--pair driver,car --top 3", "--top is for the ranking"),
         ("--family binomial", "needs two classes"),
+        ("--power 1.5", "--power is for the tweedie family"),
+        ("--cluster-by car", "has 2 clusters"),
         ("--weight claims", "both the target and the weight"),
         ("--bins mdl", "--bins is 'mdl'"),
         ("--min-maf 0.1", "is for a PLINK fileset"),

@@ -35,6 +35,17 @@ def triples(*rows):
     return frame.assign(rows=1000, adjusted_gain=frame["nonadditive"], nonadditive_p=frame["nonadditive_q"])
 
 
+def interactions_of(*frames):
+    """A term for each pair or triple, with the `share`, `summary`, ... that its row may have."""
+    rows = []
+    for row in (row for frame in frames for row in frame.to_dict("records")):
+        row = {key: value for key, value in row.items() if not pd.isna(value)}
+        figures = 1.0, 1, row.get("share", 0.1), row["nonadditive_p"], row["nonadditive_q"]
+        texts = row.get("echo_of"), row.get("removable_by"), row.get("summary", "It differs.")
+        rows.append((row["a"], row["b"], row.get("c"), *figures, *texts))
+    return as_interactions(sorted(rows, key=lambda row: row[7]))
+
+
 def from_counts(cells, names=("a", "b", "y")):
     """Make a frame in which each tuple of values occurs the given number of times."""
     return pd.DataFrame([values for values, count in cells.items() for _ in range(count)], columns=names)
@@ -77,7 +88,7 @@ def from_gains(gains, information, *, target="y", table=some_counts, tested=None
         "tuples_scanned": len(pairs),
         "settings": {"by": "gain", "alpha": 0.05},
         "family": "binomial",
-        "interactions": as_interactions([]),
+        "interactions": interactions_of(pairs, others.get("triples", triples())),
         "columns": pd.DataFrame(columns),
         "skipped": pd.DataFrame(columns=["name", "reason"]),
         "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -117,6 +118,30 @@ def test_a_cell_a_row_and_a_finding_each_show_their_pair(visit, html):
     expect_pair(page, "size and copy")
 
 
+def test_an_interaction_opens_its_rates_by_keyboard_and_fits_a_phone(visit, html, result):
+    page = visit(html)
+    page.set_viewport_size({"width": 360, "height": 700})
+    finding = page.locator("#findings article")
+    expect(finding).to_contain_text(result.interactions.summary[0])
+    expect(finding).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.get_by_role("link", name="Interactions").press("Enter")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect_pair(page, "left and right")
+    expect(page.locator("#verdicts")).to_contain_text(result.interactions.summary[0])
+
+
+def test_interactions_past_the_first_twenty_are_listed_by_their_share(visit):
+    pairs = list(combinations("abcdefgh", 2))[:25]
+    tested = {pair: {"nonadditive_q": 0.001, "share": 0.01 * (at + 1)} for at, pair in enumerate(pairs)}
+    page = visit(render(from_gains({}, dict.fromkeys("abcdefgh", 0.1), tested=tested)))
+    page.get_by_text("20 more interactions").click()
+    page.get_by_role("button", name="List more in the table").click()
+    assert column(page, 3)[:2] == ["25.0%", "24.0%"]
+    expect(page.get_by_role("status")).to_have_text("Showing 12 of 25.")
+
+
 def test_the_keyboard_alone_reaches_edges_cells_and_rows(visit):
     gains = {("a", "b"): 0.3, ("c", "d"): 0.2, ("a", "c"): -0.1}
     page = visit(render(from_gains(gains, {"a": 0.3, "b": 0.1, "c": 0.2, "d": 0.05})))
@@ -132,7 +157,7 @@ def test_the_keyboard_alone_reaches_edges_cells_and_rows(visit):
     opens("c and d", "ArrowRight", "Space")
     opens("a and c", "Tab", "Enter")  # the matrix, in the order a, c, b, d
     opens("c and d", "ArrowDown", "Enter")
-    page.get_by_role("button", name="q of the non-additivity").focus()
+    page.get_by_role("button", name="q of the gain").focus()
     opens("a and b", "Tab", "Enter")
 
 
@@ -159,7 +184,7 @@ def test_sorting(visit, html, result):
     gains = result.pairs["adjusted_gain"]
     for order, expected in (("descending", gains.nlargest(12)), ("ascending", gains.nsmallest(12))):
         page.get_by_role("button", name="Adjusted gain", exact=True).click()
-        shown = [float(text.replace("\N{MINUS SIGN}", "-")) for text in column(page, 3)]
+        shown = [float(text.replace("\N{MINUS SIGN}", "-")) for text in column(page, 5)]
         assert shown == pytest.approx(expected.tolist(), abs=5e-5)
         expect(page.locator("th[aria-sort]")).to_have_attribute("aria-sort", order)
     page.get_by_role("button", name="Columns", exact=True).click()

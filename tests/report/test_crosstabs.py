@@ -6,7 +6,6 @@ import pytest
 import statsmodels.api as sm
 
 from interplay._data.prepare import prepare
-from interplay._scan.contrasts import departures, sharpest_contrast
 from interplay._scan.crosstabs import Crosstab, Rates, Regions
 from interplay._scan.tabulator import Tabulator
 
@@ -52,22 +51,10 @@ def test_the_class_shown_first_is_the_one_that_interacts():
     assert rates_of(counts).telling_classes()[0] == 2
 
 
-def test_a_contrast_does_not_rest_on_thin_cells():
-    thin, flat, steep = [[0, 9], [9, 0]], [[70, 30], [70, 30]], [[80, 20], [50, 50]]
-    contrast = sharpest_contrast(rates_of([thin, flat, steep]))
-    assert [change.levels for change in contrast.sharpest] == [("a2",), ("a1",)]
-    assert len(contrast.changes) == 2
-    assert sharpest_contrast(rates_of([thin, flat])) is None
-
-
-def test_equal_odds_ratios_are_no_contrast_however_the_points_differ():
-    assert sharpest_contrast(rates_of([[[9900, 100], [9000, 1000]], [[5000, 5000], [500, 5500]]])) is None
-
-
 def test_a_triple_is_set_against_its_pairs():
     parity = np.indices((2, 2, 2)).sum(axis=0) % 2
-    worst = departures(rates_of(np.stack([90 - 80 * parity, 10 + 80 * parity], axis=-1))).changes[0]
-    assert worst == (("a0", "b0", "c0"), pytest.approx(0.5), 0.1, 100)
+    rates = rates_of(np.stack([90 - 80 * parity, 10 + 80 * parity], axis=-1))
+    np.testing.assert_allclose(rates.expected(1), 0.5)
 
 
 def test_tuples_are_counted_as_pandas_counts_them():

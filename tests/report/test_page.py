@@ -11,7 +11,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from plots.handmade import AWKWARD_NAMES, from_counts, from_gains, random_findings, triples
+from plots.handmade import AWKWARD_NAMES, from_counts, from_gains, interactions_of, random_findings, triples
 
 from interplay import __version__, analyze
 from interplay._engine.counter import Counter
@@ -94,10 +94,13 @@ def words(html):
 
 
 def opening(findings):
-    """The text of the opening, and of each of its cards and notes by kind."""
-    html = re.search(r'<section id="findings".*?</section>', render(findings), re.DOTALL)[0]
+    """The text of the opening, and of its interactions, and of each card and note by kind."""
+    first, *second = re.findall(
+        r'<section id="(?:findings|overlap)".*?</section>', render(findings), re.DOTALL
+    )
+    html = " ".join([first, *second])
     parts = re.findall(r'<(article|p) class="[^"]*" id="(\w+)">(.*?)</\1>', html, re.DOTALL)
-    return {"all": words(html)} | {kind: words(text) for _, kind, text in parts}
+    return {"all": words(html), "interactions": words(first)} | {kind: words(text) for _, kind, text in parts}
 
 
 def test_the_three_findings_are_kept_apart():
@@ -105,16 +108,21 @@ def test_the_three_findings_are_kept_apart():
     tested = {
         "ab": {"adjusted_gain": 0.25, "nonadditive_p": 0.01, "nonadditive_q": 0.06},
         "bc": {"kind": "none"},
-        "ad": {"nonadditive": 0.02, "nonadditive_p": 0.005, "nonadditive_q": 0.03},
+        "ac": {"share": 0.02, "nonadditive_q": 0.03, "summary": "A is steeper."},
     }
     page = opening(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}, tested=tested))
-    assert "1 pair b and a tell more about y together than apart." in page["synergy"]
+    assert (
+        "1 pair b and a tell more about y together than apart, with no interaction found." in page["synergy"]
+    )
+    assert "add no joint term for this. Causes that merely add up" in page["synergy"]
     assert "Together they explain 28.0%, which is 25.0 points more" in page["synergy"]
     assert "1 pair c and d tell nearly the same about y." in page["redundancy"]
     assert "30.0% and 20.0% of the uncertainty. Together they explain only 31.0%" in page["redundancy"]
     assert "keep c." in page["redundancy"]
-    assert "1 pair The effect of d on y depends on a." in page["effect"]
-    assert "the evidence is moderate (q = 0.03)" in page["effect"]
+    assert page["all"].startswith(
+        "Columns that change each other's effect 1 found, the strongest first a and c A is steeper. "
+        "2.0% of what main effects miss Moderate evidence, q = 0.03"
+    )
     assert "depend" not in page["synergy"] + page["redundancy"]
 
 
@@ -131,7 +139,7 @@ def test_a_partial_overlap_is_no_reason_to_drop_a_column():
     assert "keep both" in text
 
 
-def test_an_effect_is_shown_by_the_rates_at_each_level_of_the_other_column():
+def test_an_interaction_opens_the_page_with_its_sentence():
     late = {"north": (10, 60), "south": (30, 30), "west": (20, 40)}
     cells = {
         (region, carrier, label): count
@@ -139,27 +147,54 @@ def test_an_effect_is_shown_by_the_rates_at_each_level_of_the_other_column():
         for carrier, n in zip(("air", "sea"), counts, strict=True)
         for label, count in (("late", n), ("timely", 100 - n))
     }
-    text = opening(analyze(from_counts(cells, ["region", "carrier", "parcel"]), "parcel")._findings)["effect"]
+    result = analyze(from_counts(cells, ["region", "carrier", "parcel"]), "parcel")
+    page = opening(result._findings)
+    assert f"1 found, the strongest first region and carrier {result.interactions.summary[0]}" in page["all"]
+    assert "keep both, with their interaction" in page["synergy"]
+
+
+def test_echoes_sit_under_their_finding_and_a_scale_is_named():
+    tested = {
+        "ab": {"nonadditive_q": 0.001, "summary": "<u>First</u>.", "removable_by": "log"},
+        "cd": {"nonadditive_q": 0.002, "summary": "Second."},
+        "ac": {"echo_of": "c \N{MULTIPLICATION SIGN} d"},
+    }
+    text = opening(from_gains({}, dict.fromkeys("abcd", 0.1), tested=tested))["interactions"]
+    first, second = text.split("c and d Second.")
+    assert "a and b log scale removes it <u>First</u>. Their effects multiply the probability" in first
+    assert "echo" not in first
+    assert second.startswith(" An echo, which passes only until this is allowed for: a and c.")
+
+
+def test_a_column_of_an_interaction_is_not_one_to_drop():
+    tested = {"ad": {"nonadditive_q": 0.001}}
+    findings = from_gains({("c", "d"): -0.2}, {"a": 0.0, "c": 0.3, "d": 0.2}, tested=tested)
+    assert "keep both: they overlap, but d is part of an interaction" in opening(findings)["redundancy"]
+
+
+def test_the_page_says_what_each_part_allows_for():
+    settings = {"alpha": 0.05, "exposure": "years", "covariates": ["age"], "cluster_by": "policy"}
+    page = opening(from_gains({("a", "b"): 0.1}, {"a": 0.1, "b": 0.1}, family="poisson", settings=settings))
+    assert page["interactions"].startswith("No interaction found.")
+    assert "log of the mean, beside the main effects, the covariates and the exposure" in page["interactions"]
     assert (
-        "When carrier is sea rather than air, the share with parcel late goes from 10% to 60% "
-        "where region is north, but from 30% to 30% where it is south."
-    ) in text
-    assert "north 10% → 60% south 30% → 30% west 20% → 40%" in text
+        "They do not allow for the covariates or the exposure. Their tests ignore the clusters" in page["all"]
+    )
 
 
 def test_a_triple_is_a_finding_even_where_no_pair_is():
     found = triples(("a", "b", "c", 0.2, 0.001), ("b", "c", "d", 0.3, 0.2))
     page = opening(from_gains({}, dict.fromkeys("abcd", 0.0), triples=found, triples_scanned=4))
-    assert "1 triple a, b and c have a joint effect on y" in page["triple"]
+    assert "1 found, the strongest first a, b and c It differs." in page["interactions"]
     assert "Nothing found" not in page["all"]
-    assert all("no pair found" in page[kind] for kind in ("synergy", "redundancy", "effect"))
+    assert all("no pair found" in page[kind] for kind in ("synergy", "redundancy"))
 
 
 @pytest.mark.parametrize("names", ["", "a", "ab", "abc"])
 def test_finding_nothing_is_said_plainly(names):
     findings = from_gains({}, dict.fromkeys(names, 0.0))
     page = opening(findings)
-    assert list(page) == ["all"]
+    assert list(page) == ["all", "interactions"]
     assert page["all"].startswith("Nothing found")
     assert 'id="figures"' not in render(findings)
 
@@ -170,7 +205,6 @@ def test_redundancies_that_were_not_kept_are_not_denied():
     kept = from_gains(gains, information, tested=tested).pairs.head(1)
     page = opening(from_gains(gains, information, pairs=kept, settings={"by": "nonadditive", "alpha": 0.05}))
     assert "the tree below shows some" in page["redundancy"]
-    assert "1 of 6" in page["synergy"]
 
 
 def test_many_warnings_of_one_kind_do_not_hide_a_leak():
@@ -195,7 +229,7 @@ def test_the_worst_case_stays_under_three_megabytes():
     rng = np.random.default_rng(0)
     long = [f"{i} " + "<&\"'" * 300 for i in range(5000)]
     strong = random_findings(long[:100])
-    pairs = strong.pairs.assign(nonadditive_q=1e-5, nonadditive_p=1e-8)
+    pairs = strong.pairs.assign(nonadditive_q=1e-5, nonadditive_p=1e-8, summary=long[0])
     columns = strong.columns.sample(5000, replace=True, random_state=0)
     counts = rng.poisson(3, (64, 64, 200)) * 1234.5
     kinds = ("leak", "simpson", "linkage", "dropped", "file", "target", "special", "pooled", "reading")
@@ -207,6 +241,7 @@ def test_the_worst_case_stays_under_three_megabytes():
         columns=columns.assign(name=long, read_as=long, levels=64),
         skipped=pd.DataFrame({"name": long, "reason": long[:50] * 100}),
         warnings=pd.DataFrame({"kind": kinds * 100, "columns": [()] * 900, "message": long[:900]}),
+        interactions=interactions_of(pairs),
         pairs=pairs,
         square=lambda: (long[:100], pairs),
         tables=lambda tuples: [Crosstab(names, (long[:64], long[:64]), counts) for names in tuples],
@@ -225,7 +260,7 @@ def test_an_analysis_gives_its_tables_in_a_pass_for_pairs_and_one_for_triples(mo
     findings = analyze(frame.assign(y=frame["a"] ^ frame["b"] ^ frame["c"]), "y", order=3)._findings
     passes, count = [], Counter.tables
     monkeypatch.setattr(Counter, "tables", lambda self, at: passes.append(at.shape) or count(self, at))
-    assert "From the pairs alone one would expect" in opening(findings)["triple"]
+    assert "first a, b and c" in opening(findings)["interactions"]
     assert passes == [(10, 2), (1, 3)]
 
 

@@ -43,7 +43,7 @@ def analyze(
     threads: int | None = None,
     client: Any = None,
 ) -> Result:
-    """Find the pairs of columns that tell more about a target together than apart, or tell the same.
+    """Find the columns that change each other's effect on a target, or tell the same about it.
 
     Parameters
     ----------
@@ -52,8 +52,7 @@ def analyze(
         Dask frame; an array, whose columns are named ``x0``, ``x1``, ...; or what `read_table` or
         `read_plink` returns. It is never modified.
     target : str or 1-D array
-        What to predict. A number with many values is cut into quantile classes. Rows without a target are
-        dropped and counted in the warnings.
+        What to explain: classes or numbers. Rows without a target are dropped and counted in the warnings.
     ignore : names
         Columns to leave out.
     nominal, numeric : names
@@ -72,6 +71,23 @@ def analyze(
         How many times each row occurs.
     weight : str or 1-D array
         Sampling weights. Their scale does not matter.
+    family : "auto", "binomial", "multinomial", "gaussian", "poisson", "gamma" or "tweedie"
+        The regression in which interactions are tested. Main effects add up on the log odds for the two
+        families of classes, on the target's own scale for "gaussian", and on the log of the mean for the
+        rest. "auto" is one of the first two for classes, "poisson" with an `exposure`, and otherwise
+        "gaussian"; with a `prediction` of numbers, the link that its lacking main effects fit best.
+    power : float
+        For "tweedie": the power of the mean in the variance, between 1 and 2. The default is 1.5.
+    exposure : str or 1-D array
+        What multiplies each row's mean, such as the years insured. It needs a log link.
+    offset : str or 1-D array, or one for each class
+        A known part of each row's score, on the link's scale.
+    prediction : str or 1-D array, or one for each class
+        Your own model's mean, as for `suggest_terms`. Only interactions that it lacks are then found.
+    covariates : names, frame or 2-D array
+        Columns whose main effects are always allowed for, and which are never scanned.
+    cluster_by : str or 1-D array
+        Marks the rows that belong together, such as one person's. It needs at least 10 clusters.
     order : 2 or 3
         With 3, every triple is scanned as well.
     involving : names
@@ -79,10 +95,11 @@ def analyze(
     pairs : pairs of names
         Score just these pairs. An earlier result's ``pairs`` frame will do.
     top : int
-        Keep this many of the strongest synergies, and as many redundancies. By default all are kept where
-        there are at most 4,950 (the pairs of 100 columns), and 1,000 of each kind beyond.
+        Keep this many rows of ``interactions``, and in ``pairs`` also as many of the strongest synergies
+        and redundancies. By default all are kept where there are at most 4,950 (the pairs of 100
+        columns), and 1,000 of each kind beyond.
     by : "gain" or "nonadditive"
-        Rank by the adjusted gain, or by the evidence that one column changes the other's effect.
+        Order ``pairs`` and ``triples`` by the adjusted gain, or by the test of interaction.
     alpha : float
         The false-discovery rate at which a finding counts as supported.
     threads : int
@@ -103,7 +120,11 @@ def analyze(
     --------
     >>> import pandas as pd
     >>> lamp = pd.DataFrame({"up": [0, 0, 1, 1], "down": [0, 1, 0, 1], "lit": [0, 1, 1, 0], "n": 25})
-    >>> analyze(lamp, "lit", frequency="n").pairs[["a", "b", "rows", "gain"]]
+    >>> result = analyze(lamp, "lit", frequency="n")
+    >>> result.interactions.query("q <= 0.05")[["a", "b", "df"]]
+        a     b  df
+    0  up  down   1
+    >>> result.pairs[["a", "b", "rows", "gain"]]
         a     b  rows  gain
     0  up  down   100   1.0
     """

@@ -15,14 +15,29 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """What `analyze` found. All information is in bits.
+    """What `analyze` found. `interactions` is the main answer; the other frames are in bits.
 
     Attributes
     ----------
     target : str
+    family : str
+        The family of the regression in which `interactions` were tested.
     classes : tuple of str
+        The target's classes. A number is cut into some for the figures in bits alone.
     rows : int
         The rows analyzed, counting frequencies.
+    interactions : DataFrame
+        Which columns change each other's effect, once every main effect, the covariates and the other
+        findings are allowed for. The findings, which have ``q <= alpha``, come first, the strongest
+        first; the other terms that were kept follow by ``p``.
+
+        - ``a``, ``b``, ``c``: the term's columns. ``c`` is None for a pair.
+        - ``deviance``, ``df``, ``share``: the deviance that the term removes, its parameters, and its
+          share of the deviance that the main effects leave.
+        - ``p``, ``q``: its test given the findings, and the false-discovery rate over all terms scanned.
+        - ``echo_of``: for a term that passed until a finding was allowed for, that finding.
+        - ``removable_by``: a scale, "log", "sqrt" or "identity", on which a finding all but vanishes.
+        - ``summary``: one sentence, which for a finding gives its sharpest contrast in the data's units.
     columns : DataFrame
         Each analyzed column, the most informative first: its ``name``, ``type`` and number of ``levels``;
         its ``information`` about the target as counted; its ``adjusted_information``, which leaves out
@@ -39,13 +54,13 @@ class Result:
         - ``gain_p``, ``gain_q``: is the gain more than chance? ``q`` answers for every pair scanned.
         - ``kind``: "synergy" (more together than apart), "redundancy" (the same information twice), or
           "none" where ``gain_q > alpha``.
-        - ``nonadditive``, ``df``, ``nonadditive_p``, ``nonadditive_q``: what a logistic model gains from
-          the pair's own term, and its test. Only ``nonadditive_q <= alpha`` shows that one column's
-          effect depends on the other; synergy does not.
+        - ``nonadditive``, ``df``: what a logistic model of these two columns gains from their term.
+        - ``nonadditive_p``, ``nonadditive_q``: the ``p`` and ``q`` of `interactions`. Only they show that
+          one column's effect depends on the other: causes that merely add up have a synergy too.
         - For a PLINK fileset only, ``chromosome_a``, ``position_a``, ``chromosome_b``, ``position_b``:
           where the two SNPs lie; and ``r_squared``: the squared correlation of their allele counts.
     triples : DataFrame
-        The triples that were kept, with ``order=3``. Their one test is ``nonadditive_q``.
+        The triples that were kept, with ``order=3``. Their one test is that of `interactions`.
     skipped : DataFrame
         The ``name`` of each column that was set aside, and the ``reason``.
     warnings : DataFrame
@@ -59,8 +74,8 @@ class Result:
         self.target = findings.target
         self.classes = findings.classes
         self.rows = findings.rows
-        # Copies, so that sorting or editing a frame cannot change the figures and the report.
         self.family = findings.family
+        # Copies, so that sorting or editing a frame cannot change the figures and the report.
         self.interactions = findings.interactions.copy()
         self.columns = findings.columns.copy()
         self.pairs = findings.pairs.copy()
@@ -156,10 +171,11 @@ class Result:
         write_whole(path, as_graphml(self._findings))
 
     def to_json(self) -> str:
-        """Strict JSON with ``rows``, ``target``, and each frame as a list of records."""
-        names = ("columns", "skipped", "warnings", "pairs", "triples")
+        """Strict JSON with ``rows``, ``target``, ``family``, and each frame as a list of records."""
+        names = ("interactions", "columns", "skipped", "warnings", "pairs", "triples")
         frames = {name: getattr(self._findings, name).to_dict("records") for name in names}
-        return json.dumps({"rows": self.rows, "target": self.target, **frames}, allow_nan=False)
+        document = {"rows": self.rows, "target": self.target, "family": self.family, **frames}
+        return json.dumps(document, allow_nan=False)
 
     def _repr_html_(self) -> str:
         from interplay._render import pages

@@ -1,4 +1,4 @@
-"""The public functions."""
+"""What the user's own model lacks, from its predictions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
@@ -23,6 +23,7 @@ def suggest_terms(
     prediction: Any,
     family: FamilyName | None = None,
     *,
+    power: float | None = None,
     ignore: Iterable[str] = (),
     nominal: Iterable[str] | bool = (),
     numeric: Iterable[str] = (),
@@ -32,6 +33,7 @@ def suggest_terms(
     missing: Literal["level", "drop"] | None = None,
     frequency: Any = None,
     weight: Any = None,
+    cluster_by: Any = None,
     involving: Iterable[str] | None = None,
     pairs: Iterable[Sequence[str]] | None = None,
     top: int | None = None,
@@ -50,21 +52,25 @@ def suggest_terms(
         2-D array: matched by names that end in the classes, or else taken in the classes' sorted order.
         Values go with rows by position. For a fileset, a series or frame indexed by IID, or by FID and IID,
         is matched to its people. Rows without a target or a prediction are dropped.
-    family : "binomial", "multinomial", "gaussian", "poisson" or "gamma"
-        By default the first two for classes, "poisson" for counts, and otherwise "gaussian".
-    ignore, nominal, numeric, special, bins, max_levels, missing, frequency, weight, involving, threads
+    family : "binomial", "multinomial", "gaussian", "poisson", "gamma" or "tweedie"
+        By default one of the first two for classes. For numbers, the link is the one on which the lacking
+        main effects fit best, and a log link is "poisson" for counts, and otherwise "gamma" or "tweedie".
+    ignore, nominal, numeric, special, bins, max_levels, missing
         As for `analyze`, without ``bins="mdl"``.
+    power, frequency, weight, cluster_by, involving, threads
+        As for `analyze`.
     pairs : pairs of names
         Judge just these pairs, and their columns' main effects.
     top : int
-        Return this many terms. Past 500 pairs, or `top` if that is more, a scan picks those to judge.
+        Return this many terms. Past 500 pairs, or `top` if that is more, only the likeliest are kept.
 
     Returns
     -------
     DataFrame
         ``a``, ``b`` (missing for a main effect), the ``deviance`` that the term would remove, its ``df``,
-        ``p`` and ``q``, lowest ``p`` first. A pair is judged on top of its columns' main effects and of
-        those that the model lacks. ``attrs`` holds the ``family``, the ``rows`` used and the ``notes``.
+        ``p`` and ``q``, lowest ``p`` first. A pair has the test of `Result.interactions`: on top of
+        the prediction, every main effect and the other findings. ``attrs`` holds the ``family``, the
+        ``rows`` used and the ``notes``.
 
     Raises
     ------
@@ -86,6 +92,8 @@ def suggest_terms(
         prediction,
         family,
         threads,
+        power=power,
+        cluster_by=cluster_by,
         ignore=ignore,
         nominal=nominal,
         numeric=numeric,
@@ -108,6 +116,7 @@ def actual_vs_expected(
     *,
     pair: Sequence[str],
     groups: int | None = None,
+    power: float | None = None,
     nominal: Iterable[str] | bool = (),
     numeric: Iterable[str] = (),
     special: Mapping[str, Sequence[Any]] | None = None,
@@ -121,8 +130,10 @@ def actual_vs_expected(
 
     Parameters
     ----------
-    data, target, prediction, family, nominal, numeric, special, bins, max_levels, missing, frequency, weight
+    data, target, prediction, nominal, numeric, special, bins, max_levels, missing, frequency, weight
         As for `suggest_terms`.
+    family, power
+        As for `suggest_terms`, but by default numbers are "poisson" if they are counts, or else "gaussian".
     pair : two names
     groups : int
         Merge the cells into at most this many groups that miss alike.
@@ -132,7 +143,7 @@ def actual_vs_expected(
     DataFrame
         A row for each cell that occurs, and each ``class`` if the family is multinomial: the levels ``a`` and
         ``b``, ``rows``, the totals ``actual`` and ``expected``, their ``ratio`` (Gaussian: the ``difference``
-        per row), and ``thin``, for under five expected events (Gaussian and gamma: rows). With `groups`, also
+        per row), and ``thin``, for under five expected events (rows, for an amount). With `groups`, also
         ``group``, from 1 for the lowest, and ``group_ratio`` or ``group_difference``.
 
     Examples
@@ -155,6 +166,7 @@ def actual_vs_expected(
         prediction,
         family,
         available_threads(),
+        power=power,
         nominal=nominal,
         numeric=numeric,
         special=special,

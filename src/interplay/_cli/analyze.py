@@ -14,15 +14,18 @@ from interplay._cli import formats, spellings, terminal
 from interplay._cli.arguments import (
     REPORT,
     Count,
+    Family,
     File,
     Format,
+    Name,
     Names,
     Pairs,
+    Power,
     Target,
     check_destination,
     is_fileset,
 )
-from interplay._cli.options import Encoding, Genetics, Reading, Weighting, open_source
+from interplay._cli.options import Encoding, Genetics, Reading, Sampling, open_source
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 
@@ -30,6 +33,27 @@ if TYPE_CHECKING:
     from interplay._api.result import Result
 
 _PATIENCE = 5  # seconds to wait for a scheduler
+
+
+@Parameter(name="*", group=Group("What interactions are tested on top of", sort_key=3.5))
+@dataclass(frozen=True, kw_only=True)
+class Regression:
+    family: Annotated[Literal["auto"] | Family, Parameter(metavar="NAME")] = "auto"
+    """The regression's family. auto is gaussian for numbers, and poisson with --exposure."""
+    power: Power = None
+    """For tweedie: the power of the mean in the variance, between 1 and 2. 1.5 if not given."""
+    exposure: Name = None
+    """The column that multiplies each row's mean, such as years insured."""
+    offset: Names = ()
+    """The column of a known part of each row's score, on the link's scale, or one for each class."""
+    prediction: Names = ()
+    """The column of your own model's means, or one of probabilities for each class."""
+    covariates: Names = ()
+    """Always allow for these columns, and never scan them."""
+
+    def keywords(self) -> dict[str, Any]:
+        lists = ("offset", "prediction", "covariates")
+        return vars(self) | {name: spellings.names(f"--{name}", getattr(self, name)) for name in lists}
 
 
 @Parameter(name="*", group=Group("Scan", sort_key=4))
@@ -42,9 +66,9 @@ class Scan:
     pairs: Pairs = ()
     """Score just this pair. Repeat the flag for more."""
     top: Count = None
-    """Keep the N strongest synergies and N strongest redundancies, or the N surest non-additive pairs."""
+    """Keep the first N interactions, and the N strongest synergies and redundancies."""
     by: Annotated[Literal["gain", "nonadditive"], Parameter(metavar="SCORE")] = "gain"
-    """What ranks and keeps pairs. nonadditive seeks effects that depend on the other column."""
+    """What orders the pairs in CSV and JSON: the gain, or the test of interaction."""
     alpha: Annotated[float, Parameter(metavar="RATE")] = 0.05
     """The false discovery rate: a finding needs a q-value no larger than this."""
     threads: Count = None
@@ -73,12 +97,13 @@ def analyze(
     format: Format = "table",
     reading: Reading = Reading(),
     encoding: Encoding = Encoding(),
-    weighting: Weighting = Weighting(),
+    sampling: Sampling = Sampling(),
+    regression: Regression = Regression(),
     scan: Scan = Scan(),
     genetics: Genetics = Genetics(),
 ) -> None:
-    """Find the synergies and redundancies among a table's columns."""
-    keywords = encoding.keywords() | weighting.keywords() | scan.keywords()
+    """Find the columns that change each other's effect, or say the same thing."""
+    keywords = encoding.keywords() | sampling.keywords() | regression.keywords() | scan.keywords()
     if report is not None:
         others = (
             [file[:-3] + "bim", file[:-3] + "fam", genetics.phenotype or file] if is_fileset(file) else []
@@ -104,8 +129,7 @@ def present(result: "Result", *, report: str | None, format: str = "table", top:
             progress.advance("Drawing the report", 0, 0)
             result.to_html(report)
     if format == "csv":
-        with_triples = result._findings.settings["order"] == 3
-        formats.write_csv(formats.stacked(result.pairs, result.triples) if with_triples else result.pairs)
+        formats.write_csv(summary.as_table(result._findings))
     elif format == "json":
         formats.write_json(result.to_json())
     else:

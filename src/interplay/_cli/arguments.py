@@ -51,6 +51,7 @@ TableFile = Annotated[
 ]
 ModelFile = Annotated[str, Parameter(group=MAIN, help="A model's file, from 'interplay fit' or from save.")]
 Target = Annotated[str, Parameter(group=MAIN, metavar="COL", help="The column to explain.")]
+Family = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma", "tweedie"]
 Format = Annotated[
     Literal["table", "csv", "json"],
     Parameter(group=MAIN, metavar="FORMAT", help="What to print."),
@@ -60,6 +61,7 @@ Format = Annotated[
 Names = Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)]
 Name = Annotated[str | None, Parameter(metavar="COL")]
 Pairs = Annotated[tuple[str, ...], Parameter(metavar="COL,COL", show_default=False)]
+Power = Annotated[float | None, Parameter(metavar="POWER")]
 Count = Annotated[int | None, Parameter(metavar="N")]
 Bins = Annotated[tuple[str, ...], Parameter(metavar="RULE", show_default=False)]
 

@@ -14,11 +14,9 @@ if TYPE_CHECKING:
 TARGET = "cancelled"
 STORY = (
     "Simulated data: which customers of a phone company cancel?",
-    "Planted in it are one synergy (heavy users leave the metered plan and light users the flat one, so plan "
-    "and data_gb tell little apart) and two redundancies (loyalty_tier follows months_as_customer, and "
+    "Planted in it are one interaction (heavy users leave the metered plan and light users the flat one, so "
+    "plan and data_gb tell little apart) and two redundancies (loyalty_tier follows months_as_customer, and "
     "support_minutes follows support_calls). Region and age are noise.",
-    "Separate causes that merely add up show small synergies too. Only plan and data_gb change each other's "
-    "effect.",
 )
 
 

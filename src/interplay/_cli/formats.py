@@ -27,15 +27,6 @@ def write_csv(frame: "pd.DataFrame") -> None:
     writer.writerows(map(_inert, row) for row in cells.itertuples(index=False, name=None))
 
 
-def stacked(pairs: "pd.DataFrame", triples: "pd.DataFrame") -> "pd.DataFrame":
-    """Put the triples under the pairs, with ``c`` after ``b``. What a row's kind lacks is missing."""
-    import pandas as pd
-
-    # As objects, whole numbers stay whole beside the gaps.
-    both = pd.concat([pairs.astype(object), triples.astype(object)], ignore_index=True)
-    return both[["a", "b", "c", *pairs.columns.drop(["a", "b"])]]
-
-
 def write_json(document: str) -> None:
     """Write a JSON text in printable ASCII, which every encoding and terminal passes unchanged."""
     print(re.sub(r"[^\x00-\x7e]+", lambda match: json.dumps(match[0])[1:-1], document.rstrip()))

@@ -158,6 +158,16 @@ class Weighting(Frequency):
         return {"frequency": self.frequency, "weight": self.weight}
 
 
+@Parameter(name="*", group=_ROWS)
+@dataclass(frozen=True, kw_only=True)
+class Sampling(Weighting):
+    cluster_by: Name = None
+    """The column that marks rows which belong together, such as one person's."""
+
+    def keywords(self) -> dict[str, Any]:
+        return super().keywords() | {"cluster_by": self.cluster_by}
+
+
 def refuse_given(flags: object, defaults: object, why: str) -> None:
     for name, value in vars(flags).items():
         if value != getattr(defaults, name):

@@ -10,7 +10,8 @@ from interplay._errors import InputError
 _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
 _OPTIONS = (
     "alpha|bins|frequency|ignore|involving|max_levels|min_call_rate|min_maf|missing|nominal|numeric|order|"
-    "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset|decimal|folds"
+    "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset|decimal|folds|"
+    "power|prediction|covariates|cluster_by"
 )
 _PHRASES = {
     "or {column: cut points}.": "or cut points as in age=30,45,60.",
@@ -44,6 +45,14 @@ def items(flag: str, arguments: Sequence[str]) -> list[str]:
                 'one that holds a comma or a line break: id,"size, cm".'
             ) from error
     return [item for item in found if item]
+
+
+def names(flag: str, arguments: Sequence[str]) -> list[str] | None:
+    """Read a list that must not be empty if it is given, as an unset shell variable would make it."""
+    found = items(flag, arguments)
+    if arguments and not found:
+        raise InputError(f"{flag} is empty. Give a column's name.")
+    return found or None
 
 
 def pairs(arguments: Sequence[str]) -> list[list[str]]:

@@ -3,13 +3,13 @@
 # ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Group, Parameter
 
 from interplay._cli import formats, spellings, terminal
-from interplay._cli.arguments import MAIN, Bins, Count, File, Format, Names, Pairs, Target, is_fileset
-from interplay._cli.options import COLUMNS, Encoding, Genetics, Reading, Weighting, open_source, refuse_given
+from interplay._cli.arguments import MAIN, Bins, Count, Family, File, Format, Names, Pairs, Target, is_fileset
+from interplay._cli.options import COLUMNS, Encoding, Genetics, Reading, Sampling, open_source, refuse_given
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 
@@ -19,7 +19,7 @@ _PREDICTION = Parameter(
     help="The column of your model's means, exposure included, or one of probabilities for each class.",
 )
 _FAMILY = Parameter(group=MAIN, metavar="NAME", help="Your model's family. Guessed if not given.")
-_Family = Literal["binomial", "multinomial", "gaussian", "poisson", "gamma"]
+_POWER = Parameter(group=MAIN, metavar="POWER", help="Its power, if it is tweedie. 1.5 if not given.")
 
 
 @Parameter(name="*", group=COLUMNS)
@@ -69,12 +69,13 @@ def suggest(
     *,
     target: Target,
     prediction: Annotated[tuple[str, ...], _PREDICTION],
-    family: Annotated[_Family | None, _FAMILY] = None,
+    family: Annotated[Family | None, _FAMILY] = None,
+    power: Annotated[float | None, _POWER] = None,
     format: Format = "table",
     cells: Cells = Cells(),
     reading: Reading = Reading(),
     encoding: BlindEncoding = BlindEncoding(),
-    weighting: Weighting = Weighting(),
+    sampling: Sampling = Sampling(),
     search: Search = Search(),
     genetics: Genetics = Genetics(),
 ) -> None:
@@ -86,8 +87,7 @@ def suggest(
     from interplay._scan.request import thread_count
     from interplay._scan.suggestions import ranked_terms
 
-    if not (predictions := spellings.items("--prediction", prediction)):
-        raise InputError("--prediction is empty. Name the column that holds your model's predictions.")
+    predictions = spellings.names("--prediction", prediction)
     if is_fileset(file) and genetics.phenotype is None:
         raise InputError(
             "A PLINK fileset holds no predictions. Give them with --phenotype FILE, under a header such as: "
@@ -102,7 +102,8 @@ def suggest(
         top=search.top,
         alpha=search.alpha,
     )
-    keywords, threads = encoding.keywords() | weighting.keywords(), thread_count(search.threads)
+    keywords = encoding.keywords() | sampling.keywords() | {"power": power}
+    threads = thread_count(search.threads)
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = open_source(file, reading, genetics)

@@ -65,7 +65,7 @@ def term_blocks(table: Table, ranking: Ranking, request: Request) -> list[termin
     )
     advice = [f"Shown: findings with q <= {request.alpha:g}, and the deviance that each would remove."]
     if len(found) > 1:
-        advice.append("Related terms can show the same gap: add the first, refit, and run this again.")
+        advice.append("Related columns can show the same gap: add the first, refit, and run this again.")
     if shown["b"].notna().any():
         advice.append("--pair A,B shows where a pair's cells miss.")
     else:

@@ -1,14 +1,16 @@
-"""What a person reads of an analysis."""
+"""What ``interplay analyze`` prints."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from interplay._cli import terminal
 from interplay._render import wording
-from interplay._render.wording import some_names
+from interplay._render.wording import listed, some_names
 from interplay._scan import selection
 from interplay._scan.findings import Findings
+from interplay._scan.selection import Interaction
+from interplay._stats.families import FAMILIES
 
 _ROWS_SHOWN = 10
 
@@ -33,46 +35,68 @@ def data_notes(
             yield f"warning: {len(kind.others):,} more of this kind, which {listed_by} lists."
 
 
+def as_table(findings: Findings) -> pd.DataFrame:
+    """The pairs, then any triples, with their rows of `interactions`. What a row's kind lacks is missing."""
+    tuples = findings.pairs
+    if findings.settings["order"] == 3:
+        # As objects, whole numbers stay whole beside the gaps.
+        both = pd.concat([tuples.astype(object), findings.triples.astype(object)], ignore_index=True)
+        tuples = both[["a", "b", "c", *tuples.columns.drop(["a", "b"])]]
+    return selection.with_interactions(findings, tuples).assign(family=findings.family)
+
+
 def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     """Show the first of each kind of supported finding: ten, or `top`."""
-    most = top or _ROWS_SHOWN
-    gains = [
-        _gains("Synergies", "more together than apart", selection.of_kind(findings.pairs, "synergy"), most),
-        _gains(
-            "Redundancies",
-            "the same information twice",
-            selection.of_kind(findings.pairs, "redundancy"),
-            most,
-        ),
-    ]
-    effects = _effects(selection.dependent_effects(findings), most)
-    by_gain = findings.settings["by"] == "gain"
-    pairs = [*gains, effects] if by_gain else [effects, *gains]
-    supported = selection.supported_triples(findings)
-    triples = _triples(findings, supported, most)
-    if not selection.is_supported(findings, findings.pairs).any():
-        verdict = wording.none_stands_out(findings.tuples_scanned)
+    most, interactions = top or _ROWS_SHOWN, selection.interactions(findings)
+    if interactions or selection.is_supported(findings, findings.pairs).any():
+        opening = _interactions(findings, interactions, most)
+        gains = [_synergies(findings, most), _redundancies(findings, most)]
+    else:
+        verdict = wording.none_stands_out(findings.tuples_scanned, findings.triples_scanned)
         if findings.tuples_scanned:
             verdict += f" {wording.not_ruled_out(findings.rows)}"
-        pairs = [[verdict if supported.empty else terminal.heading("Pairs", "none stands out from chance")]]
-    other = "nonadditive" if by_gain else "gain"
-    if only_kept := wording.only_kept(findings, other):
-        subject = "Non-additivity" if by_gain else "Synergy and redundancy"
-        pairs.append([f"{subject}: {only_kept} --by {other} searches them all."])
+        opening, gains = [[verdict]], []
     ranked = selection.ranked_columns(findings)
-    classes = some_names(list(findings.classes))
-    size = f"{findings.rows:,.0f} rows, {len(findings.columns):,} columns, classes {classes}"
+    size = f"{findings.rows:,.0f} rows, {len(findings.columns):,} columns, {findings.family} family"
+    if FAMILIES[findings.family].has_classes:
+        size += f", classes {some_names(findings.classes)}"
+    legend = (
+        f"Shown: findings with q <= {findings.settings['alpha']:g}, the false discovery rate. Information "
+        "and gains are in bits; adjusted (adj.) ones leave out what chance would give."
+    )
     return [
         [terminal.heading(f"Target {findings.target}", size)],
+        *opening,
         _columns(ranked),
         *_other_readings(ranked),
-        *pairs,
-        *([triples] if findings.settings["order"] == 3 else []),
-        [
-            f"Shown: findings with q <= {findings.settings['alpha']:g}, the false discovery rate. "
-            "Figures are in bits; adjusted (adj.) ones leave out what chance would give."
-        ],
+        *gains,
+        [" ".join([legend, *wording.how_counted(findings)])],
     ]
+
+
+def _interactions(findings: Findings, found: Sequence[Interaction], most: int) -> list[terminal.Block]:
+    if not found:
+        return [[terminal.heading("Interactions", "none found"), wording.none_interacts(findings)]]
+    count = wording.how_many(findings, len(found)) + " found"
+    if len(found) > most:
+        count += f", the first {most:,} shown"
+    heading = terminal.heading("Interactions", f"columns that change each other's effect ({count})")
+    return [[heading, wording.how_tested(findings)], *(_interaction(findings, one) for one in found[:most])]
+
+
+def _interaction(findings: Findings, term: Interaction) -> terminal.Block:
+    figures = f"share {wording.explained(term.share)}, q {wording.q_value(term.q)}"
+    pairs = findings.pairs
+    if "r_squared" in pairs and len(term.names) == 2:
+        linkage = pairs["r_squared"][pairs["a"].isin(term.names) & pairs["b"].isin(term.names)]
+        figures += f", r2 {linkage.item():.2f}"
+    lines = [term.summary]
+    if term.removable_by:
+        lines[0] += f" {wording.on_another_scale(findings, term.removable_by)}"
+    if term.echoes:
+        echoes = some_names([f"({', '.join(names)})" for names in term.echoes])
+        lines.append(f"Echoes, which pass only until this is allowed for: {echoes}")
+    return [terminal.heading(listed(term.names), figures), *map(terminal.indented, lines)]
 
 
 def _columns(columns: pd.DataFrame) -> terminal.Block:
@@ -107,7 +131,24 @@ def _other_readings(columns: pd.DataFrame) -> list[terminal.Block]:
     return [[terminal.heading(title, "how they were read"), *readings]] if readings else []
 
 
-def _gains(title: str, meaning: str, found: pd.DataFrame, most: int) -> terminal.Block:
+def _synergies(findings: Findings, most: int) -> terminal.Block:
+    found = selection.of_kind(findings.pairs, "synergy")
+    interacts = selection.is_nonadditive(findings, found.head(most))
+    verdicts = {"interaction": ["found" if own else "none" for own in interacts]}
+    block = _gains("Synergies", "more together than apart", found, most, verdicts)
+    return block if interacts.all() else [*block, f"{wording.ADDING_UP} Only an interaction needs a term."]
+
+
+def _redundancies(findings: Findings, most: int) -> terminal.Block:
+    found = selection.of_kind(findings.pairs, "redundancy")
+    return _gains("Redundancies", "the same information twice", found, most, {})
+
+
+def _gains(
+    title: str, meaning: str, found: pd.DataFrame, most: int, more: dict[str, list[str]]
+) -> terminal.Block:
+    if found.empty:
+        return [terminal.heading(title, "none found")]
     pairs = found.head(most)
     ends = zip(_signed(pairs["gain_low"]), _signed(pairs["gain_high"]), strict=True)
     figures = {
@@ -115,40 +156,10 @@ def _gains(title: str, meaning: str, found: pd.DataFrame, most: int) -> terminal
         "95% interval": [f"{low} to {high}" for low, high in ends],
         "q": list(map(wording.q_value, pairs["gain_q"])),
     }
-    return _pairs(title, meaning + _share(pairs, found), pairs, figures)
-
-
-def _effects(found: pd.DataFrame, most: int) -> terminal.Block:
-    pairs = found.head(most)
-    figures = {
-        "nonadditive": list(map(wording.bits, pairs["score"])),
-        "df": [f"{df:,.0f}" for df in pairs["df"]],
-        "q": list(map(wording.q_value, pairs["nonadditive_q"])),
-    }
-    meaning = "the effect of one column depends on the other"
-    return _pairs("Non-additive pairs", meaning + _share(pairs, found), pairs, figures)
-
-
-def _triples(findings: Findings, supported: pd.DataFrame, most: int) -> terminal.Block:
-    shown = supported.head(most)
-    figures = {
-        "adj. gain": _signed(shown["adjusted_gain"]),
-        "nonadditive": list(map(wording.bits, shown["nonadditive"])),
-        "df": [f"{df:,.0f}" for df in shown["df"]],
-        "q": list(map(wording.q_value, shown["nonadditive_q"])),
-    }
-    meaning = "the three do what their pairs cannot explain" + _share(shown, supported)
-    block = _pairs("Triples", meaning, shown, figures)
-    return [*block, only_kept] if (only_kept := wording.only_kept_triples(findings)) else block
-
-
-def _pairs(title: str, meaning: str, pairs: pd.DataFrame, figures: dict[str, list[str]]) -> terminal.Block:
-    if pairs.empty:
-        return [terminal.heading(title, "none found")]
     if "r_squared" in pairs:
-        figures = figures | {"r2": [f"{value:.2f}" for value in pairs["r_squared"]]}
-    names = {side: list(pairs[side]) for side in "abc" if side in pairs}
-    return [terminal.heading(title, meaning), terminal.table(names, figures)]
+        figures["r2"] = [f"{value:.2f}" for value in pairs["r_squared"]]
+    names = {side: list(pairs[side]) for side in "ab"}
+    return [terminal.heading(title, meaning + _share(pairs, found)), terminal.table(names, figures | more)]
 
 
 def _share(shown: pd.DataFrame, whole: pd.DataFrame) -> str:

@@ -8,10 +8,11 @@ from typing import TextIO, TypeAlias
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-Block: TypeAlias = Sequence[str | Text | Table]
+Block: TypeAlias = Sequence[str | Text | Padding | Table]
 
 # Control characters, line and paragraph separators, direction overrides, and undecodable bytes of a path.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -67,6 +68,10 @@ def heading(title: str, explanation: str) -> Text:
     return Text.assemble((printable(title), "bold"), f": {printable(explanation)}")
 
 
+def indented(text: str) -> Padding:
+    return Padding.indent(Text(printable(text)), 2)
+
+
 def show(blocks: Sequence[Block]) -> None:
     """Print on standard output, with an empty line between blocks."""
     out = console(sys.stdout, None if sys.stdout.isatty() else _WIDTH_OF_A_FILE)
@@ -77,4 +82,4 @@ def show(blocks: Sequence[Block]) -> None:
             if isinstance(part, str):
                 out.print(printable(part), width=_WIDTH_OF_PROSE)
             else:
-                out.print(part)
+                out.print(part, width=_WIDTH_OF_PROSE if isinstance(part, Padding) else None)

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from interplay._scan.findings import Findings
+from interplay._stats.families import FAMILIES
 
 NAMES_SHOWN = 8
+ADDING_UP = "Causes that merely add up show a synergy too."
+_SCALES = {"identity": "the target's own scale", "logit": "the log odds", "log": "the log of the mean"}
 _SCORE_HEADINGS = {
     "kl": "KL (nats)",
     "error_rate": "error rate",
@@ -82,21 +85,68 @@ def not_ruled_out(rows: float) -> str:
     return f"An interaction too weak to show in {counted(rows, 'row')} is not ruled out."
 
 
-def only_kept(findings: Findings, by: str) -> str:
-    """Say so where the pairs were kept by another score than `by`, so that its best may be missing."""
-    kept, scanned = len(findings.pairs), findings.tuples_scanned
-    if findings.settings["by"] == by or kept == scanned:
-        return ""
-    score = "gain" if by == "nonadditive" else "non-additivity"
-    return f"This covers only the pairs kept for their {score}: {kept:,} of {scanned:,}."
+def none_interacts(findings: Findings) -> str:
+    return (
+        f"No column is found to change another's effect on {scale(findings)}, beside "
+        f"{allowed_for(findings)}. {not_ruled_out(findings.rows)}"
+    )
 
 
-def only_kept_triples(findings: Findings) -> str:
-    """Say so where the triples were kept by their gain, which is not what their test asks."""
-    kept, scanned = len(findings.triples), findings.triples_scanned
-    if findings.settings["by"] != "gain" or kept >= scanned:
-        return ""
-    return f"This covers only the triples kept for their gain: {kept:,} of {scanned:,}."
+def how_many(findings: Findings, count: int) -> str:
+    """Count the interactions found. Where they fill the frame, `top` may have cut others off."""
+    is_cut = count == len(findings.interactions) < findings.tuples_scanned + findings.triples_scanned
+    return f"{count:,} or more" if is_cut else f"{count:,}"
+
+
+def scale(findings: Findings) -> str:
+    """Name the scale on which the family's main effects add up."""
+    return _SCALES[FAMILIES[findings.family].scale]
+
+
+def allowed_for(findings: Findings) -> str:
+    """Name what each term was tested on top of."""
+    return listed(["the main effects", *_given(findings)])
+
+
+def how_tested(findings: Findings) -> str:
+    tested = listed(["the main effects", *_given(findings), "the other findings"])
+    return (
+        f"Each is tested on {scale(findings)}, on top of {tested}. Its share is the part that it explains "
+        f"of the deviance left by {allowed_for(findings)}."
+    )
+
+
+def on_another_scale(findings: Findings, removable_by: str) -> str:
+    """Say what it means that a change of scale removes a finding."""
+    family = FAMILIES[findings.family]
+    mean = "probability" if family.has_classes else "mean"
+    if removable_by == "identity":
+        return f"Their effects add to the {mean}, so a model with an identity link hardly needs this term."
+    if removable_by == "log":
+        return f"Their effects multiply the {mean}, so a model on the log scale hardly needs this term."
+    return f"A model of the {removable_by} of the target hardly needs this term."
+
+
+def how_counted(findings: Findings) -> list[str]:
+    """Say what the figures in bits leave out that the test of interactions does not."""
+    sentences = []
+    if not FAMILIES[findings.family].has_classes:
+        sentences.append(f"They take the target as {counted(len(findings.classes), 'class', 'classes')}.")
+    if given := _given(findings):
+        sentences.append(f"They do not allow for {listed(given, 'or')}.")
+    if findings.settings.get("cluster_by") is not None:
+        sentences.append("Their tests ignore the clusters, and so overstate the evidence.")
+    return sentences
+
+
+def listed(words: Sequence[str], joint: str = "and") -> str:
+    """Write "a and b" or "a, b and c"."""
+    return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else words[0]
+
+
+def _given(findings: Findings) -> list[str]:
+    options = ("covariates", "exposure", "offset", "prediction")
+    return [f"the {option}" for option in options if findings.settings.get(option) not in (None, [])]
 
 
 def score_columns(scores: pd.DataFrame, plus_minus: str) -> dict[str, list[str]]:

@@ -5,9 +5,9 @@ figures as counted, and no test.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from numbers import Real
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,17 @@ from interplay._errors import InputError
 from interplay._scan.findings import Findings
 
 Cutoff: TypeAlias = float | str | pd.DataFrame | None
+Record: TypeAlias = dict[Hashable, Any]  # a frame's row
 
 THRESHOLD = 0.001  # bits; within it, eq. 7.1 of the thesis calls a pair independent
 KNEE_WINDOW = 30  # the knee is sought among this many gains, so that a long tail cannot move it
 _WARNINGS_OF_A_KIND = 3
 _DECIMALS = 12  # beyond this, sums differ with the order of rows and columns
+# `pairs` has a `df` of its own: the counted table's.
+_OF_A_TERM = {
+    name: "interaction_df" if name == "df" else name
+    for name in ("deviance", "df", "share", "echo_of", "removable_by", "summary")
+}
 
 
 class Selection(NamedTuple):
@@ -29,6 +35,17 @@ class Selection(NamedTuple):
 
     pairs: pd.DataFrame  # with a `score` column, in bits: positive for synergy, negative for redundancy
     rule: str  # completes "pairs ..."
+
+
+class Interaction(NamedTuple):
+    """A finding among the result's `interactions`."""
+
+    names: tuple[str, ...]
+    share: float
+    q: float
+    summary: str
+    removable_by: str | None
+    echoes: list[tuple[str, ...]]
 
 
 class Warnings(NamedTuple):
@@ -42,6 +59,43 @@ class Warnings(NamedTuple):
 def settled(bits: "pd.Series[float]") -> "pd.Series[float]":
     """Drop rounding noise, so that equal values tie."""
     return bits.astype(float).round(_DECIMALS)
+
+
+def names_of(record: Record) -> tuple[str, ...]:
+    """Give the columns of a pair or a triple."""
+    return tuple(record[side] for side in "abc" if isinstance(record.get(side), str))
+
+
+def interactions(findings: Findings) -> list[Interaction]:
+    """Choose the terms that pass their test, strongest first, each with its echoes."""
+    terms = findings.interactions
+    echoes: dict[str, list[tuple[str, ...]]] = {}
+    for echo in terms[terms["echo_of"].notna()].to_dict("records"):
+        echoes.setdefault(echo["echo_of"], []).append(names_of(echo))
+    return [
+        Interaction(
+            names_of(term),
+            term["share"],
+            term["q"],
+            term["summary"],
+            term["removable_by"],
+            echoes.get(" \N{MULTIPLICATION SIGN} ".join(names_of(term)), []),
+        )
+        for term in terms[terms["q"] <= findings.settings["alpha"]].to_dict("records")
+    ]
+
+
+def with_interactions(findings: Findings, tuples: pd.DataFrame) -> pd.DataFrame:
+    """Add to pairs or triples what only `interactions` has of them. For one that it lacks, that is None."""
+    terms = {frozenset(names_of(term)): term for term in findings.interactions.to_dict("records")}
+    sides = tuples[[side for side in "abc" if side in tuples]].to_dict("records")
+    own = [terms.get(frozenset(names_of(record)), {}) for record in sides]
+    return tuples.assign(
+        **{
+            name: pd.Series([term.get(source) for term in own], tuples.index, object)
+            for source, name in _OF_A_TERM.items()
+        }
+    )
 
 
 def information(findings: Findings, cutoff: Cutoff = None) -> "pd.Series[float]":

@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from interplay._arrays import Floats
-from interplay._render import wording
 from interplay._render.figures import palette
 from interplay._render.figures.graph_layout import Edge, LabelPlacer, place_nodes
 from interplay._render.figures.sheet import FONT_SIZE, Sheet, dot_diameters
@@ -42,7 +41,6 @@ def draw_graph(
     names = list(dict.fromkeys(name for link in pairs + triples for name in link.names))
     sheet = Sheet(ax, [*names, findings.target])
     sheet.title = f"Columns that tell more together about {shortened([findings.target])[0]}"
-    sheet.caption = wording.only_kept(findings, "gain")
     if not names:
         sheet.say_only(f"Nothing found: no pairs {chosen.rule}.")
         return sheet
@@ -55,7 +53,7 @@ def draw_graph(
         level = selection.level(findings)
         sentences.append(f"A diamond joins three columns with an effect that no two show ({level}).")
         sentences.append(_share(len(triples), len(supported), "surest"))
-    sheet.caption = " ".join(filter(None, [*sentences, "A larger dot tells more on its own.", sheet.caption]))
+    sheet.caption = " ".join(filter(None, [*sentences, "A larger dot tells more on its own."]))
 
     # The nodes are the columns, then a junction for each triple.
     edges: list[Edge] = [(names.index(link.names[0]), names.index(link.names[1])) for link in pairs]

@@ -1,21 +1,20 @@
 """The pairs and triples that a reader can open, most wanted first, with their tables."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from interplay._scan import selection
 from interplay._scan.crosstabs import Rates
 from interplay._scan.findings import Findings
+from interplay._scan.selection import Record, names_of
 
 _MOST_ENTRIES = 1000
 _MOST_WITH_UNSUPPORTED = 300  # Unless all pairs fit, those that pass no test fill the list this far.
 _MOST_CELLS = 1 << 21  # counted and fitted in all, which bounds time and memory
-
-Record = dict[Hashable, Any]
 
 
 class Entry(NamedTuple):
@@ -23,25 +22,21 @@ class Entry(NamedTuple):
     kept: bool  # False for a pair that only the rescan behind the matrix has
 
 
-def names_of(record: Record) -> tuple[str, ...]:
-    return tuple(record[side] for side in "abc" if side in record)
-
-
 class Catalogue:
-    """`found` has the supported findings of each kind, best first. `featured` of each open the page."""
+    """`found` has the supported findings of each kind, best first. The `featured` ones open the page."""
 
     def __init__(
         self,
         findings: Findings,
         found: Mapping[str, pd.DataFrame],
-        featured: int,
+        featured: Iterable[Sequence[str]],
         drawn: Iterable[Sequence[str]],
     ) -> None:
         kinds = [frame.head(_MOST_ENTRIES).to_dict("records") for frame in found.values()]
         self._classes = findings.classes
         self._entries: dict[frozenset[str], Entry] = {}
-        self._add(_in_turns(records[:featured] for records in kinds), _MOST_ENTRIES)
-        self._add_drawn(findings, drawn)
+        self._add_named(findings, featured)
+        self._add_named(findings, drawn)
         self._add(_in_turns(kinds), _MOST_ENTRIES)
         others = findings.pairs[~selection.is_supported(findings, findings.pairs)]
         most = _MOST_ENTRIES if len(findings.pairs) <= _MOST_ENTRIES else _MOST_WITH_UNSUPPORTED
@@ -52,7 +47,6 @@ class Catalogue:
             for order in (2, 3)
             for crosstab in findings.tables([names for names in chosen if len(names) == order])
         }
-        self._rates: dict[tuple[str, ...], Rates] = {}
 
     @property
     def entries(self) -> list[Entry]:
@@ -60,18 +54,16 @@ class Catalogue:
 
     def rates(self, record: Record) -> Rates | None:
         """Give an entry's table, unless it was too large to count or holds no rows."""
-        names = names_of(record)
-        if names not in self._rates and names in self._crosstabs and self._crosstabs[names].counts.any():
-            self._rates[names] = Rates.of(self._crosstabs[names], self._classes)
-        return self._rates.get(names)
+        crosstab = self._crosstabs.get(names_of(record))
+        return Rates.of(crosstab, self._classes) if crosstab and crosstab.counts.any() else None
 
     def _add(self, records: Iterable[Record], most: int, *, kept: bool = True) -> None:
         for record in records:
             if len(self._entries) < most:
                 self._entries.setdefault(frozenset(names_of(record)), Entry(record, kept))
 
-    def _add_drawn(self, findings: Findings, drawn: Iterable[Sequence[str]]) -> None:
-        wanted = set(map(frozenset, drawn))
+    def _add_named(self, findings: Findings, named: Iterable[Sequence[str]]) -> None:
+        wanted = set(map(frozenset, named))
         for frame, kept in ((findings.triples, True), (findings.pairs, True), (findings.square()[1], False)):
             members = frame[[side for side in "abc" if side in frame]].to_numpy()
             rows = frame.iloc[[at for at, names in enumerate(members) if frozenset(names) in wanted]]

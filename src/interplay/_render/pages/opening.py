@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from interplay._render.figures.text import shortened
-from interplay._render.pages.catalogue import Catalogue, Record, names_of
-from interplay._render.pages.payload import LEVEL_ROOM
 from interplay._scan import selection
-from interplay._scan.contrasts import Contrast, Departures, departures, sharpest_contrast
 from interplay._scan.findings import Findings
+from interplay._scan.selection import Interaction, Record, names_of
 
-FEATURED = 4  # of each kind
+_INTERACTIONS = 20
+_ON_A_CARD = 4
 
 
 class Explained(NamedTuple):
@@ -24,57 +22,58 @@ class Explained(NamedTuple):
     together: float
 
 
-class Finding(NamedTuple):
+class Gain(NamedTuple):
+    """A synergy or a redundancy."""
+
     names: tuple[str, ...]
     q: float
-    size: float  # the adjusted gain or the non-additivity, as a share of the target's uncertainty
-    explained: Explained | None = None
-    contrast: Contrast | None = None
-    departures: Departures | None = None
+    size: float  # the adjusted gain, as a share of the target's uncertainty
+    explained: Explained
+    interacts: bool
 
 
 class Card(NamedTuple):
     kind: str
-    findings: list[Finding]
+    findings: list[Gain]
     total: int
 
 
+class Opening(NamedTuple):
+    interactions: list[Interaction]  # the first of `total`
+    total: int
+    interacting: set[str]  # the columns in any of them
+    cards: list[Card]
+
+    @property
+    def named(self) -> list[tuple[str, ...]]:
+        """The pairs and triples that a reader can open from here."""
+        gains = [gain.names for card in self.cards for gain in card.findings]
+        return [*(term.names for term in self.interactions), *gains]
+
+
 def supported(findings: Findings) -> dict[str, pd.DataFrame]:
-    """Give the findings of each kind, best first. The kind that the scan looked for leads."""
-    found = {
-        "triple": selection.supported_triples(findings),
-        "synergy": selection.of_kind(findings.pairs, "synergy"),
+    """Give the pairs or triples of each kind of finding, best first."""
+    return {
         "effect": selection.dependent_effects(findings),
+        "triple": selection.supported_triples(findings),
         "redundancy": selection.of_kind(findings.pairs, "redundancy"),
+        "synergy": selection.of_kind(findings.pairs, "synergy"),
     }
-    by_gain = findings.settings["by"] == "gain"
-    order = ("redundancy", "synergy", "effect") if by_gain else ("effect", "synergy", "redundancy")
-    return {kind: found[kind] for kind in (*order, "triple")}
 
 
-def cards(findings: Findings, found: Mapping[str, pd.DataFrame], catalogue: Catalogue) -> list[Card]:
-    return [
-        Card(
-            kind,
-            [_finding(findings, kind, row, catalogue) for row in frame.head(FEATURED).to_dict("records")],
-            len(frame),
-        )
-        for kind, frame in found.items()
-        if kind != "triple" or findings.triples_scanned
-    ]
+def opening_of(findings: Findings, found: Mapping[str, pd.DataFrame]) -> Opening:
+    interactions, cards = selection.interactions(findings), []
+    for kind in ("redundancy", "synergy"):
+        first = found[kind].head(_ON_A_CARD).to_dict("records")
+        cards.append(Card(kind, [_gain(findings, pair) for pair in first], len(found[kind])))
+    interacting = {name for term in interactions for name in term.names}
+    return Opening(interactions[:_INTERACTIONS], len(interactions), interacting, cards)
 
 
-def _finding(findings: Findings, kind: str, record: Record, catalogue: Catalogue) -> Finding:
-    names, size = names_of(record), abs(record["score"]) / findings.target_entropy
-    if kind in ("synergy", "redundancy"):
-        return Finding(names, record["gain_q"], size, explained=_explained(findings, record))
-    finding, rates = Finding(names, record["nonadditive_q"], size), catalogue.rates(record)
-    if rates is None:
-        return finding
-    rates = rates._replace(levels=tuple(shortened(levels, LEVEL_ROOM) for levels in rates.levels))
-    if kind == "effect" and (contrast := sharpest_contrast(rates)):
-        return finding._replace(contrast=contrast)
-    return finding._replace(departures=departures(rates))
+def _gain(findings: Findings, pair: Record) -> Gain:
+    size = abs(pair["score"]) / findings.target_entropy
+    interacts = pair["nonadditive_q"] <= findings.settings["alpha"]
+    return Gain(names_of(pair), pair["gain_q"], size, _explained(findings, pair), interacts)
 
 
 def _explained(findings: Findings, pair: Record) -> Explained:

@@ -8,9 +8,9 @@ from interplay._render.figures.dendrogram import draw_dendrogram
 from interplay._render.figures.graph import draw_graph
 from interplay._render.figures.matrix import draw_matrix
 from interplay._render.figures.sheet import Sheet
-from interplay._render.pages import opening
 from interplay._render.pages.catalogue import Catalogue
 from interplay._render.pages.frame import fill, framed
+from interplay._render.pages.opening import opening_of, supported
 from interplay._render.pages.payload import Texts, as_json
 from interplay._render.pages.summary import summarize
 from interplay._render.pages.svg import inline_figure
@@ -24,7 +24,7 @@ _MOST_PAIRS_DRAWN = 30
 
 def render(findings: Findings) -> str:
     """Give the report as one HTML page that loads nothing else."""
-    summary, found, texts = summarize(findings), opening.supported(findings), Texts()
+    summary, found, texts = summarize(findings), supported(findings), Texts()
     drawings: dict[str, tuple[object, Callable[..., Sheet], int]] = {
         "graph": (len(found["synergy"]) or len(found["triple"]), draw_graph, _MOST_PAIRS_DRAWN),
         "dendrogram": (summary["tree_has_redundancy"], draw_dendrogram, _MOST_COLUMNS_DRAWN),
@@ -36,12 +36,15 @@ def render(findings: Findings) -> str:
         if has_something
     }
     drawn = [names for figure in figures.values() for names in figure.marked if len(names) > 1]
-    catalogue = Catalogue(findings, found, opening.FEATURED, drawn)
+    opening = opening_of(findings, found)
+    catalogue = Catalogue(findings, found, opening.named, drawn)
     page = partial(
         fill,
         "analysis.html",
         **summary,
-        cards=opening.cards(findings, found, catalogue),
+        findings=findings,
+        opening=opening,
+        kinds=[kind for kind, frame in found.items() if len(frame)],
         figures=figures,
         key=texts.name,
         diagram=diagram,

@@ -1,6 +1,7 @@
 """The data that the page's script reads: every pair of the table, and the cells behind it."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from interplay._arrays import Floats
 from interplay._render import wording
 from interplay._render.figures import diagram
 from interplay._render.figures.pair import MOST_LEVELS, darkest_rate
-from interplay._render.figures.text import bits, shortened
-from interplay._render.pages.catalogue import Catalogue, Entry, names_of
+from interplay._render.figures.text import bits, clipped, shortened
+from interplay._render.pages.catalogue import Catalogue, Entry
 from interplay._scan.crosstabs import Rates, Regions, largest
 from interplay._scan.findings import Findings
+from interplay._scan.selection import Record, names_of
 
-_NAME_ROOM = 120  # letters
+_NAME_ROOM, _SENTENCE_ROOM = 120, 700  # letters
 _BYTES_PER_LETTER = 6  # at most, when escaped
 LEVEL_ROOM = 40
 _MOST_CLASSES = 24
@@ -33,26 +35,32 @@ class Texts:
 
 
 def as_json(findings: Findings, catalogue: Catalogue, texts: Texts, room: int) -> Markup:
-    """Write the entries, then as many of their tables as fit in `room` bytes."""
-    packed = _rows(findings, catalogue, texts, room // 2)
+    """Write the entries, then as many of their sentences and tables as fit in `room` bytes."""
+    terms = {names_of(term): term for term in findings.interactions.to_dict("records")}
+    packed = _rows(findings, catalogue, terms, texts, room // 2)
     data = {"names": shortened(list(texts.numbers), _NAME_ROOM), "entries": [row for _, row in packed]}
     room -= _size(data)
     classes = shortened(findings.classes, LEVEL_ROOM)
     for entry, row in packed:
-        if room > 0 and (rates := catalogue.rates(entry.record)):
-            table = _table(rates, classes, texts)
-            room -= _size(table) + 10
-            if room > 0:
-                row["table"] = table
+        details: dict[str, Any] = {}
+        if (term := terms.get(names_of(entry.record))) and ("share" in row or term["echo_of"]):
+            details["summary"] = clipped(term["summary"], _SENTENCE_ROOM)
+        if rates := catalogue.rates(entry.record):
+            details["table"] = _table(rates, classes, texts)
+        room -= _size(details)
+        if room <= 0:
+            break
+        row |= details
     return Markup(_written(data))
 
 
 def _rows(
-    findings: Findings, catalogue: Catalogue, texts: Texts, room: int
+    findings: Findings, catalogue: Catalogue, terms: Mapping[tuple[str, ...], Record], texts: Texts, room: int
 ) -> list[tuple[Entry, dict[str, Any]]]:
     packed = []
     for entry in catalogue.entries:
-        names, row = names_of(entry.record), _row(findings, entry)
+        names = names_of(entry.record)
+        row = _row(findings, entry, terms.get(names))
         letters = sum(min(len(name), _NAME_ROOM) + 3 for name in names if name not in texts.numbers)
         cost = _size(row) + _BYTES_PER_LETTER * letters
         if cost <= room:
@@ -61,16 +69,17 @@ def _rows(
     return packed
 
 
-def _row(findings: Findings, entry: Entry) -> dict[str, Any]:
+def _row(findings: Findings, entry: Entry, term: Record | None) -> dict[str, Any]:
+    """`term` is the entry's row of `interactions`, if it has one."""
     record = entry.record
     depends = record["nonadditive_q"] <= findings.settings["alpha"]
     row = {
         "listed": entry.kept,
-        "rows": wording.amount(record["rows"]),
         "gain": _figure(record["adjusted_gain"], bits(record["adjusted_gain"], signed=True)),
-        "nonadditive": _figure(record["nonadditive"], bits(record["nonadditive"])),
-        "nonadditiveQ": _q(record["nonadditive_q"]),
+        "interactionQ": _q(record["nonadditive_q"]),
     }
+    if term and depends:
+        row["share"] = _figure(term["share"], wording.explained(term["share"]))
     if "c" in record:
         return row | {"kinds": ["triple"] * depends}
     if "r_squared" in record:

@@ -38,6 +38,7 @@ def summarize(findings: Findings) -> dict[str, Any]:
     clusters = [[tree.names[leaf] for leaf in group] for group in cut_tree(tree) if len(group) > 1]
     return {
         "target": findings.target,
+        "family": findings.family,
         "classes": shortened(findings.classes, LEVEL_ROOM),
         "short": {room: _short_forms(findings, room) for room in (30, 60, 120)},
         "rows": findings.rows,
@@ -45,11 +46,9 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "pairs_scanned": findings.tuples_scanned,
         "pairs_kept": len(findings.pairs),
         "triples_scanned": findings.triples_scanned,
-        "only_kept_triples": wording.only_kept_triples(findings),
         "alpha": findings.settings["alpha"],
         "weighted": findings.settings.get("weight") is not None,
         "settings": {name: _setting(value) for name, value in findings.settings.items()},
-        "only_kept": {by: wording.only_kept(findings, by) for by in ("gain", "nonadditive")},
         # The tree can hold findings that the scan did not keep.
         "restricted": any(findings.settings.get(option) for option in ("involving", "pairs")),
         "tree_has_redundancy": tree.redundant.any(),

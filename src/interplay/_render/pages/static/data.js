@@ -9,8 +9,8 @@ const entryOf = (mark) => entryByKey.get(keyOf(JSON.parse(mark.dataset.columns))
 const TAGS = {
   redundancy: "same twice",
   synergy: "more together",
-  effect: "effect depends",
-  triple: "three at once",
+  effect: "interaction",
+  triple: "interaction of three",
 };
 
 function make(tag, properties = {}, ...children) {

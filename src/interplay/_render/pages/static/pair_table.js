@@ -3,16 +3,17 @@ const FIRST_ROWS = 12;
 const listed = entries.filter((entry) => entry.listed);
 const view = { sort: null, descending: true, rows: FIRST_ROWS, column: null };
 const title = (entry) => entry.columns.map((column) => names[column]).join(" ");
+const share = (entry) => entry.share?.[0] ?? -1;
 const strength = (entry) => (entry.kinds.length ? 100 : 0) + Math.abs(entry.gain[0]);
 const collator = new Intl.Collator("en", { numeric: true });
 
 function compare(one, other) {
-  if (!view.sort) return strength(other) - strength(one);
+  if (!view.sort) return share(other) - share(one) || strength(other) - strength(one);
   const sign = view.descending ? -1 : 1;
   if (view.sort === "name") return sign * collator.compare(title(one), title(other));
   if (view.sort === "kinds") return sign * collator.compare(one.kinds.join() || "z", other.kinds.join() || "z");
   const [first, second] = [one[view.sort], other[view.sort]];
-  return first && second ? sign * (first[0] - second[0]) : !first - !second; // Triples lack some figures.
+  return first && second ? sign * (first[0] - second[0]) : !first - !second; // Some entries lack a figure.
 }
 
 function matches(entry) {
@@ -31,11 +32,11 @@ function row(entry) {
     { onclick: () => showPair(entry) },
     make("td", {}, make("button", { className: "pair" }, ...namesOf(entry.columns))),
     make("td", {}, ...(tags.length ? tags : [make("span", { className: "aside" }, "none")])),
+    number(entry.share?.[1]),
+    number(entry.interactionQ[1]),
     number(entry.gain[1], ""),
     number(entry.interval, "wide aside"),
     number(entry.gainQ?.[1]),
-    number(entry.nonadditive[1]),
-    number(entry.nonadditiveQ[1]),
   );
 }
 
@@ -65,14 +66,14 @@ function listOnly({ kind = "", column = null }) {
   byId("kind").value = kind;
   byId("search").value = names[column] ?? "";
   Object.assign(view, { column, rows: FIRST_ROWS });
-  sortBy(kind === "effect" || kind === "triple" ? "nonadditiveQ" : null, false);
+  sortBy(kind === "effect" || kind === "triple" ? "share" : null, true);
   byId("kind").focus({ preventScroll: true });
   byId("pairs").scrollIntoView();
 }
 
 for (const button of document.querySelectorAll("[data-sort]")) {
   const sort = button.dataset.sort;
-  const largestFirst = sort === "gain" || sort === "nonadditive";
+  const largestFirst = sort === "gain" || sort === "share";
   button.addEventListener("click", () => sortBy(sort, view.sort === sort ? !view.descending : largestFirst));
 }
 for (const button of document.querySelectorAll("[data-kind]")) {

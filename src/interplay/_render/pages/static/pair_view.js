@@ -19,19 +19,22 @@ function verdicts(entry) {
   const q = ([, text]) => (text.startsWith("<") ? `q < ${text.slice(1)}` : `q = ${text}`).replaceAll(" ", "\u00a0");
   const item = (kind, claim, figures) =>
     make("li", { className: kind }, make("b", {}, claim), make("span", { className: "aside" }, figures));
-  const additivity = `Non-additivity ${entry.nonadditive[1]} bits in ${entry.rows} rows; ${q(entry.nonadditiveQ)}.`;
-  if (entry.columns.length === 3) return [item("triple", "The three have a joint effect that no two of them show.", additivity)];
+  const sentence = entry.summary ? `${entry.summary} ` : "";
+  const test = `${sentence}${entry.share ? `Share ${entry.share[1]}; ` : ""}${q(entry.interactionQ)}.`;
+  if (entry.columns.length === 3) return [item("triple", "How two of them combine depends on the third.", test)];
 
   const gain = `Adjusted gain ${entry.gain[1]} bits (95% interval ${entry.interval}); ${q(entry.gainQ)}.`;
   const items = [
+    has("effect")
+      ? item("effect", "The effect of each depends on the other.", test)
+      : entry.listed
+        ? item("", "No evidence that either one's effect depends on the other.", test)
+        : item("", "The scan left this pair out, or did not keep it.", "This page has no test of its interaction."),
     has("synergy")
       ? item("synergy", "They tell more together than apart.", gain)
       : has("redundancy")
         ? item("redundancy", "Some of what they tell is the same.", gain)
         : item("", "No evidence that they tell more or less together than apart.", gain),
-    has("effect")
-      ? item("effect", "The effect of each depends on the other.", additivity)
-      : item("", "No evidence that either one's effect depends on the other.", additivity),
   ];
   if (entry.linkage) items.push(item("", "Linkage", `r² = ${entry.linkage} between their allele counts.`));
   return items;
@@ -51,11 +54,12 @@ function offerClasses(table) {
 
   const isPair = table.columns.length === 2;
   const total = Number(dialog.dataset.classes);
-  byId("model").textContent = isPair ? "From main effects alone" : "From the three pairs alone";
+  byId("model").textContent = isPair ? "From their two main effects" : "From the three pairs alone";
   byId("rates-note").textContent = [
     isPair
-      ? "Main effects alone are what a logistic model gives when the two columns' effects simply add up."
+      ? "Their main effects are what a logistic model gives when the two columns' effects simply add up."
       : "The pairs alone are what a logistic model gives with a term for each two of the columns.",
+    "These rates allow for nothing else, so they can differ from what the test found.",
     table.whole ? "" : "Only the commonest levels are shown.",
     total > 2 && table.classes.length < total
       ? `Of ${amount(total)} classes, the ${table.classes.length} furthest from that model can be chosen.`
