@@ -111,8 +111,8 @@ def test_no_cut_falls_inside_a_run_of_equal_values(bins, expected):
 
 
 def test_integers_are_numbers_or_codes_as_declared_and_can_be_overridden():
-    rows = np.arange(2800)
-    frame = pd.DataFrame({"salary": 20_000 + rows // 4 * 37, "branch": pd.Categorical(rows % 40 + 1)})
+    rows = np.arange(3500)
+    frame = pd.DataFrame({"salary": 20_000 + rows // 5 * 37, "branch": pd.Categorical(rows % 40 + 1)})
     result = analyze(frame, rows % 2)
     assert column(result, "salary")["read_as"] == "numbers: 4 quantile bins"
     assert column(result, "branch")[["type", "levels"]].tolist() == ["nominal", 40]

@@ -32,7 +32,7 @@ def test_new_levels_are_unseen_and_pooled_ones_are_not():
 def test_new_rows_may_arrive_in_another_type():
     assert levels(fit([1, 2, None], type="nominal"), ["2.0", "NA", "x"]) == ["2", "(missing)", None]
     assert levels(fit(["007", "010", "10.0"]), [7, 10, 8]) == ["007", None, None]
-    assert levels(fit(["007", "010"]), ["7"]) == [None]
+    assert levels(fit(["007", "010"]), ["7"]) == ["007"]
     assert levels(fit([0.1, 0.2], type="nominal"), np.float32([0.2])) == ["0.2"]
     assert levels(fit([1, 2, 3]), ["3", " 1.0", ""]) == ["3", "1", None]
 

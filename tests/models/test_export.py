@@ -156,7 +156,9 @@ def test_the_tables_alone_give_the_predictions():
     train, rows = X[["age", "depot", "flag"]], NEW[["age", "depot", "flag"]].drop(2)
     model = InteractionRegressor(special={"age": [-1, 999]}, max_levels=8, force=[("age", "depot")])
     table = model.fit(train, SCORE).to_table()
-    pooled = json.loads(table["pooled"].dropna().item())
+    *pooled, rest = json.loads(table["pooled"].dropna().item())
+    assert rest is None  # It stands for every level that is not listed.
+    pooled += sorted(set(rows["depot"]) - set(table["level_1"]))
 
     def holds(cell, axis, value):
         if pd.isna(value) or value in (-1, 999):

@@ -26,7 +26,7 @@ _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 @dataclass(frozen=True)
 class NominalCoder:
-    """Its levels are `values`, then one for all of `pooled`, then the missing one."""
+    """Its levels are `values`, then one for all that are `pooled` or `unnamed`, then the missing one."""
 
     type: ClassVar[str] = "nominal"
 
@@ -36,13 +36,18 @@ class NominalCoder:
     from_numbers: bool  # if so, "1.0" is the same level as "1"
     notation: Notation = PLAIN
     variants: tuple[tuple[str, str], ...] = ()  # each other spelling that the fit met, with its value
+    unnamed: int = 0  # how many values had so few rows that a name would point at a person
 
     @property
     def levels(self) -> int:
-        return len(self.values) + bool(self.pooled) + self.has_missing
+        return len(self.values) + bool(self.others) + self.has_missing
+
+    @property
+    def others(self) -> int:
+        return len(self.pooled) + self.unnamed
 
     def labels(self) -> list[str]:
-        other = [unused_name("other", self.values)] if self.pooled else []
+        other = [unused_name("other", self.values)] if self.others else []
         return _with_missing([*self.values, *other], self.has_missing)
 
     def spellings(self) -> dict[str, int]:
@@ -50,7 +55,20 @@ class NominalCoder:
         known = dict.fromkeys(self.pooled, len(self.values)) | {text: i for i, text in enumerate(self.values)}
         return known | {variant: known[value] for variant, value in self.variants}
 
+    def unpadded(self) -> dict[str, int]:
+        """Codes of digits, less their leading zeros: ``1`` is ``01``, unless the fit told any such apart."""
+        padded = {text: code for text, code in self.spellings().items() if text.isascii() and text.isdigit()}
+        bare = {text.lstrip("0"): code for text, code in padded.items()}
+        return bare if len(bare) == len(padded) and not self.from_numbers else {}
+
     def encode(self, column: Column) -> Codes:
+        """A new value cannot be told from an unnamed one, and so goes with those."""
+        codes = self.recognize(column)
+        if self.unnamed:
+            codes[(codes == UNSEEN) & ~column.is_missing()] = len(self.values)
+        return codes
+
+    def recognize(self, column: Column) -> Codes:
         if self.from_numbers:
             _check_zone(column, self.notation)
         index: NDArray[Any]
@@ -64,6 +82,8 @@ class NominalCoder:
         known = self.spellings()
         if new := [text for text in spellings if text not in known]:
             known |= matched_spellings(new, known)
+            bare = self.unpadded() if isinstance(column, Labels) else {}
+            known |= {text: bare[key] for text in new if (key := text.removesuffix(".0").lstrip("0")) in bare}
         codes = np.array([*(known.get(text, UNSEEN) for text in spellings), _missing_code(self)], np.uint16)
         if (codes[:-1] == UNSEEN).any():
             self._match_as_booleans(spellings, known, codes)

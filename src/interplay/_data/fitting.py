@@ -1,19 +1,21 @@
 """Fit a column's coder from its summary, or set the column aside."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from interplay._arrays import Flags, Floats, Integers
 from interplay._data.binning import bin_numbers, ordinary_numbers
-from interplay._data.coders import Coder, NominalCoder, NumericCoder, is_among
+from interplay._data.coders import UNSEEN, Coder, NominalCoder, NumericCoder, is_among
 from interplay._data.lookalikes import joined_spellings
 from interplay._data.naming import spell_value
-from interplay._data.rules import Rules
+from interplay._data.rules import LEAST_NAMED_ROWS, MANY_LEVELS, Rules
 from interplay._data.summary import Summary, is_whole
 from interplay._data.table import Notice
 from interplay._io.cells.text import read_numbers
+from interplay._io.columns import Labels
 
 CONSTANT = "constant: every row has the same value"
 SERIAL = "identifier: it numbers the rows (name it as numeric to keep it)"
@@ -48,7 +50,9 @@ def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
         if is_identifier(summary):
             return SetAside(identifier_reason(summary))
         coder = fit_nominal(name, summary, rules)
-        if coder.pooled:
+        if not coder.values:
+            return SetAside(f"identifier: none of its {coder.others:,} values has {LEAST_NAMED_ROWS} rows")
+        if coder.others > 1:
             notices.append(_pooling_notice(name, coder))
     return unless_constant(Fitted(coder, notices), rules)
 
@@ -76,20 +80,24 @@ def fit_nominal(name: str, summary: Summary, rules: Rules) -> NominalCoder:
         if variants := joined_spellings(name, rows, rules.special):
             summary = summary.renamed(np.array([variants.get(text, text) for text in rows], object))
     order = _natural_order(summary)
-    values = summary.values[order]
-    kept = commonest(
-        summary.counts[order],
-        is_among(values, rules.special, summary.notation),
-        rules.max_levels - bool(summary.missing),
-    )
-    return NominalCoder(
-        tuple(spell_value(value, summary.notation) for value in values[kept]),
-        tuple(spell_value(value, summary.notation) for value in values[~kept]),
+    values, counts = summary.values[order], summary.counts[order]
+    special = is_among(values, rules.special, summary.notation)
+    # Whatever a coder names goes into saved models, exports and reports, beside its rows' outcomes.
+    rare = (counts < LEAST_NAMED_ROWS) & ~special & (rules.hides_rare_levels and len(values) > MANY_LEVELS)
+    kept = commonest(counts, special, rules.max_levels - bool(summary.missing))
+    hidden = set(values[rare].tolist())
+    coder = NominalCoder(
+        tuple(spell_value(value, summary.notation) for value in values[kept & ~rare]),
+        tuple(spell_value(value, summary.notation) for value in values[~kept & ~rare]),
         bool(summary.missing),
         not summary.is_text,
         summary.notation,
-        tuple(sorted(variants.items())),
+        tuple(sorted(pair for pair in variants.items() if pair[1] not in hidden)),
     )
+    if hidden and summary.is_text:  # A rare spelling that passes for a named level goes with that level.
+        spellings = Labels(name, values[rare], np.arange(len(hidden), dtype=np.int32))
+        return replace(coder, unnamed=int((coder.recognize(spellings) == UNSEEN).sum()))
+    return replace(coder, unnamed=len(hidden))
 
 
 def fit_numeric(name: str, summary: Summary, rules: Rules) -> NumericCoder:
@@ -135,13 +143,13 @@ def commonest(counts: Floats, special: Flags, room: int) -> Flags:
 
 
 def _pooling_notice(name: str, coder: NominalCoder) -> Notice:
-    total = len(coder.values) + len(coder.pooled)
-    return Notice(
-        "pooled",
-        (name,),
-        f"{name!r} has {total:,} levels, so its {len(coder.pooled):,} rarest were pooled into one. "
-        "Raise max_levels to keep them apart.",
-    )
+    total = len(coder.values) + coder.others
+    message = f"{name!r} has {total:,} levels, so its {coder.others:,} rarest were pooled into one."
+    if coder.unnamed:
+        message += f" A level of under {LEAST_NAMED_ROWS} rows is never named, since it may be a person."
+    if coder.pooled:
+        message += f" Raise max_levels to keep {'the others' if coder.unnamed else 'them'} apart."
+    return Notice("pooled", (name,), message)
 
 
 def is_identifier(summary: Summary) -> bool:

@@ -134,6 +134,7 @@ def _encode_covariates(
     general: dict[str, Any] = {
         "max_levels": max(_COVARIATE_LEVELS, rules.default.max_levels),
         "drop_missing": False,
+        "hides_rare_levels": False,  # Matched pairs are levels of two rows.
     }
     named = {}
     for position, own in rules.named.items():

@@ -62,8 +62,10 @@ def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str
 def describe_fitted(column: Column, rules: Rules, coder: Coder) -> str:
     levels = EACH_A_LEVEL
     if not isinstance(coder, NumericCoder):
-        if coder.pooled:
-            levels = f"the {len(coder.pooled):,} rarest values are pooled"
+        if coder.others > 1:
+            levels = f"the {coder.others:,} rarest values are pooled"
+        elif coder.others:
+            levels += ", and the rarest is not named"
         if coder.variants:
             levels += f"; {describe_variants(coder)}"
     elif coder.binned:

@@ -14,6 +14,8 @@ from interplay._io.tables import RawTable
 
 MOST_LEVELS = 4096  # A pair's count table grows with the square of this.
 FEW_VALUES = 12  # Ratings, months and small counts are kept whole.
+# Among more than `MANY_LEVELS`, a level with fewer rows than `LEAST_NAMED_ROWS` may be a person.
+MANY_LEVELS, LEAST_NAMED_ROWS = 20, 5
 _ROWS_FOR_EIGHT_BINS = 5000  # Two such columns and two classes then have about 40 rows to a cell.
 
 
@@ -26,6 +28,7 @@ class Rules:
     special: tuple[str, ...] = ()
     max_levels: int = 64
     drop_missing: bool = False
+    hides_rare_levels: bool = True
 
     def bin_count(self, rows: float) -> int:
         if isinstance(self.bins, int):
@@ -43,9 +46,9 @@ class Rules:
         return self.type == "nominal" or self.has_special_word()
 
     def values_kept_whole(self) -> int:
-        """Give the most distinct numbers that a column may have and still keep each as a level."""
+        """Give the most distinct numbers that a column may have and surely keep each as a level."""
         if self.type == "nominal":
-            return self.max_levels
+            return min(self.max_levels, MANY_LEVELS)
         return self.bins if isinstance(self.bins, int) else min(FEW_VALUES, self.max_levels)
 
 

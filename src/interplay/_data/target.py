@@ -35,7 +35,9 @@ def fit_target(
     elif len(summary.values) > MOST_CLASSES or (testable and is_identifier(summary)):
         raise _too_many_classes(name, len(summary.values), summary.rows)
     else:
-        coder = fit_nominal(name, summary, Rules(special=rules.special, max_levels=MOST_CLASSES))
+        coder = fit_nominal(
+            name, summary, Rules(special=rules.special, max_levels=MOST_CLASSES, hides_rare_levels=False)
+        )
         message = f"In the target {name!r}, {describe_variants(coder)}."
         fitted = Fitted(coder, [Notice("reading", (name,), message)] if coder.variants else [])
     return _checked(name, fitted)

@@ -122,7 +122,7 @@ def level_of(coder: Coder, text: str, value: str) -> str:
     if isinstance(coder, NominalCoder):
         cases += _nominal_cases(coder, text, value)
         cases.append((is_gap if coder.from_numbers else f"{text} = ''", missing))
-        otherwise = f" ELSE {NO_LEVEL}"
+        otherwise = f" ELSE {len(coder.values) if coder.unnamed else NO_LEVEL}"
     else:
         cases += _numeric_cases(coder, text, value)
         cases.append((is_gap, missing))
@@ -152,7 +152,9 @@ def _nominal_cases(coder: NominalCoder, text: str, value: str) -> list[tuple[str
     recased = {own.lower() if own.isupper() else own.upper() for own in coder.values if own.isascii()}
     for variant, code in matched_spellings(sorted(recased - known.keys()), known).items():
         cases.append((f"LOWER({text}) = {literal(variant.lower())}", code))
-    truths = coder.encode(Labels("", np.array(_TRUTHS, object), np.arange(len(_TRUTHS), dtype=np.int32)))
+    for digits, code in coder.unpadded().items():
+        cases.append((f"{text} <> '' AND " + _among(f"LTRIM({text}, '0')", [digits, f"{digits}.0"]), code))
+    truths = coder.recognize(Labels("", np.array(_TRUTHS, object), np.arange(len(_TRUTHS), dtype=np.int32)))
     for truth, code in zip(_TRUTHS, truths.tolist(), strict=True):
         if code != UNSEEN:
             cases.append((f"LOWER({text}) = '{truth}'", code))

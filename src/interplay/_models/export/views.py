@@ -88,8 +88,8 @@ def long_table(parts: Parts) -> pd.DataFrame:
             fields[f"level_{axis}"] = np.array(labels, object)[place]
             if isinstance(coder, NumericCoder) and coder.bins:
                 fields[f"from_{axis}"], fields[f"below_{axis}"] = _bounds(coder, groups)[:, place]
-            if len(term.columns) == 1 and isinstance(coder, NominalCoder) and coder.pooled:
-                members = json.dumps(coder.pooled, ensure_ascii=False)
+            if len(term.columns) == 1 and isinstance(coder, NominalCoder) and coder.others:
+                members = json.dumps([*coder.pooled, *[None] * bool(coder.unnamed)], ensure_ascii=False)
                 fields["pooled"] = [members if level == len(coder.values) else None for level in place]
         if classes:
             fields["class"] = [parts.classes[one] for one in output]
