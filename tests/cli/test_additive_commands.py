@@ -46,7 +46,9 @@ def frame(outcome):
 
 
 def test_the_default_is_the_librarys_classifier(run):
-    rows = pd.DataFrame({"depot": [f"d{n}" for n in range(100)] * 4, "claims": ["yes", "no"] * 200})
+    rows = pd.DataFrame(
+        {"depot": [f"d{n}" for n in range(100)] * 5, "claims": ["yes", "no", "no"] * 166 + ["no"] * 2}
+    )
     rows.to_csv("table.csv", index=False)
     assert "warning" not in run(FIT).err
     expected = interplay.InteractionClassifier().fit(rows[["depot"]], rows.claims).predict_proba(rows)
@@ -155,7 +157,7 @@ def test_sql_that_a_terminal_would_obey_goes_only_to_a_file(command, policies, m
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        (f"{FIT} --exposure years", "--exposure does not apply to additive"),
+        (f"{FIT} --model tan --exposure years", "--exposure does not apply to tan"),
         (f"{FIT} --model tan --max-terms 0", "--max-terms does not apply to tan"),
         (f"{FIT} --max-order 5", "--max-order is 5"),
         (f"{FIT} --max-levels 0", "--max-levels cannot be 0"),
@@ -201,3 +203,40 @@ def test_predict_passes_columns_through_as_they_are_spelled(command, policies):
     status, out, _ = command("predict", "m.json", "new.csv", "--keep", "id")
     assert (status, [line.split(",")[0] for line in out.splitlines()]) == (0, ["id", "007", "", "'=1+1"])
     assert "with commas" in command("predict", "m.json", "new.csv", "--keep", "id", "age").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "family", "known"),
+    [("", "gaussian", {}), ("--exposure years", "poisson", {"exposure": "years"})],
+)
+def test_a_numeric_target_gets_a_regression(run, policies, flags, family, known):
+    policies["claims"] *= np.random.default_rng(1).uniform(50, 150, len(policies)).round()
+    policies.to_csv("table.csv", index=False)
+    assert f"Fitted {family} on" in run(f"{FIT} {flags}").err
+    expected = interplay.InteractionRegressor(family).fit(
+        policies.drop(columns="claims"), policies.claims, **known
+    )
+    np.testing.assert_allclose(
+        frame(run("predict m.json table.csv"))["prediction"], expected.predict(policies)
+    )
+    scores = frame(run(f"evaluate table.csv --target claims --folds 2 --format csv {flags}"))
+    assert scores["model"].tolist() == [family, "timid"]
+
+
+def test_a_number_with_cut_points_is_classes(run, policies):
+    run("fit table.csv --target age --bins age=40 --output m.json")
+    assert len(interplay.load("m.json").classes_) == 2
+
+
+def test_a_model_fitted_with_an_array_asks_for_its_exposure(run, command, policies):
+    X = policies[["area", "car"]]
+    model = interplay.InteractionRegressor("poisson").fit(X, policies.claims, exposure=policies.years)
+    interplay.save(model, "m.json")
+    for line in ("predict m.json table.csv", "export m.json --to sql"):
+        status, out, err = command(*line.split())
+        assert (status, out) == (2, "")
+        assert "an array as its exposure" in err
+    for flag, exposure in [("years", policies.years), ("1", 1)]:
+        found = frame(run(f"predict m.json table.csv --exposure {flag}"))
+        np.testing.assert_allclose(found["prediction"], model.predict(X, exposure=exposure))
+    assert run("export m.json --to sql --exposure years").out == model.to_sql(exposure="years") + "\n"

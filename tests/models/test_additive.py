@@ -142,7 +142,7 @@ def test_an_exposure_column_is_remembered_and_is_no_term():
     named = InteractionRegressor("poisson").fit(X, y, exposure="years")
     given = InteractionRegressor("poisson").fit(X.drop(columns="years"), y, exposure=X.years)
     assert "years" not in set(named.terms_.term)
-    np.testing.assert_allclose(named.predict(X), given.predict(X) * X.years, rtol=1e-6)
+    np.testing.assert_allclose(named.predict(X), given.predict(X, exposure=X.years), rtol=1e-6)
     with pytest.raises(InputError, match="years"):
         named.predict(X.drop(columns="years"))
 
@@ -221,9 +221,7 @@ def test_slips_that_would_spoil_a_model_in_silence_are_named(tmp_path):
     with pytest.warns(UserWarning, match="sums to 1"):
         InteractionClassifier().fit(X, X.t, sample_weight=np.full(100, 0.01))
     model = InteractionRegressor("poisson").fit(X, X.t, exposure=1 + X.s)
-    with pytest.warns(UserWarning, match="leaves out the exposure"):
-        model.score(X, X.t)
-    with pytest.raises(InputError, match="Give exposure="):
+    with pytest.raises(InputError, match="Give exposure"):
         model.to_html(tmp_path / "model.html", X, X.t)
     for arguments, message in (((X, "t"), "the name 't'"), (("table.csv", X.t), "X is a file")):
         with pytest.raises(InputError, match=message):

@@ -20,7 +20,7 @@ _MODELS = Parameter(
     group=MAIN,
     metavar="NAMES",
     show_default=False,
-    help=f"Some of {models.CHOICES}. Every classifier if not given.",
+    help=f"Some of {models.CHOICES}. If not given, every classifier, or for a number the regressor.",
 )
 _FOLDS = Parameter(group=MAIN, metavar="N", help="The number of folds.")
 
@@ -40,10 +40,8 @@ def evaluate(
 ) -> None:
     """Compare the models on a table by cross-validation."""
     options = columns.keywords() | additive.keywords()
-    names = list(dict.fromkeys(spellings.items("--model", model) or models.CLASSIFIERS))
-    models.check_choice(names, options)
-    if additive.offset is not None and names[0] in models.CLASSIFIERS:
-        raise InputError("Classifiers are compared without an offset. Drop --offset, or name a regressor.")
+    names = list(dict.fromkeys(spellings.items("--model", model)))
+    models.check_choice(names or list(models.CLASSIFIERS), options)
     if folds < 2:
         raise InputError(f"--folds cannot be {folds}. Give 2 or more.")
     from interplay._cli.examples import read_examples
@@ -53,6 +51,11 @@ def evaluate(
         progress.advance("Reading", 0, 0)
         source = interplay.read_table(file, **reading.keywords())
         examples = read_examples(source, target, rows.frequency, options, names)
+        if additive.offset is not None and examples.family is None:
+            raise InputError(
+                "Classifiers are compared without an offset. Drop --offset, or name a regressor."
+            )
+        names = [examples.family] if examples.family else names or list(models.CLASSIFIERS)
         for note in examples.notes:
             progress.note(note)
         scores = cross_validate(

@@ -34,6 +34,7 @@ _TO_REGRESS = "To predict the number itself, give --model gaussian, poisson or g
 
 @dataclass(frozen=True)
 class Examples(Cases):
+    family: str | None  # None for classes
     response: str  # the name of `labels`: the target's own, unless it was cut into classes
     options: dict[str, Any]  # for an estimator that is given `table`
     notes: list[str]
@@ -41,20 +42,21 @@ class Examples(Cases):
     def describe(self) -> str:
         rows = self.table.rows if self.frequencies is None else self.frequencies.sum()
         columns = len(self.table.names) - len(self.offsets)
-        what = (
-            "the numbers in"
-            if self.labels.dtype.kind == "f"
-            else f"{len(set(self.labels.tolist())):,} classes of"
-        )
+        what = "the numbers in" if self.family else f"{len(set(self.labels.tolist())):,} classes of"
         return f"{rows:,.15g} rows, {counted(columns, 'column')} and {what} {self.target!r}"
 
 
 def read_examples(
     source: Source, target: str, frequency: str | None, options: dict[str, Any], names: Sequence[str]
 ) -> Examples:
-    """Read for the models of these `names`. Those of the flags' `options` that are None are left to each."""
-    family = names[0] if names[0] in models.REGRESSORS else None
-    most_levels = models.default_max_levels(names) if options["max_levels"] is None else options["max_levels"]
+    """Read for the models of these `names`, or for all. The flags' `options` that are None are left to each.
+
+    Unless a classifier or a regressor is named, the target decides between them, as it does in `analyze`.
+    """
+    family = names[0] if names and names[0] in models.REGRESSORS else None
+    most_levels = options["max_levels"]
+    if most_levels is None:
+        most_levels = models.default_max_levels(names or list(models.CLASSIFIERS))
     naming = {name: options[name] for name in _NAMING_OPTIONS}
     if naming["bins"] is None:
         naming["bins"] = "auto"
@@ -64,19 +66,25 @@ def read_examples(
     offsets = {role: options[role] for role in _OFFSETS if options.get(role)}
     raw = open_data(source, [target])
     raw.column = cache(raw.column)  # type: ignore[method-assign]  # Each is asked for twice, and typed once.
+    rules, position = table_rules(raw, default, **naming), raw.find(target, "target")
+    wants_classes = (
+        not {*names} <= {models.DEFAULT}
+        or isinstance(rules.of(position).bins, tuple)
+        or raw.column(position).reading.notation.kind != "number"
+    )
     table, response, _ = prepare(
         raw,
         target,
         ignore=options["ignore"],
         max_levels=most_levels,
         family=family,
-        cut=family is None,
+        cut=family is None and wants_classes,
         frequency=frequency,
         **naming,
         **offsets,
     )
     # Each model cuts the columns in its own way, and again in each fold, so it gets their cells.
-    columns = settled_columns(raw, table.schema.names, table_rules(raw, default, **naming), response)
+    columns = settled_columns(raw, table.schema.names, rules, response)
     offsets = {role: raw.names[raw.find(name, role)] for role, name in offsets.items()}
     kept = None if response.kept is None else response.kept[:]
     for role, name in offsets.items():
@@ -91,6 +99,7 @@ def read_examples(
         response.actual()[:, 0] if coder is None else _class_values(coder)[classes_of(response)],
         None if response.weights is None else response.weights[:],
         offsets,
+        response.family.name if coder is None else None,
         f"{response.name}_class" if is_cut else response.name,
         _options_for(set(table.schema.names), raw, options),
         list(data_notes(table.skipped, [*notices, *table.notices], listed_by="'analyze --format json'")),

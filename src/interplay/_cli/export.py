@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import interplay
 from interplay._cli import formats, spellings, terminal
 from interplay._cli.arguments import MAIN, ModelFile
+from interplay._cli.options import LaterOffsets, refuse_given
 from interplay._errors import InputError
 
 _TO = Parameter(
@@ -29,10 +30,13 @@ def export(
     to: Annotated[Literal["sql", "table", "formula"], _TO],
     table: Annotated[str | None, _TABLE] = None,
     keep: Annotated[tuple[str, ...], _KEEP] = (),
+    offsets: LaterOffsets = LaterOffsets(),  # noqa: B008  (it is frozen)
 ) -> None:
     """Print an additive model as SQL, as look-up tables or as a formula."""
     if to != "sql" and (table is not None or keep):
         raise InputError(f"--table and --keep do not apply to --to {to}. Drop them, or give --to sql.")
+    if to != "sql":
+        refuse_given(offsets, LaterOffsets(), f"does not apply to --to {to}")
     fitted = interplay.load(model)
     if not hasattr(fitted, "to_sql"):
         raise InputError(
@@ -41,7 +45,7 @@ def export(
         )
     if to == "sql":
         source = ["data"] if table is None else spellings.table_name(table)
-        _write_code(fitted.to_sql(source, keep=spellings.items("--keep", keep)))
+        _write_code(fitted.to_sql(source, keep=spellings.items("--keep", keep), **offsets.keywords()))
         return
     if to == "table":
         formats.write_csv(fitted.to_table())
@@ -60,5 +64,6 @@ def _write_code(text: str) -> None:
 
 def _note_offsets(fitted: Any, to: str) -> None:
     for role, name in fitted._offset._asdict().items():
-        if name is not None:
-            terminal.note(f"The model also has the {role} {name!r}, which is not in the {to}.")
+        if name is not None or role in fitted._arrays:
+            what = f"an {role}" if name is None else f"the {role} {name!r}"
+            terminal.note(f"The model also has {what}, which is not in the {to}.")

@@ -50,6 +50,7 @@ def fit(
         for note in examples.notes:
             progress.note(note)
         progress.advance("Fitting", 0, 0)
+        model = examples.family or model
         fitted = models.fitted(model, examples)
     interplay.save(fitted, output)
     terminal.note(f"Fitted {model} on {examples.describe()}. Wrote the model to {output}")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from interplay._cli.examples import Examples
 
 CLASSIFIERS = {
-    "additive": "main effects and found terms",
+    "additive": "main effects and found terms, for classes or for a number",
     "resolved": "naive Bayes with interacting columns joined",
     "naive-bayes": "naive Bayes",
     "tan": "tree-augmented naive Bayes",
@@ -24,7 +24,7 @@ CHOICES = "; or the additive regressor, as ".join(
 _ADDITIVE = ("additive", *REGRESSORS)
 _TERM_OPTIONS = ("max_order", "max_terms", "force", "forbid")
 _TAKEN_BY = dict.fromkeys((*_TERM_OPTIONS, "offset", "report"), _ADDITIVE) | {
-    "exposure": ("poisson", "gamma")
+    "exposure": ("additive", "poisson", "gamma")
 }
 
 

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from interplay._data.coders import UNSEEN
 from interplay._data.naming import spell_value
 from interplay._data.reading import doubts
 from interplay._data.table import Schema
+from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.cells.text import read_numbers
 from interplay._io.columns import Column, Labels, spell
@@ -38,9 +40,10 @@ class NewRows(NamedTuple):
     model: Any  # what is left to apply to `table`
     warnings: list[str]
     kept: dict[str, list[str]]  # columns to pass through
+    known: dict[str, Any]  # the offset and the exposure, for the model's methods
 
 
-def read_new_rows(source: Source, model: Any, keep: Sequence[str]) -> NewRows:
+def read_new_rows(source: Source, model: Any, keep: Sequence[str], given: Mapping[str, Any]) -> NewRows:
     """Open a file by the names of the model's columns, which are x0, x1, ... after a fit on an array."""
     steps = list(_steps(model))
     sources: Sequence[str] = steps[0]._schema.names
@@ -49,15 +52,20 @@ def read_new_rows(source: Source, model: Any, keep: Sequence[str]) -> NewRows:
         sources = [sources[column] for column in steps.pop(0).get_support(indices=True)]
     fitted: Schema = steps[0]._schema
     schema = replace(fitted, names=tuple(sources))
-    named = steps[0]._offset._asdict() if hasattr(steps[0], "_offset") else {}
-    offsets = {role: name for role, name in named.items() if name is not None}
+    if refused := [role for role in given if not has_fit_parameter(steps[-1], role)]:
+        raise InputError(
+            f"--{refused[0]} does not apply to a {type(steps[-1]).__name__}. Leave the flag out."
+        )
+    known = {**(steps[0]._offset._asdict() if hasattr(steps[0], "_offset") else {}), **given}
+    offsets = {role: name for role, name in known.items() if isinstance(name, str)}
     table = open_table(source, [*(sources[column] for column in schema.usable), *offsets.values()])
     rest = make_pipeline(*steps) if len(steps) > 1 else steps[0]
     kept = [table.column(table.find(name, "keep"), keep_spelling=True) for name in keep]
     warnings = _warnings(schema, offsets, table)
-    return NewRows(
-        _AsFitted(table, fitted.names, sources), rest, warnings, {own.name: _cells(own) for own in kept}
-    )
+    # A column that the fit did not have is not among those handed on, so the model gets its cells.
+    cells = {role: table.column(table.find(offsets[role], role)) for role in offsets.keys() & given}
+    passed = {own.name: _cells(own) for own in kept}
+    return NewRows(_AsFitted(table, fitted.names, sources), rest, warnings, passed, {**given, **cells})
 
 
 def _cells(column: Column) -> list[str]:

@@ -3,6 +3,7 @@
 Each group's ``keywords`` are the library's arguments of the same names.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,7 @@ from interplay._cli import spellings
 from interplay._cli.arguments import Bins, Count, Name, Names, is_fileset
 from interplay._errors import InputError
 
+_NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
 _Share = Annotated[float | None, Parameter(metavar="SHARE")]
 _Switch = Annotated[bool, Parameter(show_default=False)]
 
@@ -139,6 +141,19 @@ class Additive:
             "force": [spellings.items("--force", [term]) for term in self.force] or None,
             "forbid": [spellings.items("--forbid", [term]) for term in self.forbid] or None,
         }
+
+
+@Parameter(name="*", group=Group("The additive model", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class LaterOffsets:
+    offset: Name = None
+    """A column, or one number for all rows, in place of the fit's offset."""
+    exposure: Name = None
+    """A column, or one number for all rows, in place of the fit's exposure. 1 gives rates."""
+
+    def keywords(self) -> dict[str, str | float]:
+        given = {role: text for role, text in vars(self).items() if text is not None}
+        return {role: float(text) if _NUMBER.fullmatch(text) else text for role, text in given.items()}
 
 
 @Parameter(name="*", group=_ROWS)

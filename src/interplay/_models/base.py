@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from interplay._arrays import Codes, Floats
+from interplay._data.coders import UNSEEN, NominalCoder
 from interplay._data.lookalikes import as_classes
 from interplay._data.prepare import encode_table
 from interplay._data.reading import settle
@@ -23,10 +24,12 @@ from interplay._data.rules import Rules, TableRules, default_rules, table_rules
 from interplay._data.table import Schema, Table
 from interplay._errors import InputError
 from interplay._io import Source, open_table
-from interplay._io.columns import Column, Labels, Numbers, UnsupportedColumnError
+from interplay._io.columns import Column, Labels, Numbers, UnsupportedColumnError, spell
 from interplay._io.plink.fileset import Fileset
 from interplay._io.tables import RawTable, TypedTable
 from interplay._models.responses import check_row_order, class_response
+
+_STRANGE_ROWS = 100
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -101,8 +104,19 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return raw, list(range(len(names)))
 
     def _encode(self, X: Any) -> Codes:
-        opened = self._open_later(X)
-        return self._schema.encode(*opened)
+        return self._encode_opened(*self._open_later(X))
+
+    def _encode_opened(self, raw: RawTable, positions: Sequence[int]) -> Codes:
+        codes = self._schema.encode(raw, positions)
+        if raw.rows >= _STRANGE_ROWS and not isinstance(raw, TypedTable):  # A fold may well be all new.
+            for at in self._columns_in_use():
+                coder = self._schema.coders[at]
+                if isinstance(coder, NominalCoder) and (codes[at] >= len(coder.values)).all():
+                    _require_known_levels(coder, raw.column(positions[at], keep_spelling=True))
+        return codes
+
+    def _columns_in_use(self) -> Iterable[int]:
+        return self._schema.usable.tolist()  # type: ignore[no-any-return]
 
     def _state(self) -> dict[str, Any]:
         check_is_fitted(self)
@@ -146,6 +160,20 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         check_row_order(X, y, sample_weight=sample_weight)
         return float(super().score(X, as_classes(y, self.classes_), sample_weight))
+
+
+def _require_known_levels(coder: NominalCoder, column: Column) -> None:
+    """One new level is news. A column of nothing else is another column, or is coded in another way."""
+    filled = column.take(~column.is_missing())
+    is_open = coder.unnamed > len(coder.values) + len(coder.pooled)  # Most levels were rare in the fit too.
+    if len(filled) < _STRANGE_ROWS or is_open or (coder.recognize(filled) != UNSEEN).any():
+        return
+    found = filled.levels[filled.index[0]] if isinstance(filled, Labels) else spell(filled.values[0])
+    raise InputError(
+        f"None of the {len(filled):,} values of column {column.name!r} was met in the fit: it holds "
+        f"{found!r:.60}, where the fit had levels such as {coder.values[0]!r:.60}. Code it as it was in the "
+        "fit, or, if its levels are really new, leave its cells empty or fit without it."
+    )
 
 
 def settled_columns(raw: RawTable, names: Iterable[str], rules: TableRules, rows: KeptRows) -> list[Column]:

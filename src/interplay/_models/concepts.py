@@ -55,6 +55,10 @@ class Concept:
             joint = (joint[:, :, None] * own[:, None, :]).reshape(len(joint), joint.shape[1] * levels)
         return joint @ self.table
 
+    def columns(self) -> Iterator[int]:
+        for own in self.inputs:
+            yield from own.columns() if isinstance(own, Concept) else [own]
+
     def named(self, names: Sequence[str]) -> tuple[Any, ...]:
         return tuple(own.named(names) if isinstance(own, Concept) else names[own] for own in self.inputs)
 

@@ -1,6 +1,6 @@
 """HINT: classification by recursive function decomposition (Zupan, 1997; thesis 5.2)."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeAlias
@@ -119,6 +119,9 @@ class HintClassifier(TableClassifier):
         self._root, self._trust = root, trust
         self.hierarchy_ = root.named(self._schema.names)
         return self
+
+    def _columns_in_use(self) -> Iterable[int]:
+        return self._root.columns()
 
     def _scores(self, codes: Codes) -> Floats:
         own = _probabilities(self._root, codes.astype(np.int64))

@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 
 from interplay._arrays import Floats
+from interplay._data.lookalikes import as_classes
 from interplay._data.response import Response
 from interplay._errors import InputError
 from interplay._io.tables import RawTable
 from interplay._models.additive.model import AdditiveModel
-from interplay._models.responses import numeric_response
+from interplay._models.responses import check_row_order, numeric_response
 from interplay._stats.families import FAMILIES
 
 
@@ -69,8 +71,8 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         """Fit to a raw frame or array.
 
         `sample_weight` means repeated rows. `offset` is a known part of each row's log-odds: an array (with a
-        column for each class if there are over two), or the name of a column of `X`, which later rows then
-        need too.
+        column for each class if there are over two), or the name of a column of `X`. Later rows need
+        theirs too.
         """
         return self._fit(X, y, sample_weight, offset=offset)
 
@@ -88,10 +90,11 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         best = self.predict_log_proba(X, offset=offset).round(12).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        self._check_scoring(X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+        check_row_order(X, y, sample_weight=sample_weight, offset=offset)
+        predicted = self.predict(X, offset=offset)
+        return float(accuracy_score(as_classes(y, self.classes_), predicted, sample_weight=sample_weight))
 
 
 class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
@@ -149,19 +152,22 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         """Fit to a raw frame or array.
 
         `sample_weight` means repeated rows. `offset` is added on the link's scale, and `exposure` multiplies
-        the mean. Each is an array, or the name of a column of `X`, which later rows then need too.
+        the mean. Each is an array, or the name of a column of `X`. Later rows need theirs too.
         """
         return self._fit(X, y, sample_weight, offset=offset, exposure=exposure)
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
-        """Each row's mean. Without an exposure here or by name at fit time, it is for an exposure of one."""
+        """Each row's mean. What the fit had as an array is needed again, and ``exposure=1`` gives rates."""
         scores = self._link_scores(X, offset, exposure)
         return self._family.mean(scores)[:, 0]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> float:
         """The coefficient of determination, R squared."""
-        self._check_scoring(X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+        check_row_order(X, y, sample_weight=sample_weight, offset=offset, exposure=exposure)
+        predicted = self.predict(X, offset=offset, exposure=exposure)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def _read_response(self, raw: RawTable, y: Any, sample_weight: Any, **offsets: Any) -> Response:
         if self.family not in ("gaussian", "poisson", "gamma"):

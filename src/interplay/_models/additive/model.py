@@ -1,6 +1,5 @@
 """What the additive classifier and regressor share: fitting, scoring, and reading the terms."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Self
@@ -27,7 +26,7 @@ from interplay._models.additive.search import forward_selection
 from interplay._models.additive.terms import Offset, Term
 from interplay._models.base import settled_columns, with_bins
 from interplay._models.export.methods import Exportable
-from interplay._models.responses import check_row_order, for_each_row, target_name
+from interplay._models.responses import for_each_row, target_name
 from interplay._stats.families import FAMILIES, Family
 
 
@@ -121,26 +120,34 @@ class AdditiveModel(Exportable):
         raise InputError(f"The model has no term over {tuple(columns)!r}. Choose one from its terms_.")
 
     def _addends(self, X: Any, offset: Any, exposure: Any) -> Iterator[tuple[str, Floats]]:
-        """The named parts of the scores. Without an offset or an exposure, any column of the fit's serves."""
+        """The named parts of the scores."""
         raw, positions = self._open_later(X)
         yield "(intercept)", np.tile(self._intercept, (raw.rows, 1))
-        given = for_each_row(raw, {"offset": offset, "exposure": exposure})
-        if known := for_each_row(raw, self._offset._asdict()) | given:
+        if known := for_each_row(raw, self._known(offset, exposure)):
             yield "(offset)", read_offset(raw, known, self._family, len(self._intercept))[:]
-        codes = self._schema.encode(raw, positions)
+        codes = self._encode_opened(raw, positions)
         for term in self._terms:
             yield term.name(self._schema), term.scores(codes)
+
+    def _columns_in_use(self) -> Iterable[int]:
+        return sorted({column for term in self._terms for column in term.columns})
 
     def _link_scores(self, X: Any, offset: Any, exposure: Any) -> Floats:
         return np.asarray(sum(scores for _, scores in self._addends(X, offset, exposure)))
 
-    def _check_scoring(self, X: Any, y: Any, sample_weight: Any) -> None:
-        check_row_order(X, y, sample_weight=sample_weight)
-        for role in getattr(self, "_arrays", ()):
-            message = (
-                f"score leaves out the {role}, which the fit had as an array. Name a column of X instead."
+    def _known(self, offset: Any, exposure: Any) -> dict[str, Any]:
+        """The offset and the exposure of later rows: those that are given, or else the fit's columns."""
+        check_is_fitted(self)
+        roles = *self._offset._asdict().items(), ("offset", offset), ("exposure", exposure)
+        known = {role: own for role, own in roles if own is not None}
+        if lacking := [role for role in self._arrays if role not in known]:
+            neutral = "1 for rates" if lacking[0] == "exposure" else "0 to leave it out"
+            raise InputError(
+                f"The model was fitted with an array as its {lacking[0]}, so later rows need theirs. Give "
+                f"{lacking[0]}, or {neutral}. For scikit-learn's scorers, fit with a column's name.",
+                option=lacking[0],
             )
-            warnings.warn(message, stacklevel=3)
+        return known
 
     def _constraints(self) -> Constraints:
         forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))

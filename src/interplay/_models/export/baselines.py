@@ -33,11 +33,7 @@ def read_cases(model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, 
     model._open_later(X)  # Refuses a table that lacks one of the model's columns.
     fresh = clone(model)
     raw, rules = fresh._open_first(X)
-    known = for_each_row(raw, model._offset._asdict()) | for_each_row(raw, given)
-    if lacking := [role for role in model._arrays if role not in known]:
-        raise InputError(
-            f"The model was fitted with an array as its {lacking[0]}. Give {lacking[0]}= here too."
-        )
+    known = for_each_row(raw, model._known(**given))
     if is_classifier(model) and "exposure" in known:
         raise InputError("A classifier takes no exposure. Leave it out.")
     response = fresh._read_response(raw, y, sample_weight, **known)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
@@ -53,7 +54,14 @@ class Exportable(TableEstimator):
         cases = None if X is None else read_cases(self, X, y, sample_weight, known)
         self._write_report(path, cases, folds)
 
-    def to_sql(self, table: str | Sequence[str] = "data", *, keep: str | Sequence[str] = ()) -> str:
+    def to_sql(
+        self,
+        table: str | Sequence[str] = "data",
+        *,
+        keep: str | Sequence[str] = (),
+        offset: str | float | None = None,
+        exposure: str | float | None = None,
+    ) -> str:
         """One ``SELECT`` that gives each row's ``prediction``, and a ``p_`` column for each class.
 
         Parameters
@@ -62,6 +70,8 @@ class Exportable(TableEstimator):
             The table's name, or its parts, as in ``("schema", "table")``.
         keep : str or list of str
             Columns to pass through, such as the rows' key.
+        offset, exposure : str or float, optional
+            A column's name, or one number for all rows. By default, the column that the fit had.
 
         Examples
         --------
@@ -78,7 +88,13 @@ class Exportable(TableEstimator):
         table, keep = ([names] if isinstance(names, str) else list(names) for names in (table, keep))
         if not table or not all(isinstance(name, str) and name for name in (*table, *keep)):
             raise InputError(f"The table is {table!r} and keep is {keep!r}. Give names, none of them empty.")
-        return to_sql(self._parts(), table, keep)
+        known = self._known(offset, exposure)
+        for role, own in known.items():
+            if not isinstance(own, str | Real):
+                raise InputError(f"{role} is {own!r:.60}. Give a column's name, or a number.", option=role)
+        if "exposure" in known and not self._family.takes_exposure:
+            raise InputError(f"The {self._family.name} family takes no exposure.", option="exposure")
+        return to_sql(self._parts(), table, keep, known)
 
     def to_table(self) -> pd.DataFrame:
         """The intercept and every `term_table` as one frame, with a row for each cell.

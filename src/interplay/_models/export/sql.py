@@ -1,6 +1,6 @@
 """The model as one SELECT, in stages: read the cells, find their levels, add the terms, invert the link."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -31,15 +31,15 @@ class _Query:
         self._source = f"(\n{self.text}\n{_FENCE}\n) AS stage"
 
 
-def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str]) -> str:
+def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str], known: Mapping[str, str | float]) -> str:
+    """`known` has the offset and the exposure, where there are any: each a column's name or a number."""
     query = _Query(".".join(map(quoted_name, table)))
     used = {column for term in parts.terms for column in term.columns}
     coders = {at: coder for at, coder in enumerate(parts.schema.coders) if coder and at in used}
     kept = {f"kept_{place}": name for place, name in enumerate(keep)}
     passed = {alias: _cell(name) for alias, name in kept.items()}
-    passed |= {
-        f"{role}_value": number_in(_cell(name)) for role, name in parts.offset._asdict().items() if name
-    }
+    for role, own in known.items():
+        passed[f"{role}_value"] = number_in(_cell(own)) if isinstance(own, str) else literal(float(own))
     cells = dict(passed)
     for at, coder in coders.items():
         cells[f"text_{at}"], cells[f"value_{at}"] = readings(coder, _cell(parts.schema.names[at]))
@@ -48,7 +48,7 @@ def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str]) -> str:
     query.select(
         (f"level_{at}", level_of(coder, f"text_{at}", f"value_{at}")) for at, coder in coders.items()
     )
-    query.select((f"score_{output}", _score(parts, output)) for output in range(len(parts.intercept)))
+    query.select((f"score_{output}", _score(parts, output, known)) for output in range(len(parts.intercept)))
     query.carried = list(kept)
     results = _probabilities(query, parts) if parts.classes else [("prediction", _mean(parts))]
     query.carried = []
@@ -61,11 +61,11 @@ def _cell(name: str) -> str:
     return f"source.{quoted_name(name)}"
 
 
-def _score(parts: Parts, output: int) -> str:
+def _score(parts: Parts, output: int, known: Collection[str]) -> str:
     addends = [literal(float(parts.intercept[output])), *(_look_up(term, output) for term in parts.terms)]
-    if parts.offset.offset:
+    if "offset" in known:
         addends.append("offset_value")
-    if parts.offset.exposure:
+    if "exposure" in known:
         addends.append("LN(CASE WHEN exposure_value > 0 THEN exposure_value END)")
     return _sum(addends, "\n    + ")
 

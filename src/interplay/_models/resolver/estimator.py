@@ -1,6 +1,6 @@
 """The resolver as a scikit-learn transformer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -187,6 +187,9 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
             columns.append(pd.Categorical.from_codes(codes.astype(np.int32) - 1, categories))
             start += len(levels)
         return pd.DataFrame(dict(zip(names, columns, strict=True)), index)
+
+    def _columns_in_use(self) -> Iterable[int]:
+        return [column for recipe in self._recipes for column in columns_of(recipe)]
 
     def _checked_settings(self) -> Settings:
         for name, choices in _CHOICES.items():
