@@ -1,13 +1,11 @@
 """What the additive classifier and regressor share: fitting, scoring, and reading the terms."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from interplay._arrays import Floats
 from interplay._checks import is_list, whole_number
@@ -28,6 +26,7 @@ from interplay._models.base import settled_columns, with_bins
 from interplay._models.export.methods import Exportable
 from interplay._models.responses import for_each_row, target_name
 from interplay._stats.families import FAMILIES, Family
+from interplay._threads import one_blas_thread
 
 
 class AdditiveModel(Exportable):
@@ -204,7 +203,7 @@ def _fitted_terms(table: Table, response: Response, constraints: Constraints) ->
         if table.schema.coders[column] and (column,) not in constraints.forbidden
     }
     # The matrices are small: more threads would spend more time waiting than working.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         forward_selection(posterior, axes, constraints.renumbered(ranks))
         intercept, terms = centred_terms(posterior, axes)
     terms = [term.renumbered(by_name) for term in terms]
@@ -216,8 +215,3 @@ def _with_fine_bins(rules: TableRules, raw: RawTable, response: Response) -> Tab
     """The prior smooths a main effect, so its bins can be as fine as time allows."""
     numeric = sum(isinstance(own, Numbers) for own in settled_columns(raw, raw.names, rules, response))
     return with_bins(rules, int(np.clip(min(response.count / 2, 3000 / max(numeric, 1)), 16, 255)))
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
