@@ -34,7 +34,8 @@ class Screen(NamedTuple):
 
     def of_tables(self, tables: Tables, tuples: Integers) -> Departures:
         found = np.empty((len(tuples), 3))
-        _screen_tables(*tables, np.ascontiguousarray(tuples), *self, found)  # type: ignore[arg-type]
+        counts = tables.cells.astype(np.float64, copy=False)  # Each other type would be compiled anew.
+        _screen_tables(counts, *tables[1:], np.ascontiguousarray(tuples), *self, found)  # type: ignore[arg-type]
         return Departures(*found.T)
 
     def of_tile(self, tile: Tile, bar: float) -> tuple[Integers, Departures]:

@@ -1,16 +1,18 @@
 """A design matrix over some rows, held in pieces, and its products with coefficients and with another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Floats, Integers
 from interplay._jit import tight_kernel
 from interplay._threads import checkpoint, run_in_order
 
-_CHUNK_ROWS = 2048  # These rows of a matrix, written out, stay near the cache.
+_CHUNK_ROWS = 1024  # These rows of a matrix, written out, stay near the cache.
+_TILE_ROWS = 32  # And these stay in it.
 _ONES = np.empty((0, 1))  # To a kernel, no values means a one in every row.
 
 
@@ -72,9 +74,8 @@ class Matrix:
     def __init__(self, pieces: Sequence[Piece]) -> None:
         self.pieces = pieces
         self.rows = len(pieces[0].cells)
-        starts = [0, *accumulate(piece.size for piece in pieces)]
-        self.size = starts[-1]
-        self.spans = [slice(*ends) for ends in pairwise(starts)]
+        self.spans = [span for _, span in _side_by_side(pieces)]
+        self.size = self.spans[-1].stop
 
     def scores(self, coefficients: Floats) -> Floats:
         scores = np.zeros((self.rows, coefficients.shape[1]))
@@ -89,7 +90,7 @@ class Matrix:
 
     def cross(self, other: "Matrix", weights: Floats, threads: int) -> Floats:
         """X'WZ, with `other` as Z, for each column of `weights`: an array (outputs, own size, its size)."""
-        parts = [slice(start, start + _CHUNK_ROWS) for start in range(0, self.rows, _CHUNK_ROWS)]
+        parts = [slice(at, min(at + _CHUNK_ROWS, self.rows)) for at in range(0, self.rows, _CHUNK_ROWS)]
         # Always the same two halves, so that the number of threads cannot change a rounding.
         halves = [half for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :]) if half]
         sums = run_in_order(
@@ -108,21 +109,6 @@ class _Chunk(NamedTuple):
     dense: Floats
     sparse: list[tuple[Piece, slice]]  # with their places among the sparse columns
 
-    @classmethod
-    def of(cls, matrix: Matrix, rows: slice, dense_size: int) -> "_Chunk":
-        dense = np.empty((len(range(*rows.indices(matrix.rows))), dense_size))
-        sparse, written, passed = [], 0, 0
-        for whole in matrix.pieces:
-            piece = whole.part(rows)
-            if not piece.is_dense:
-                sparse.append((piece, slice(passed, passed := passed + piece.size)))
-            elif piece.basis is None:
-                dense[:, written : (written := written + piece.size)] = piece.values
-            else:
-                _write_rows(piece.cells, piece.basis, written, dense)
-                written += piece.size
-        return cls(dense, sparse)
-
     def entries(self) -> tuple[Codes, Floats]:
         """The sparse pieces' places and values, as arrays (rows, entries in each)."""
         shape = len(self.dense), sum(piece.width for piece, _ in self.sparse)
@@ -131,6 +117,32 @@ class _Chunk(NamedTuple):
             _write_entries(piece.cells, piece.values, span.start, done, places, values)
             done += piece.width
         return places, values
+
+
+def _chunks(matrix: Matrix, parts: list[slice]) -> Iterator[_Chunk]:
+    """Each chunk overwrites the one before it."""
+    dense = _side_by_side([piece for piece in matrix.pieces if piece.is_dense])
+    sparse = _side_by_side([piece for piece in matrix.pieces if not piece.is_dense])
+    spelled = [(piece, span) for piece, span in dense if piece.basis is None]
+    # All pieces with a basis are written in one sweep, tile by tile: whole columns would leave the cache.
+    bases = [(piece.cells, piece.basis, span.start) for piece, span in dense if piece.basis is not None]
+    cells = np.array([own[parts[0].start : parts[-1].stop] for own, _, _ in bases])
+    table = np.concatenate([np.empty(0), *(basis.ravel() for _, basis, _ in bases)])
+    starts = accumulate((basis.size for _, basis, _ in bases), initial=0)
+    layout = np.array([(next(starts), basis.shape[1], first) for _, basis, first in bases], np.uint64)
+    buffer = np.empty((min(_CHUNK_ROWS, matrix.rows), sum(piece.size for piece, _ in dense)))
+    for rows in parts:
+        written = buffer[: rows.stop - rows.start]
+        if bases:
+            _write_rows(cells, rows.start - parts[0].start, table, layout, written)
+        for piece, span in spelled:
+            written[:, span] = piece.values[rows]
+        yield _Chunk(written, [(piece.part(rows), span) for piece, span in sparse])
+
+
+def _side_by_side(pieces: Sequence[Piece]) -> list[tuple[Piece, slice]]:
+    starts = accumulate((piece.size for piece in pieces), initial=0)
+    return [(piece, slice(*ends)) for piece, ends in zip(pieces, pairwise(starts), strict=True)]
 
 
 def _cross(left: Matrix, right: Matrix, weights: Floats, parts: list[slice]) -> Floats:
@@ -148,10 +160,10 @@ def _cross(left: Matrix, right: Matrix, weights: Floats, parts: list[slice]) -> 
     both_dense, by_left, by_right, both_sparse = (
         np.zeros((outputs, len(second), len(first))) for first, second in quarters
     )
-    for rows in parts:
+    others = _chunks(right, parts)
+    for rows, x in zip(parts, _chunks(left, parts), strict=True):
         checkpoint()
-        x = _Chunk.of(left, rows, len(left_dense))
-        z = x if is_gram else _Chunk.of(right, rows, len(right_dense))
+        z = x if is_gram else next(others)
         places, entries = x.entries()
         for output, own in enumerate(np.ascontiguousarray(weights[rows].T)):
             if is_gram:
@@ -188,12 +200,15 @@ def row_products(codes: Codes, functions: Floats, values: Floats = _ONES) -> Flo
 @tight_kernel
 def _multiply(codes: Codes, functions: Floats, values: Floats, products: Floats) -> None:
     count = functions.shape[1]
-    for row in range(len(codes)):
-        own, target = functions[codes[row]], products[row]
+    for top in range(0, len(codes), _TILE_ROWS):
+        own, factors, tile = codes[top:], values[top:], products[top : top + _TILE_ROWS]
         for slot in range(values.shape[1]):
-            value = values[row, slot] if len(values) else 1.0
             for function in range(count):
-                target[np.uint64(slot * count + function)] = value * own[function]
+                place = np.uint64(slot * count + function)
+                for row in range(len(tile)):
+                    tile[row, place] = functions[own[row], function] * (
+                        factors[row, slot] if len(values) else 1.0
+                    )
 
 
 @tight_kernel
@@ -253,11 +268,16 @@ def _add_entries(
 
 
 @tight_kernel
-def _write_rows(cells: Codes, basis: Floats, first: int, dense: Floats) -> None:
-    for row in range(len(cells)):
-        source, target = basis[cells[row]], dense[row, first:]
-        for column in range(len(source)):
-            target[column] = source[column]
+def _write_rows(cells: Codes, first: int, table: Floats, layout: NDArray[np.uint64], dense: Floats) -> None:
+    """`layout` has, for each piece, its start in `table`, its width, and its first column in `dense`."""
+    for top in range(0, len(dense), _TILE_ROWS):
+        tile = dense[top : top + _TILE_ROWS]
+        for piece in range(len(layout)):
+            own, width = cells[piece, first + top :], layout[piece, 1]
+            for column in range(width):
+                start, place = layout[piece, 0] + column, layout[piece, 2] + column
+                for row in range(len(tile)):
+                    tile[row, place] = table[start + own[row] * width]
 
 
 @tight_kernel

@@ -61,14 +61,12 @@ def _likeliest_columns(search: Search, count: int) -> list[int]:
     schema = search.table.schema
     if len(schema.names) <= count:
         return list(range(len(schema.names)))
-    significance = search.residuals(search.regression.null).of_columns().significance
+    significance = search.residuals(search.null).of_columns().significance
     return list(map(int, np.lexsort((schema.name_rank, -significance.round(6)))[:count]))
 
 
 def _of_main_effects(search: Search, columns: list[int]) -> dict[Columns, Outcome]:
-    verdicts = score_terms(
-        search.regression.null, {(column,): search.trials((column,)) for column in columns}
-    )
+    verdicts = score_terms(search.null, {(column,): search.trials((column,)) for column in columns})
     return {term: Outcome(own.log_p, own.deviance, own.df) for term, own in verdicts.items()}
 
 

@@ -63,6 +63,8 @@ class Model(NamedTuple):
         """Step until one promises less than `tolerance`. `solve` divides by a matrix near the Hessian."""
         point = self.at(start)
         for _ in range(steps):
+            if (point.gradient * solve(point.gradient)).sum() < tolerance / 100:
+                break
             step = self._newton_step(point, solve)
             promised = float((point.gradient * step).sum()) / 2
             trials = (self.at(point.coefficients + step / 2**halving) for halving in range(_MOST_HALVINGS))

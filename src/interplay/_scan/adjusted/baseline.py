@@ -9,7 +9,7 @@ import numpy as np
 from interplay._arrays import Floats, Integers
 from interplay._engine.matrix import Matrix
 from interplay._errors import InputError
-from interplay._scan.adjusted.regression import Fit, Regression
+from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Predictors
 from interplay._stats.bases import knot_places
 from interplay._stats.information import ratio
@@ -17,9 +17,10 @@ from interplay._stats.tails import log_chi_square_tail
 
 _MOST_PARAMETERS = 2000  # of all main effects. A fit costs their cube.
 _ALWAYS_HELD, _ROWS_PER_PARAMETER = 200, 10  # More columns than these all enter only where rows are many.
-_CHEAP_GRAM, _AFFORDABLE_GRAM = 2e8, 3e10  # rows x columns squared; rows x spline functions squared
+_CHEAP_GRAM, _AFFORDABLE_GRAM = 2e8, 6e9  # rows x columns squared; rows x spline functions squared
 _FIRST_INTERVALS, _MOST_INTERVALS = 8, 64
 _ROUNDS = 4
+_MISFIT = 0.02  # the p-value at which a main effect gets more knots
 
 
 class Baseline:
@@ -27,11 +28,12 @@ class Baseline:
 
     def __init__(
         self,
-        regression: Regression,
+        null: Fit,
         predictors: Predictors,
         significance: Callable[[Fit], Floats],
     ) -> None:
-        self._regression, self._predictors = regression, predictors
+        regression = null.regression
+        self._null, self._regression, self._predictors = null, regression, predictors
         self._name_rank, self._significance = predictors.table.schema.name_rank, significance
         self._blocks: dict[int, Block] = {}
         self._intervals: dict[int, int] = {}
@@ -40,11 +42,11 @@ class Baseline:
         by_rows = max(regression.size / 2, min(regression.size, events / 10))
         self.room = min(_MOST_PARAMETERS / regression.outputs ** (1 / 3), by_rows)
         schema = predictors.table.schema
-        self._is_numeric = np.array(schema.types) == "numeric"
-        self._first_intervals = self._affordable_intervals(schema.levels)
-        self._sizes = np.where(self._is_numeric, self._first_intervals + 2, 0).clip(min=schema.levels - 1)
-        self._sizes[self._is_numeric & (schema.levels <= 3)] = (
-            schema.levels[self._is_numeric & (schema.levels <= 3)] - 1
+        is_curve = (np.array(schema.types) == "numeric") & (schema.levels > 3)
+        self._first_intervals = self._affordable_intervals(int(is_curve.sum()), schema.levels[~is_curve])
+        self._sizes = np.maximum(
+            is_curve * _functions(self._first_intervals),
+            (schema.levels - 1) * (~is_curve | bool(self._first_intervals)),
         )
 
     @property
@@ -56,7 +58,7 @@ class Baseline:
         """Every column, if they can be held and there is anything to hold. Otherwise those that tell."""
         regression, count = self._regression, len(self._sizes)
         self.include(self._predictors.covariates)
-        fit = regression.null.with_blocks(self.blocks)
+        fit = self._null.with_blocks(self.blocks)
         self._refuse_copies(fit)
         total = self._sizes.sum()
         if total <= self.room and (count <= _ALWAYS_HELD or total * _ROWS_PER_PARAMETER <= regression.size):
@@ -93,14 +95,15 @@ class Baseline:
     def _room_left(self) -> float:
         return self.room - sum(block.free_size for block in self._blocks.values())
 
-    def _affordable_intervals(self, levels: Integers) -> int:
-        regression = self._regression
-        curves = max(min(int((self._is_numeric & (levels > 3)).sum()), _ALWAYS_HELD), 1)
-        others = min(int((levels[~self._is_numeric] - 1).sum()), _MOST_PARAMETERS)
-        by_rows = regression.telling_rows / 4 - others
+    def _affordable_intervals(self, curves: int, other_levels: Integers) -> int:
+        """In a large table each spline starts as a line, and bends once its residuals ask for it."""
+        regression, curves = self._regression, max(min(curves, _ALWAYS_HELD), 1)
         by_work = math.sqrt(_AFFORDABLE_GRAM / regression.rows / regression.outputs)
-        wanted = min(1.2 * regression.telling_rows ** (1 / 3), _FIRST_INTERVALS)
-        return max(int(min(wanted, min(by_rows, by_work, self.room - others) / curves - 2)), 1)
+        if by_work / curves < _functions(1):
+            return 0
+        others = min(int((other_levels - 1).sum()), _MOST_PARAMETERS)
+        functions = min(by_work, min(regression.telling_rows / 4, self.room) - others) / curves
+        return max(int(min(1.2 * regression.telling_rows ** (1 / 3), _FIRST_INTERVALS, functions - 2)), 1)
 
     def _telling(self, fit: Fit) -> list[int]:
         """The columns outside the baseline that surely have an effect, the surest first."""
@@ -126,7 +129,8 @@ class Baseline:
             changed = False
             for log_p, intervals, column in sorted(misfits, key=lambda misfit: round(misfit[0], 6)):
                 is_affordable = intervals - self._intervals[column] <= self._room_left()
-                if log_p <= math.log(min(0.02, 0.1 / len(curves))) and is_affordable:
+                level = min(_MISFIT, 5 * _MISFIT / len(curves)) if self._intervals[column] else _MISFIT
+                if log_p <= math.log(level) and is_affordable:
                     self._set(column, intervals)
                     changed = True
             if not changed:
@@ -144,14 +148,14 @@ class Baseline:
             residuals, variances = np.hsplit(np.add.reduceat(sums[: predictor.ordered], starts), 2)
             free = max(residuals.shape[1] - 1, 1)
             statistic = ratio(residuals**2, variances).mean(axis=1).sum(keepdims=True) * free
-            df = np.array([max(len(starts) - present - 3.0, len(starts) / 3) * free])
+            df = np.array([max(len(starts) - _functions(present) - 1.0, len(starts) / 3) * free])
             if intervals > present:
                 best = min(best, (float(log_chi_square_tail(statistic, df)[0]), intervals))
         return best
 
     def _refuse_copies(self, fit: Fit) -> None:
         regression = self._regression
-        least = regression.null.deviance * (1e-4 if regression.family.scale == "identity" else 1e-2)
+        least = self._null.deviance * (1e-4 if regression.family.scale == "identity" else 1e-2)
         for column in self._predictors.covariates if fit.deviance < least else ():
             if fit.with_blocks([INTERCEPT, self._blocks[column]]).deviance < least:
                 predictor = self._predictors[column]
@@ -159,3 +163,7 @@ class Baseline:
                     f"The covariate {predictor.name!r} all but determines the target "
                     f"{regression.response.name!r}, so nothing is left to explain. Take it out of covariates."
                 )
+
+
+def _functions(intervals: int) -> int:
+    return intervals + 2 if intervals else 1

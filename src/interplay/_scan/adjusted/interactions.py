@@ -9,7 +9,8 @@ from interplay._data.response import Response
 from interplay._data.table import Notice, Table, extremes
 from interplay._engine.cluster import Cluster
 from interplay._engine.counter import Counter
-from interplay._scan.adjusted.regression import Fit, Regression
+from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.scales import removing_scales
 from interplay._scan.adjusted.stepwise import Scope, Search
 from interplay._scan.adjusted.summaries import summaries
@@ -36,7 +37,7 @@ def start_search(
     predictors = Predictors(table, covariates, response)
 
     def start(response: Response) -> Search:
-        return Search(Regression(response, threads), predictors, scope, cluster, of_classes)
+        return Search(Fit.null(Regression(response, threads)), predictors, scope, cluster, of_classes)
 
     search = start(response)
     if response.prediction is None or response.values is None or response.family_given:
@@ -81,9 +82,9 @@ def kept_terms(search: Search) -> list[Columns]:
 def interactions_frame(search: Search, terms: list[Columns]) -> pd.DataFrame:
     names, q = search.table.schema.names, search.q_values()
     findings = [columns for columns in terms if q[columns] <= search.alpha]
-    main_effects = search.fit.with_blocks(search.baseline.blocks)
-    scales = removing_scales(main_effects, {columns: search.trials(columns) for columns in findings})
     verdicts = {columns: search.verdicts[columns] for columns in findings}
+    main_effects = search.fit.with_blocks(search.baseline.blocks)
+    scales = removing_scales(search.null, main_effects, verdicts, search.trials)
     sentences = summaries(search.fit, main_effects, search.predictors, verdicts)
     rows = []
     for columns, p in zip(
@@ -110,7 +111,7 @@ def as_interactions(rows: list[tuple[object, ...]]) -> pd.DataFrame:
 
 
 def search_notices(search: Search) -> list[Notice]:
-    outside = len(set(search.passing()) - search.admitted.keys())
+    outside = sum(map(search.needs_refit, set(search.passing()) - search.admitted.keys()))
     message = (
         f"There are more findings than these rows let one model hold. {outside:,} of them were tested given "
         f"the other {len(search.admitted):,}, and only roughly given each other."

@@ -1,19 +1,22 @@
 """Which findings only say that effects add up on another scale than the family's."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from interplay._arrays import Floats
 from interplay._data.response import Response
 from interplay._data.table import extremes
-from interplay._scan.adjusted.regression import Fit, Regression
-from interplay._scan.adjusted.terms import Columns, Trial
+from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Regression, matrix_of
+from interplay._scan.adjusted.terms import Block, Columns, Factor, Trial
 from interplay._scan.adjusted.testing import Verdict, score_terms
 from interplay._stats.families import Family, Gaussian, Tweedie
 
-_SHARE_LEFT = 0.15
+_SHARE_LEFT, _PULL_LEFT = 0.15, 0.8
+_GRID = 1024
 # The second is nearly Poisson's, but estimates its dispersion freely.
 _IDENTITY, _LOG_OF_THE_MEAN = Gaussian(), Tweedie(1.01)
 
@@ -33,32 +36,61 @@ class _Derived:
         return self.rows
 
 
-def removing_scales(main_effects: Fit, findings: Mapping[Columns, Sequence[Trial]]) -> dict[Columns, str]:
+def removing_scales(
+    null: Fit,
+    main_effects: Fit,
+    findings: Mapping[Columns, Verdict],
+    trials: Callable[[Columns], list[Trial]],
+) -> dict[Columns, str]:
     """A finding vanishes if it shrinks both beside the noise and beside the main effects.
 
     A scale that merely makes the target noisier would pass the first comparison alone.
     """
-    others = list(_other_scales(main_effects.regression.response)) if findings else []
-    if not others:
+    others = list(_other_scales(null.regression.response)) if findings else []
+    terms = {columns: trials(columns) for columns in _bending(main_effects, findings)} if others else {}
+    if not terms:
         return {}
-    before = score_terms(main_effects, findings)
+    before = score_terms(main_effects, terms)
     least: dict[Columns, tuple[float, str]] = {}
     for scale, response in others:
-        regression = Regression(response, main_effects.regression.threads)
-        fit = regression.null.with_blocks(main_effects.blocks)
-        dilution = _explained(main_effects) / _explained(fit)
-        for columns, verdict in score_terms(fit, findings).items():
-            left = (
-                _excess(fit, verdict) / max(_excess(main_effects, before[columns]), 1e-9) * max(dilution, 1)
-            )
+        other_null = Fit.null(Regression(response, null.regression.threads))
+        fit = other_null.with_blocks(main_effects.blocks)
+        dilution = max(_explained(null, main_effects) / _explained(other_null, fit), 1)
+        for columns, verdict in score_terms(fit, terms).items():
+            left = dilution * _excess(fit, verdict) / max(_excess(main_effects, before[columns]), 1e-9)
             # The scales come in order of preference, so a later one must be clearly better.
-            if (
-                left <= _SHARE_LEFT
-                and left + 0.02 < least.get(columns, (1,))[0]
-                and before[columns].log_p < -5
-            ):
+            is_best = left + 0.02 < least.get(columns, (1,))[0]
+            if left <= _SHARE_LEFT and is_best and before[columns].log_p < -5:
                 least[columns] = left, scale
     return {columns: scale for columns, (_, scale) in least.items()}
+
+
+def _bending(fit: Fit, findings: Mapping[Columns, Verdict]) -> list[Columns]:
+    """The findings that shrink beside a curve in the fit's own scores, as in Tukey's test.
+
+    No change of scale can remove the others, which spares a large table its refits.
+    """
+    regression, prediction = fit.regression, fit.regression.response.prediction
+
+    def scores(rows: slice) -> Floats:
+        known = 0 if prediction is None else regression.family.link(prediction[rows]) / regression.unit
+        return np.asarray(matrix_of(fit.blocks, rows).scores(fit.coefficients) + known)[:, 0]
+
+    def pulls(model: Fit) -> Floats:
+        totals = np.zeros(len(findings))
+        for batch in model.batches():
+            for at, (block, own, _) in enumerate(verdict.direction for verdict in findings.values()):
+                totals[at] += (block.piece(batch.rows).pull_back(batch.gradient) * own).sum()
+        return totals
+
+    ends = np.array([(own.min(), own.max()) for own in map(scores, regression.spans)])
+    cuts = np.linspace(ends.min(), ends.max(), _GRID)[:-1]
+    powers = np.linspace(-2, 2, _GRID)[:, None] ** np.arange(2, 5)
+    curve = Factor(
+        lambda rows: np.searchsorted(cuts, scores(rows)).astype(np.uint16), np.ones(_GRID), None, powers
+    )
+    bent = fit.with_blocks([*fit.blocks, Block((0,), [curve])])
+    return list(compress(findings, np.abs(pulls(bent)) <= _PULL_LEFT * np.abs(pulls(fit))))
 
 
 def _excess(fit: Fit, verdict: Verdict) -> float:
@@ -67,8 +99,8 @@ def _excess(fit: Fit, verdict: Verdict) -> float:
     return max(statistic - verdict.df, 0)
 
 
-def _explained(fit: Fit) -> float:
-    return max((fit.regression.null.deviance - fit.deviance) / fit.dispersion - fit.parameters, 1)
+def _explained(null: Fit, fit: Fit) -> float:
+    return max((null.deviance - fit.deviance) / fit.dispersion - fit.parameters, 1)
 
 
 def _other_scales(response: Response) -> Iterator[tuple[str, Response]]:

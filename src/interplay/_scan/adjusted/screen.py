@@ -15,7 +15,8 @@ from interplay._engine.plan import Plan
 from interplay._engine.shortlist import Shortlist
 from interplay._engine.tile import Tile
 from interplay._io.spill import Spill, SpilledArray
-from interplay._scan.adjusted.regression import Batch, Fit
+from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Batch
 from interplay._scan.tabulator import Labels, counter_of
 from interplay._stats.information import ratio
 

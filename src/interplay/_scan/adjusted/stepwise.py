@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,21 +17,30 @@ from interplay._engine.departures import Departures
 from interplay._engine.plan import Plan
 from interplay._progress import listener
 from interplay._scan.adjusted.baseline import Baseline
-from interplay._scan.adjusted.regression import Fit, Regression
+from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.screen import DepartureSieve, Residuals
-from interplay._scan.adjusted.terms import Block, Columns, Predictors, Resolution, Trial
-from interplay._scan.adjusted.testing import Verdict, explained, overlaps, score_terms
+from interplay._scan.adjusted.terms import Block, Columns, Predictors
+from interplay._scan.adjusted.testing import (
+    Verdict,
+    explained,
+    extent,
+    in_groups,
+    overlaps,
+    score_blocks,
+    score_terms,
+)
 from interplay._scan.request import Request
 from interplay._scan.tabulator import plan_of
 from interplay._stats.tails import log_chi_square_tail, p_values, q_values
 
 MOST_FINDINGS = 100  # that the fit allows for
 _ROUNDS = 12
-_TESTED_AT_ONCE = 200
+_FEWEST_AT_ONCE, _TESTED_AT_ONCE = 20, 200
 _PLAUSIBLE, _NEVER_PLAUSIBLE = 20, 0.1  # The screen's p may be this many times the test's.
 _TESTING_SECONDS = 0.4  # spent in a round on terms that the screen makes little of
 # Where a term's strength passes these, its plainest shape would leave enough of it to echo.
 _STRONG, _VERY_STRONG = 20, 120
+_MISFIT = 0.01  # the p-value at which a finding takes a finer shape
 
 
 class Outcome(NamedTuple):
@@ -72,23 +81,23 @@ def scope_of(table: Table, classes: int, request: Request, default_top: int, kep
 class Search:
     def __init__(
         self,
-        regression: Regression,
+        null: Fit,
         predictors: Predictors,
         scope: Scope,
         cluster: Cluster | None,
         of_classes: Counter | None,
     ) -> None:
-        self.regression, self.predictors, self.scope = regression, predictors, scope
+        self.null, self.regression, self.predictors, self.scope = null, null.regression, predictors, scope
         self.table, self.alpha = predictors.table, scope.request.alpha
         self._cluster, self._of_classes = cluster, of_classes
         self._name_rank = self.table.schema.name_rank.tolist()
-        self.baseline = Baseline(
-            regression, predictors, lambda fit: self.residuals(fit).of_columns().significance
-        )
+        self.baseline = Baseline(null, predictors, lambda fit: self.residuals(fit).of_columns().significance)
         self.outcomes: dict[Columns, Outcome] = {}
         self.verdicts: dict[Columns, Verdict] = {}  # of the terms tested on the present fit, and of findings
         self.admitted: dict[Columns, list[Block]] = {}
         self._passed: dict[Columns, Verdict] = {}  # at the time when each first did
+        self._shadows: dict[Columns, Columns] = {}  # for a term, a stronger one that had most of its score
+        self._finer_shapes = cache(self.predictors.finer_shapes)
         self._expelled: set[Columns] = set()
         self._screened: tuple[Fit, Residuals] | None = None
         self.trials = cache(self.predictors.trials)
@@ -104,9 +113,7 @@ class Search:
     def run(self) -> None:
         for turn in range(2 * _ROUNDS):
             if entering := self._test_the_rest(may_admit=turn < _ROUNDS):
-                for columns in entering:
-                    self.admitted[columns] = self._shape(columns)
-                    self.baseline.include(columns)
+                self._admit(entering)
                 self.fit = self.baseline.completed(self.fit, self._blocks())
             elif not self._expel():
                 break
@@ -132,6 +139,28 @@ class Search:
     def passing(self) -> list[Columns]:
         return [columns for columns, q in self.q_values().items() if q <= self.alpha]
 
+    def _admit(self, entering: Sequence[Columns]) -> None:
+        """What a finding's shape misses shows in its echoes, so they wait until a finer one is tried."""
+        sources = dict.fromkeys(self._shadows[columns] for columns in entering if columns in self._shadows)
+        refined = [source for source in sources if source in self.admitted and self._refine(source)]
+        for columns in entering:
+            if self._shadows.get(columns) not in refined:
+                self.admitted[columns] = self._shape(columns)
+                self.baseline.include(columns)
+
+    def _refine(self, columns: Columns) -> bool:
+        shapes = self._finer_shapes(columns)
+        shapes[:] = [block for block in shapes if block.size <= self._room()]
+        verdicts = score_blocks(self.fit, shapes)
+        if not shapes or min(verdict.log_p for verdict in verdicts) > math.log(_MISFIT):
+            shapes.clear()
+            return False
+        self.admitted[columns].append(shapes.pop(int(np.argmax([own.strength for own in verdicts]))))
+        return True
+
+    def _room(self) -> float:
+        return 1.4 * self.baseline.room - self.fit.parameters
+
     def _blocks(self, without: Iterable[Columns] = ()) -> list[Block]:
         left_out = set(without)
         return [block for columns, own in self.admitted.items() if columns not in left_out for block in own]
@@ -155,7 +184,8 @@ class Search:
             passing = [own for own in self.passing() if own in self.verdicts and own not in self.admitted]
             self._passed = {columns: self.verdicts[columns] for columns in passing} | self._passed
             apart, shadowed = self._tell_apart(passing)
-            if may_admit and (entering := self._with_room(apart)):
+            self._shadows = {own: one.echo_of for own, one in shadowed.items() if one.echo_of} | self._shadows
+            if may_admit and (entering := self._with_room(list(filter(self.needs_refit, apart)))):
                 return entering
         if apart:  # These stay outside the fit, so each is taken given the stronger ones among them.
             self.outcomes |= shadowed
@@ -187,7 +217,7 @@ class Search:
         while wanted := [
             own for own in dict.fromkeys([*wanted, *self.passing()]) if own not in self.verdicts
         ]:
-            yield wanted[: max(min(affordable, _TESTED_AT_ONCE), 20)]
+            yield wanted[: max(min(affordable, _TESTED_AT_ONCE), _FEWEST_AT_ONCE)]
 
     def _shortlist_size(self, plan: Plan) -> int:
         return max(self.scope.top(plan) or plan.tuples, _TESTED_AT_ONCE) + len(self.admitted)
@@ -196,10 +226,7 @@ class Search:
         """From a rough time on one core. It depends on the table alone, so all machines test alike."""
         ordered = np.mean((np.array(self.table.schema.types) == "numeric") & (self.table.schema.levels > 2))
         width = 1 + 10 * ordered + 15 * ordered**2
-        dense = sum(
-            block.size if block.factors and block.factors[0].levels is None else 3 * block.width
-            for block in self.fit.blocks
-        )
+        dense = sum(block.cost for block in self.fit.blocks)
         cells = min(float(np.mean(self.table.schema.levels)) ** 2, 1200)
         algebra = cells * (len(self.fit.precision) + cells) ** 2 / 20
         nanoseconds = self.regression.outputs * (
@@ -249,9 +276,13 @@ class Search:
                 shadowed[columns] = Outcome(log_p, kept * verdict.deviance, verdict.df, order[creditors[at]])
         return apart, shadowed
 
+    def needs_refit(self, columns: Columns) -> bool:
+        """A weak term barely moves the others. Where refits are costly, its overlap with them must do."""
+        return self.verdicts[columns].strength >= _STRONG or self._affordable_tests() >= _FEWEST_AT_ONCE
+
     def _with_room(self, apart: Sequence[Columns]) -> list[Columns]:
         """A triple waits for its pairs, which one Newton step may not have allowed for in full."""
-        room = 1.4 * self.baseline.room - self.fit.parameters
+        room = self._room()
         entering: list[Columns] = []
         for columns in apart:
             size = sum(block.size for block in self._shape(columns))
@@ -275,37 +306,35 @@ class Search:
 
     def _expel(self) -> bool:
         """Test each admitted term given the others, and take out those that no longer pass."""
-        for done, columns in enumerate(self.admitted):
-            listener().advance("Confirming", done, len(self.admitted))
-            self._test_given_the_others(columns)
+        done = count()
+        for group in in_groups(self.fit, {columns: self.trials(columns) for columns in self.admitted}):
+            fit = self.fit.knowing([trial.block for columns in group for trial in self.trials(columns)])
+            for columns in group:
+                listener().advance("Confirming", next(done), len(self.admitted))
+                self._test_given_the_others(fit, columns)
         failing = sorted(
             self.admitted.keys() - self.passing(),
             key=lambda own: (-self.outcomes[own].log_p, self.ranks(own)),
         )
         for at, columns in enumerate(failing):
             if at:  # Of two terms that stand in for each other, one is needed.
-                self._test_given_the_others(columns)
+                self._test_given_the_others(self.fit, columns)
             if columns not in self.passing():
                 self._expelled.add(columns)
                 del self.admitted[columns]
                 self.fit = self.fit.with_blocks([*self.baseline.blocks, *self._blocks()])
         return bool(failing)
 
-    def _test_given_the_others(self, columns: Columns) -> None:
+    def _test_given_the_others(self, fit: Fit, columns: Columns) -> None:
         """A triple holds its pairs, so a pair is tested without it."""
         above = [other for other in self.admitted if set(columns) < set(other)]
-        full = self.fit.with_blocks([*self.baseline.blocks, *self._blocks(without=above)])
+        full = fit.with_blocks([*self.baseline.blocks, *self._blocks(without=above)])
         reduced = full.with_blocks([*self.baseline.blocks, *self._blocks(without=[*above, columns])])
-        shapes: dict[Columns, list[Trial]] = {
-            (-1, at): [Trial(block, [Resolution(99, 1)])] for at, block in enumerate(self.admitted[columns])
-        }
-        verdicts = score_terms(reduced, {columns: self.trials(columns), **shapes})
-        self.verdicts[columns] = verdict = verdicts.pop(columns)
-        lower = max(own.lower_deviance for own in verdicts.values()) if len(columns) > 2 else 0.0
-        deviance = reduced.deviance - full.deviance - lower
-        self.outcomes[columns] = Outcome(
-            verdict.log_p, max(deviance, 0), sum(own.df for own in verdicts.values())
-        )
+        self.verdicts[columns] = verdict = score_terms(reduced, {columns: self.trials(columns)})[columns]
+        # The fits differ by the term and, for a triple, by those of its pairs that are no findings.
+        df, lower = extent(reduced, self.admitted[columns])
+        deviance = max(reduced.deviance - full.deviance - lower * (len(columns) > 2), 0)
+        self.outcomes[columns] = Outcome(verdict.log_p, deviance, df)
 
     def _mark_echoes(self) -> None:
         """A term that has stopped passing is the echo of the finding that took most of its score."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from interplay._arrays import Flags, Floats
 from interplay._data.naming import spell_value
-from interplay._engine.matrix import Matrix
-from interplay._scan.adjusted.regression import Batch, Fit
+from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Batch, matrix_of
 from interplay._scan.adjusted.terms import Block, Columns, Factor, Predictor, Predictors
 from interplay._scan.adjusted.testing import Verdict
 from interplay._stats.information import ratio
@@ -140,7 +140,7 @@ class _Means:
     def _scores(self, part: list[tuple[Block, Floats]], rows: slice) -> Floats:
         if not part:
             return np.zeros(rows.stop - rows.start)
-        matrix = Matrix([block.piece(rows) for block, _ in part])
+        matrix = matrix_of([block for block, _ in part], rows)
         return matrix.scores(np.concatenate([coefficients for _, coefficients in part]))[:, 0]
 
     def table(self, moved: int) -> tuple[Floats, Floats]:
@@ -267,7 +267,7 @@ def _is_aliased(means: _Means, contrast: _Contrast, main_effects: Fit) -> bool:
     piece = block.piece_at([np.array([axis.middle(group) for group in ends], np.uint16)], 2)
     difference, span = piece.pull_back(np.array([[1.0], [-1.0]]))[:, 0], main_effects.spans[block]
     variance = ((main_effects.roots[means.output, :, span] @ difference) ** 2).sum()
-    own = main_effects.sums.gram[means.output, span, span] + np.diag(main_effects.precision[span])
+    own = main_effects.information.gram[means.output, span, span] + np.diag(main_effects.precision[span])
     return bool(variance > _ALIASED * difference @ np.linalg.solve(own, difference))
 
 

@@ -19,7 +19,7 @@ Columns: TypeAlias = tuple[int, ...]
 
 PRIOR_VARIANCE = 25.0  # of a coefficient on a log or logit scale: it only keeps a fit finite
 _MOST_CELLS = 1200  # A test costs the cube of its cells.
-_FINE_GROUPS, _GROUPS_IN_A_TRIPLE = 48, 4
+_FINE_GROUPS, _FINE_GROUPS_IN_A_PAIR, _GROUPS_IN_A_TRIPLE = 48, 20, 4
 # By the number of columns: the shares of the error rate for polynomials up to each degree.
 _DEGREE_SHARES = {1: {1: 0.3, 2: 0.2, 4: 0.2}, 2: {1: 0.5, 2: 0.2, 4: 0.15}, 3: {1: 0.5, 2: 0.35}}
 _CELLS_SHARE = 0.15
@@ -81,6 +81,11 @@ class Block:
     def width(self) -> int:
         """How many of its columns a row has values in."""
         return prod(size for size, own in zip(self.shape, self.factors, strict=True) if own.levels is None)
+
+    @property
+    def cost(self) -> int:
+        """Of a row in a matrix product, in dense columns. Scattered ones cost about three times as much."""
+        return self.width if self.width == self.size else 3 * self.width
 
     def piece(self, rows: slice) -> Piece:
         return self.piece_at([factor.codes(rows) for factor in self.factors], rows.stop - rows.start)
@@ -145,13 +150,16 @@ class Predictor:
         return np.asarray(self.fine.weights[: self.ordered] / self.fine.weights[: self.ordered].sum())
 
     def main_effect(self, intervals: int) -> Factor:
-        """A level each, or a spline with a level for each special or missing value."""
+        """A level each, or a spline with a level for each special or missing value. 0 intervals: a line."""
         if not self.is_measured:
             codes, shares = self._fine_codes() if self.ordered else self._own_codes()
             return Factor(codes, shares, np.arange(len(shares), dtype=np.uint16))
         assert self.fine is not None
         codes, shares = self._fine_codes()
-        spline = bases.spline(self.fine.values, self.scale_shares, intervals)
+        if intervals:
+            spline = bases.spline(self.fine.values, self.scale_shares, intervals)
+        else:
+            spline = bases.standardized(self.fine.values, self.scale_shares)[:, None]
         others = np.arange(len(shares))[:, None] == np.arange(self.ordered, len(shares))
         return Factor(codes, shares, None, np.hstack([self._padded(spline), others]))
 
@@ -217,6 +225,10 @@ class Trial(NamedTuple):
     block: Block
     resolutions: list[Resolution]
 
+    @classmethod
+    def whole(cls, block: Block) -> "Trial":
+        return cls(block, [Resolution(max(block.shape), 1)])
+
     def flags(self) -> tuple[Flags, Flags]:
         """The block's lower terms, and what each resolution tests."""
         places = np.indices(self.block.shape).reshape(len(self.block.shape), -1)
@@ -258,9 +270,8 @@ class Predictors:
             return [cells]
         shares = _DEGREE_SHARES[len(columns)]
         trials = [Trial(self.smooth(columns, max(shares)), [Resolution(*own) for own in shares.items()])]
-        if any(len(own.shares) > min(own.ordered, max(shares) + 1) + own.drops for own in ordered) or any(
-            own.ordered > max(shares) + 1 for own in ordered
-        ):
+        # The polynomials fill the cells of a column with few values, unless it has gaps or special ones.
+        if any(len(own.shares) - own.drops > own.ordered or own.ordered > max(shares) + 1 for own in ordered):
             trials.append(cells)
         if len(columns) == 1 and ordered[0].ordered > ordered[0].bins:  # what a model with bands still lacks
             fine = Block(columns, [ordered[0].cells(_FINE_GROUPS, finely=True)])
@@ -275,6 +286,15 @@ class Predictors:
         return Block.of(
             self._levels([at for at in columns if at not in factors], room, len(columns)) | factors
         )
+
+    def finer_shapes(self, columns: Columns) -> list[Block]:
+        """For a finding that its plain shape follows badly, such as a step."""
+        if not any(self[at].ordered for at in columns):
+            return []
+        most = _FINE_GROUPS_IN_A_PAIR if len(columns) == 2 else 2 * _GROUPS_IN_A_TRIPLE
+        fine = Block.of({at: self[at].cells(most, finely=bool(self[at].ordered)) for at in columns})
+        shapes = [self.smooth(columns, 4, with_line=True), self.cells(columns), fine]
+        return [block for block in shapes if block.size <= _MOST_CELLS]
 
     def cells(self, columns: Columns) -> Block:
         return Block.of(self._levels(columns, _MOST_CELLS, len(columns)))

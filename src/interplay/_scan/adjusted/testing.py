@@ -10,7 +10,8 @@ from interplay._arrays import Floats
 from interplay._engine.matrix import Matrix
 from interplay._engine.sums import add_up
 from interplay._progress import listener
-from interplay._scan.adjusted.regression import Batch, Fit
+from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Batch, matrix_of
 from interplay._scan.adjusted.terms import PRIOR_VARIANCE, Block, Columns, Resolution, Trial
 from interplay._stats.information import ratio
 from interplay._stats.score import directions, least_information, log_score_tail
@@ -36,7 +37,6 @@ class Verdict(NamedTuple):
     statistic: float
     df: int
     deviance: float  # that one Newton step promises, in the fit's unit
-    lower_deviance: float  # the same for the lower terms, which are not tested
     strength: float  # minus the log of p, had the family's variance been trusted
     degree: int
     direction: Direction
@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
 
 def score_terms(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> dict[Columns, Verdict]:
     verdicts: dict[Columns, Verdict] = {}
-    for group in _in_groups(fit, terms):
+    for group in in_groups(fit, terms):
         listener().advance("Testing", len(verdicts), len(terms))
         trials = [trial for columns in group for trial in terms[columns]]
         found = iter(_directions(fit, trials))
@@ -53,6 +53,17 @@ def score_terms(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> dict[Colu
         for columns, own in zip(group, tests, strict=True):
             verdicts[columns] = _verdict(fit, own, np.array([next(along) for _ in own]).T)
     return verdicts
+
+
+def score_blocks(fit: Fit, blocks: Sequence[Block]) -> list[Verdict]:
+    """Test each as a whole."""
+    return list(score_terms(fit, {(at,): [Trial.whole(block)] for at, block in enumerate(blocks)}).values())
+
+
+def extent(fit: Fit, blocks: Sequence[Block]) -> tuple[int, float]:
+    """The parameters that a term's blocks add, and the deviance that its lower terms would remove."""
+    tests = [test for (test,) in _directions(fit, [Trial.whole(block) for block in blocks])]
+    return sum(test.df for test in tests), max(test.lower_deviance for test in tests)
 
 
 def overlaps(fit: Fit, among: Sequence[Direction]) -> Floats:
@@ -73,18 +84,18 @@ def explained(fit: Fit, among: Sequence[Direction]) -> Floats:
     for batch, changes in _changes(fit, bare, _HELD_VALUES // (len(among) * outputs)):
         crossed += batch.design.pull_back((changes * batch.curvature[:, None]).reshape(len(changes), -1))
     whitened = fit.roots @ crossed.reshape(-1, len(among), outputs).transpose(2, 0, 1)
-    fitted = fit.roots @ fit.sums.gram @ fit.coefficients.T[:, :, None]
+    fitted = fit.roots @ fit.information.gram @ fit.coefficients.T[:, :, None]
     return np.asarray((whitened * fitted).sum(axis=0).T)
 
 
 class _Test(NamedTuple):
     resolution: Resolution
     df: int
-    lower_deviance: float
+    lower_deviance: float  # that the lower terms, which are not tested, would remove
     direction: Direction
 
 
-def _in_groups(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> Iterator[list[Columns]]:
+def in_groups(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> Iterator[list[Columns]]:
     """As many terms as share their passes over the rows within the memory allowed."""
     regression, group, held = fit.regression, list[Columns](), 0
     rows = max(regression.spans[0].stop, regression.response.cluster_count // regression.outputs)
@@ -103,24 +114,21 @@ def _in_groups(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> Iterator[l
 
 
 def _directions(fit: Fit, trials: Sequence[Trial]) -> Iterator[list[_Test]]:
-    regression = fit.regression
+    blocks = [trial.block for trial in trials]
     score: Any = 0.0
-    crossed: Any = 0.0
-    grams: list[Any] = [0.0] * len(trials)
     shares: Any = 0.0
     for batch in fit.batches():
-        matrix, curvature = Matrix([trial.block.piece(batch.rows) for trial in trials]), batch.curvature
+        matrix = matrix_of(blocks, batch.rows)
         score += matrix.pull_back(batch.gradient)
-        crossed += batch.design.cross(matrix, curvature, regression.threads)
-        grams = [gram + piece.gram(curvature) for gram, piece in zip(grams, matrix.pieces, strict=True)]
-        shares += batch.weights @ (curvature if batch.local.shares is None else batch.local.shares)
+        shares += 0.0 if batch.local.shares is None else batch.weights @ batch.local.shares
     # With these lengths for the classes' steps, they add up to the joint step where the shares are constant.
-    lengths = fit.sums.gram[:, 0, 0] / shares if regression.outputs > 1 else np.ones(1)
-    whitened = fit.roots @ crossed
+    lengths = fit.information.gram[:, 0, 0] / shares if fit.regression.outputs > 1 else np.ones(1)
     slack = fit.roots @ fit.gradient.T[:, :, None]
+    borders = fit.information.borders(blocks)
+    whitened = fit.roots @ np.concatenate([border.across for border in borders], axis=2)
     score = score.T - (whitened.mT @ slack)[:, :, 0]
-    for trial, span, gram in zip(trials, matrix.spans, grams, strict=True):
-        yield _tests(fit, trial, score[:, span], gram, whitened[:, :, span], lengths)
+    for trial, span, border in zip(trials, matrix.spans, borders, strict=True):
+        yield _tests(fit, trial, score[:, span], border.own, whitened[:, :, span], lengths)
 
 
 def _tests(
@@ -248,6 +256,10 @@ def _verdict(fit: Fit, tests: Sequence[_Test], sums: Floats) -> Verdict:
     score, curvature, by_family, by_residuals = sums
     df = np.array([float(test.df) for test in tests])
     trusting = ratio(score**2, by_family * fit.dispersion)
+    if fit.regression.family.has_classes and fit.regression.response.clusters is None:
+        # A class's variance follows from its mean, so only skew is left to allow for. A third of the way to
+        # the residuals' variance lies Bernstein's bound, just short of the likelihood ratio.
+        by_residuals = by_family + (by_residuals - by_family) / 3
     statistic = ratio(score**2, np.maximum(by_family * fit.dispersion, by_residuals))
     is_estimated = not fit.regression.family.has_classes and fit.regression.response.clusters is None
     residual_df = np.full(len(df), fit.residual_df if is_estimated else math.inf)
@@ -266,7 +278,6 @@ def _verdict(fit: Fit, tests: Sequence[_Test], sums: Floats) -> Verdict:
         float(statistic[best]),
         test.df,
         float(deviance[best]) if test.df else 0.0,
-        test.lower_deviance,
         float(strength[best]),
         test.resolution.degree,
         test.direction,
