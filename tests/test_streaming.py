@@ -137,7 +137,7 @@ def test_titles_units_totals_and_notes_of_a_zipped_text(tmp_path, stream):
     [
         (b"1,2\n", "Line 9002 of"),
         (b'1,"2,3\n', "Line 9002 of .* quote"),
-        ("é,1,1\n".encode() + b"1,\xe9,1\n", "Line 9003 of .*--encoding"),
+        ("é,1,1\n".encode() + b"1,\xe9,1\n", "Line 9003 of .* encoding"),
         (b"1,1,-2\n", "row 9,001 in column 'n' is negative"),
     ],
 )

@@ -119,14 +119,15 @@ def test_new_rows_may_be_written_in_another_way(fit, predict):
     days = [[f"2024-{month}-{day}", month] for month in ("01", "06") for day in range(10, 25)]
     fit([["x", "y"], *days * 5], *BAYES)
     new = [["x", "note"], ["06/01/2024", "a"]]
-    assert "read day first. If that is wrong, give --month-first" in predict(new).err
+    assert "Give --day-first or --month-first" in predict(new).err
     for flag, label in [("--day-first", "01"), ("--month-first", "06")]:
         assert (cells(predict(new, flag))[1][0], predict(new, flag).err) == (label, "")
     assert "contradict" in predict(new, "--day-first", "--month-first").err
 
     fit([["x", "y"], *[[n + 0.5, "ab"[n > 9]] for n in range(20)] * 5], *BAYES)
     assert cells(predict([["x", "note"], ["1,250", "a"]], "--decimal", ","))[1][0] == "a"
-    assert cells(predict([["x", "note"], ["1,250", "a"]]))[1][0] == "b"
+    assert "Give --decimal" in predict([["x", "note"], ["1,250", "a"]]).err
+    assert cells(predict([["x", "note"], ["1,250", "a"]], "--decimal", "."))[1][0] == "b"
 
 
 def test_rows_without_a_target_are_counted_and_decide_no_type(fit):

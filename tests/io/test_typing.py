@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -13,7 +14,7 @@ from interplay._data.prepare import prepare
 from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._io.cells.evidence import gather, witnesses
-from interplay._io.cells.text import guess_type
+from interplay._io.cells.text import as_numbers, guess_type
 from interplay._io.columns import Dialect, Labels
 from interplay._io.convert import read_vector
 
@@ -63,27 +64,34 @@ def test_spellings_of_numbers(cells):
 
 
 @pytest.mark.parametrize(
-    ("cells", "separator", "first", "doubted"),
+    ("cells", "separator", "first"),
     [
-        ("1,234|56", ",", 1234, False),
-        ("1,234|56", ";", 1.234, True),
-        ("1,234|56", "\t", 1234, True),
-        ("1,234|0,567", "\t", 1.234, False),
-        ("1,234|1,23,456", ",", 1234, False),
-        ("1.234|56", ";", 1234, True),
-        ("1.234|5.678", ";", 1.234, True),
-        ("1.234|5.6", ";", 1.234, False),
-        ("1.234|56", ",", 1.234, False),
-        ("1.234|1.000.000", ",", 1234, False),
+        ("1,234|56", ",", 1234),
+        ("1,100|2,250", ",", None),
+        ("$1,100|$2,250", ",", 1100),
+        ("1,234|56", ";", 1.234),
+        ("1,234|56", "\t", None),
+        ("1,230|560", "\t", 1230),
+        ("1,234|0,567", "\t", 1.234),
+        ("1,234|1,23,456", ",", 1234),
+        ("1.234|56", ";", None),
+        ("1.230|560", ";", 1230),
+        ("1.234|5.678", ";", None),
+        ("1.234|5.6", ";", 1.234),
+        ("1.748|56", ",", 1.748),
+        ("1.740|560|n.d.|1|2|3", ",", 1.74),
+        ("1.234|1.000.000", ",", 1234),
+        ("1,5|2.25", ",", 1.5),
+        ("1,234|1,5|2.25", ",", None),
     ],
 )
-def test_a_mark_before_three_digits(cells, separator, first, doubted):
+def test_a_mark_is_read_where_the_cells_tell_and_doubted_elsewhere(cells, separator, first):
     column = typed(cells.split("|"), separator)
-    assert (column.values[0], bool(column.reading.doubt)) == (first, doubted)
+    assert (None if column.reading.doubt else as_numbers(column)[0]) == first
 
 
 @pytest.mark.parametrize(
-    "cells", ["1.5|2,5", "$1|€2", "1.2.10|1.3.1", "001.1|250.0", "3g|4g", "1-2|3-4", "2024-02-30|2024-02-01"]
+    "cells", ["$1|€2", "1.2.10|1.3.1", "001.1|250.0", "3g|4g", "1-2|3-4", "2024-02-30|2024-02-01"]
 )
 def test_what_only_resembles_values_stays_text(cells):
     column = typed(cells.split("|"))
@@ -95,15 +103,16 @@ def test_the_place_of_an_odd_cell_decides_nothing(odd):
     cells = [f"{number}.5" for number in range(300)]
     columns = [typed([*cells[:row], odd, *cells[row:]]) for row in (0, 40, 300)]
     assert len({(type(column), column.reading) for column in columns}) == 1
-    assert isinstance(columns[0], Labels) == (odd not in ("NA", " 3"))
-    assert bool(columns[0].reading.doubt) == (odd in ("about 5", "1,5"))
+    assert isinstance(columns[0], Labels) == (odd in ("about 5", "007"))
+    assert columns[0].reading.ordered == (odd != "007")
 
 
-def test_the_witnesses_of_batches_give_the_evidence_of_all():
-    cells = pa.array(["1,234", "07", "$5.5", "31/01/2024", "01/02/2024", "x", "9", "y"])
+@pytest.mark.parametrize("kind", ["number", "date"])
+def test_the_witnesses_of_batches_give_the_evidence_of_all(kind):
+    cells = pa.array(["1,234", "07", "$5.5", "31/01/2024", "01/02/2024", "1/2/45", "x", "9", "y"])
     for cut in range(1, len(cells)):
-        few = pa.concat_arrays([witnesses(cells[cut:]), witnesses(cells[:cut])])
-        assert gather(few)[0] == gather(cells)[0]
+        few = pa.concat_arrays([witnesses(cells[cut:], kind), witnesses(cells[:cut], kind)]).unique()
+        assert replace(gather(few, kind), values=0) == replace(gather(cells, kind), values=0)
 
 
 @pytest.mark.parametrize(
@@ -132,12 +141,6 @@ def test_spellings_of_dates(form, clock):
 def test_offsets_give_the_same_instant(gap):
     cells = ["2024-01-31T10:00:00.25Z", "2024-01-31 15:30:00.25+05:30", "2024-01-31T05:00:00.250-0500", gap]
     assert typed(cells).values[:3].tolist() == [seconds(2024, 1, 31, 10) + 0.25] * 3
-
-
-def test_an_ambiguous_day_and_month_is_reported(tmp_path):
-    table = prepare(saved(tmp_path / "t.csv", ["01/02/2024", "03/01/2024"]), [0, 1]).table
-    assert table.schema.labels(0) == ["2024-01-03", "2024-02-01"]
-    assert "'01/02/2024', whose day and month are ambiguous" in table.notices[0].message
 
 
 def test_every_type_of_the_same_dates_gives_the_same_bins():

@@ -21,18 +21,6 @@ from interplay._io.streamed import StreamedTable
 FEBRUARY_1, JANUARY_2 = (datetime(2024, *day, tzinfo=UTC).timestamp() for day in ((2, 1), (1, 2)))
 
 
-@pytest.fixture(params=["held", "streamed"])
-def saved(request, tmp_path, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(sources, "MOST_TEXT_BYTES_HELD", 0)
-
-    def saved(text, written_in="utf-8", **options):
-        (path := tmp_path / "t.csv").write_bytes(text.encode(written_in))
-        return read_table(path, **options)
-
-    return saved
-
-
 def cells(source):
     table = open_table(source, ["y"])
     columns = map(table.column, range(len(table.names)))
@@ -115,15 +103,6 @@ def test_an_invisible_character_does_not_hide_a_name(saved):
     assert open_table(saved("a,y\u200b\n1,no\n"), ["y"]).find("y", "target") == 1
 
 
-def test_dates_in_both_orders_are_reported(saved):
-    assert "some have the day first" in warnings(saved("a\n31/01/2024\n01/31/2024\n"))[0]
-
-
-def test_a_short_year_that_may_come_first_is_reported(saved):
-    assert "year last" in warnings(saved("a\n24-01-31\n24-02-15\n23-12-01\n24-03-09\n"))[0]
-    assert not warnings(saved("a\n31-01-24\n15-02-24\n01-12-23\n09-03-24\n"))
-
-
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [
@@ -133,6 +112,7 @@ def test_a_short_year_that_may_come_first_is_reported(saved):
         ("1,234|56", {"decimal": ","}, [1.234, 56]),
         ("01/02/2024|02/01/2024", {"day_first": True}, [FEBRUARY_1, JANUARY_2]),
         ("01/02/2024|02/01/2024", {"day_first": False}, [JANUARY_2, FEBRUARY_1]),
+        ("1.234|1.5", {"decimal": ","}, [1.234, 1.5]),
         ("2024-02-01|2024-01-02", {"day_first": True, "decimal": ","}, [FEBRUARY_1, JANUARY_2]),
     ],
 )
@@ -144,22 +124,9 @@ def test_a_stated_notation_is_followed(saved, separator, text, options, expected
     assert not warnings(source)
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "message"),
-    [
-        ("1.5;0\n2;1", {"decimal": ","}, "'1.5' is not a number with decimal=','"),
-        ("01/31/2024;0\n01/02/2024;1", {"day_first": True}, "'01/31/2024' is not a date with day_first=True"),
-        ("1,234;0\n2;1", {}, "read the file with decimal='.'"),
-        ("01/02/2024;0\n01/03/2024;1", {}, "read the file with day_first=False"),
-    ],
-)
-def test_a_warning_names_the_option(saved, text, options, message):
-    assert message in warnings(saved("a;y\n" + text, **options))[0]
-
-
 def test_a_stated_notation_outranks_the_fitted_one(saved):
     coder = prepare(saved("a;y\n1.234;0\n1234.0;1\n"), "y").table.schema.coders[0]
-    for decimal, label in ((None, "1.234"), (",", "1234")):
+    for decimal, label in ((".", "1.234"), (",", "1234")):
         [code] = encode_later(coder, open_table(saved("a;y\n1.234;0\n", decimal=decimal)), 0)
         assert coder.labels()[code] == label
 
@@ -167,6 +134,11 @@ def test_a_stated_notation_outranks_the_fitted_one(saved):
 def test_a_stated_decimal_comma_leaves_a_sheet_s_own_numbers_alone(tmp_path):
     path = workbook(tmp_path / "t.xlsx", [["a", "b", "y"], [1.234, "1,234", 0], [5, 2.5, 1]])
     assert cells(read_table(path, decimal=",")) == {"a": [1.234, 5], "b": [1.234, 2.5], "y": [0, 1]}
+
+
+def test_a_text_cell_with_a_comma_leaves_a_sheet_s_own_numbers_alone(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [["a", "y"], [7.867, 0], ["3,5", 1]])
+    assert cells(path)["a"] == [7.867, 3.5]
 
 
 @pytest.mark.parametrize(

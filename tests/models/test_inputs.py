@@ -135,13 +135,13 @@ def test_a_float32_copy_behaves_as_the_original(estimator, options, X, y):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
-def test_a_guess_at_the_order_of_day_and_month_is_told(estimator):
+def test_an_unknown_order_of_day_and_month_is_refused(estimator):
     days = [f"{day:02}/{month:02}/2024" for day in range(1, 13) for month in range(1, 13)]
-    with pytest.warns(UserWarning, match="'signed' has dates such as .* ambiguous"):
+    with pytest.raises(InputError, match=r"'signed' has dates such as .* may be swapped"):
         clone(estimator).fit(pd.DataFrame({"signed": days}), np.arange(144) % 12 // 6)
 
 
-@pytest.mark.parametrize("labels", [["10", "9", "x"], ["case", "control", "control"], [" a", "", "a"]])
+@pytest.mark.parametrize("labels", [["10", "9", "x"], ["case", "control", "control"], [" b", "", "a"]])
 @pytest.mark.parametrize("estimator", [InteractionClassifier(), interplay.NaiveBayesClassifier()], ids=repr)
 def test_labels_are_taken_as_they_are(estimator, labels):
     X, y = pd.DataFrame({"roof": ["tile", "tin", "slate", "turf"] * 20}), [*labels, "0"] * 20

@@ -65,6 +65,8 @@ def run(arguments: Sequence[str]) -> int:
         return _USERS_MISTAKE
     except InputError as error:
         terminal.note(f"error: {spellings.with_flags(str(error))}")
+        if flags := spellings.settling_flags(error):
+            terminal.note(f"Give {flags}.")
         return _USERS_MISTAKE
     return 0
 

@@ -10,10 +10,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from interplay._data.coders import UNSEEN
 from interplay._data.naming import spell_value
-from interplay._data.reading import doubts
 from interplay._data.table import Schema
 from interplay._errors import InputError
 from interplay._io import Source, open_table
+from interplay._io.cells.later import later_notation
 from interplay._io.cells.text import read_numbers
 from interplay._io.columns import Column, Labels, spell
 from interplay._io.tables import RawTable
@@ -61,7 +61,7 @@ def read_new_rows(source: Source, model: Any, keep: Sequence[str], given: Mappin
     table = open_table(source, [*(sources[column] for column in schema.usable), *offsets.values()])
     rest = make_pipeline(*steps) if len(steps) > 1 else steps[0]
     kept = [table.column(table.find(name, "keep"), keep_spelling=True) for name in keep]
-    warnings = _warnings(schema, offsets, table)
+    warnings = _warnings(schema, table)
     # A column that the fit did not have is not among those handed on, so the model gets its cells.
     cells = {role: table.column(table.find(offsets[role], role)) for role in offsets.keys() & given}
     passed = {own.name: _cells(own) for own in kept}
@@ -84,11 +84,8 @@ def _steps(model: Any) -> Iterator[Any]:
         yield model
 
 
-def _warnings(schema: Schema, offsets: Mapping[str, str], table: RawTable) -> list[str]:
+def _warnings(schema: Schema, table: RawTable) -> list[str]:
     warnings = list(table.notes)
-    for role, name in offsets.items():
-        column = table.column(table.find(name, f"the model's {role}"))
-        warnings += [notice.message for notice in doubts(column)]
     warnings += _ambiguous_dates(schema, table)
     unseen = list(_unseen_values(schema, table))
     if len(unseen) > _COLUMNS_SHOWN:
@@ -97,16 +94,17 @@ def _warnings(schema: Schema, offsets: Mapping[str, str], table: RawTable) -> li
 
 
 def _ambiguous_dates(schema: Schema, table: RawTable) -> Iterator[str]:
-    """The fit's order of day and month may be no more than the default, if its dates began with the year."""
+    """The first release did not record whether a fit's order of day and month was more than the default."""
     for name, coder in zip(schema.names, schema.coders, strict=True):
-        if coder is None or coder.notation.kind != "date":
+        if coder is None or coder.notation.kind != "date" or coder.notation.proven is not None:
             continue
         column = table.column(table.find(name, "the fitted model"), keep_spelling=True)
         if not isinstance(column, Labels) or column.dialect.day_first is not None:
             continue
-        day_first = coder.notation.day_first
-        own = read_numbers(column.levels, coder.notation)[0]
-        other = read_numbers(column.levels, replace(coder.notation, day_first=not day_first))[0]
+        notation = later_notation(column, coder.notation)
+        day_first = notation.day_first
+        own = read_numbers(column.levels, notation)[0]
+        other = read_numbers(column.levels, replace(notation, day_first=not day_first))[0]
         differing = [cell for cell in column.levels[np.abs(own - other) > 0] if "/" in cell]
         if differing and np.array_equal(np.isnan(own), np.isnan(other)):
             used, unused = ("day", "month") if day_first else ("month", "day")

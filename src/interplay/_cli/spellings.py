@@ -22,6 +22,13 @@ _PHRASES = {
     "`involving`": "--involving",
     "`max_levels`": "--max-levels",
 }
+_SETTLING = {
+    "day_first": "--day-first or --month-first",
+    "decimal": "--decimal . or --decimal ,",
+    "encoding": "--encoding NAME",
+    "header": "--no-header if the first row is data",
+    "sheet": "--sheet NAME",
+}
 _OPTION_IN_MESSAGE = re.compile(rf"^(?:{_OPTIONS})(?= cannot be | is )|(?<=, given for )(?:{_OPTIONS})(?=\.)")
 
 
@@ -31,6 +38,11 @@ def with_flags(message: str) -> str:
     for phrase, respelled in _PHRASES.items():
         message = message.replace(phrase, respelled)
     return message
+
+
+def settling_flags(error: InputError) -> str | None:
+    """The flags that settle what the library refused to guess."""
+    return _SETTLING.get(error.option or "")
 
 
 def items(flag: str, arguments: Sequence[str]) -> list[str]:

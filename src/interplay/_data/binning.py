@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -47,20 +47,23 @@ def in_numeric_order(special: Sequence[str]) -> list[str]:
 def bin_numbers(summary: Summary, special: tuple[str, ...], rules: Rules, rows: float) -> NumericCoder:
     """Fit what `ordinary_numbers` gives. `rows` counts the special and the missing ones too."""
     values = summary.values
+    has_missing, notation = bool(summary.missing), summary.notation
+    absent = [value for value in rules.special if value not in special]
+    gaps = tuple(compress(absent, read_numbers(absent, notation)[1])) if absent else ()
+    any_word = not set(rules.strays) <= set(rules.special)
     if not len(values):
-        return NumericCoder((), (), special, bool(summary.missing), False, summary.notation)
+        return NumericCoder((), (), special, has_missing, False, notation, gaps, any_word)
     if isinstance(rules.bins, tuple):
         cuts = _occupied_cuts(values, rules.bins)
-        names = interval_names([spell_value(cut, summary.notation) for cut in cuts])
+        names = interval_names([spell_value(cut, notation) for cut in cuts])
     else:
         splits = _choose_splits(summary, rules, rows)
         ends = as_written(values[np.array(list(pairwise([0, *splits, len(values)]))) - [0, 1]])
         ranges = [(low, high) for low, high in ends.tolist()]
         cuts = [cut_between(below, above) for (_, below), (above, _) in pairwise(ranges)]
-        names = bin_names(cuts, ranges, whole=is_whole(values), notation=summary.notation)
-    return NumericCoder(
-        tuple(cuts), tuple(names), special, bool(summary.missing), len(names) < len(values), summary.notation
-    )
+        names = bin_names(cuts, ranges, whole=is_whole(values), notation=notation)
+    is_binned = len(names) < len(values)
+    return NumericCoder(tuple(cuts), tuple(names), special, has_missing, is_binned, notation, gaps, any_word)
 
 
 def _choose_splits(summary: Summary, rules: Rules, rows: float) -> list[int]:

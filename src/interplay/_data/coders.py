@@ -13,7 +13,8 @@ from interplay._data.cuts import thresholds
 from interplay._data.lookalikes import matched_spellings
 from interplay._data.naming import spell_value, unused_name
 from interplay._errors import InputError
-from interplay._io.cells.text import read_numbers, zones_in
+from interplay._io.cells.later import check_percentages, check_zone, later_notation
+from interplay._io.cells.text import read_numbers
 from interplay._io.columns import EXACT_INTEGERS, PLAIN, Column, Labels, Notation
 from interplay._io.tables import RawTable
 
@@ -70,7 +71,7 @@ class NominalCoder:
 
     def recognize(self, column: Column) -> Codes:
         if self.from_numbers:
-            _check_zone(column, self.notation)
+            check_zone(column, self.notation)
         index: NDArray[Any]
         if isinstance(column, Labels):
             spellings, index = column.levels.tolist(), column.index
@@ -89,7 +90,7 @@ class NominalCoder:
             self._match_as_booleans(spellings, known, codes)
             if isinstance(column, Labels):
                 if self.from_numbers:
-                    notation = column.dialect.overruled(self.notation)
+                    notation = later_notation(column, self.notation)
                     self._match_as_numbers(*read_numbers(spellings, notation), known, codes)
             elif column.reading.notation.kind == self.notation.kind:
                 numbers = distinct if self.notation.kind != "number" else read_numbers(spellings)[0]
@@ -134,6 +135,8 @@ class NumericCoder:
     has_missing: bool
     binned: bool  # whether some bin holds several values
     notation: Notation = PLAIN
+    gaps: tuple[str, ...] = ()  # words that are known, but have no level: they count as missing
+    any_word_is_gap: bool = False  # The fit met too many words to name: they may be people's own.
 
     @property
     def levels(self) -> int:
@@ -144,7 +147,7 @@ class NumericCoder:
         return _with_missing([*self.bins, *special], self.has_missing)
 
     def encode(self, column: Column) -> Codes:
-        _check_zone(column, self.notation, self.special)
+        check_zone(column, self.notation, self.special)
         if not isinstance(column, Labels):
             kind = column.reading.notation.kind
             if kind != self.notation.kind and not column.is_missing().all():
@@ -152,20 +155,22 @@ class NumericCoder:
                     f"Column {column.name!r} was fitted as {self.notation.kind}s, but now holds {kind}s. "
                     f"Convert it to {self.notation.kind}s."
                 )
+            check_percentages(column, self.notation, self.cuts)
             return self._encode_values(column.values, column.values, self.notation)
-        notation = column.dialect.overruled(self.notation)
+        notation = later_notation(column, self.notation, self.cuts)
+        check_percentages(column, notation, self.cuts)
         numbers, is_word = read_numbers(column.levels, notation)
-        if self.notation == PLAIN and set(column.levels[:3]) <= {"False", "True"}:
+        if self.notation.kind == "number" and set(column.levels[:3]) <= {"False", "True"}:
             numbers, is_word = (column.levels == "True").astype(float), np.zeros(len(numbers), bool)
         codes = self._encode_values(numbers, column.levels, notation)
-        is_stray = is_word & ~is_among(column.levels, self.special, notation)
+        is_stray = is_word & ~np.isin(column.levels, np.array(self.special + self.gaps, object))
         unreadable = np.append(is_stray, False)[column.index]
-        if unreadable.any():
+        if unreadable.any() and not self.any_word_is_gap:
             raise InputError(
                 f"Column {column.name!r} was fitted as numeric, but now holds "
                 f"{column.levels[column.index[unreadable.argmax()]]!r:.60}, which is not a "
                 f"{self.notation.kind} as the fitted rows spelled them. Correct that cell, leave it empty, "
-                "or state the file's decimal mark or order of day and month."
+                "or fit with it as a special value."
             )
         return np.append(codes, np.uint16(_missing_code(self)))[column.index]
 
@@ -209,7 +214,7 @@ def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
         for name, value in fields.items()
         if name != "type"
     }
-    values["notation"] = Notation(**fields["notation"])
+    values["notation"] = _notation_from_dict(fields["notation"])
     if kind is NumericCoder:
         values["cuts"] = tuple(map(float, values["cuts"]))
     else:
@@ -217,39 +222,33 @@ def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
     return kind(**values)
 
 
+def _notation_from_dict(fields: Mapping[str, Any]) -> Notation:
+    if "proven" in fields:
+        return Notation(**fields)
+    # The first release read two-digit years as POSIX does. Only its defaults could come without evidence.
+    is_default = fields["decimal"] == "." and fields["day_first"]
+    return Notation(**fields, first_year=1969, proven=None if is_default else True)
+
+
 def is_among(values: NDArray[Any], special: Sequence[str], notation: Notation = PLAIN) -> Flags:
     """Flag the numbers or spellings that stand for one of the `special` values."""
     found = np.zeros(len(values), bool)
     if not special:
         return found
-    numbers = values
-    if values.dtype == object:
-        found |= np.isin(values, np.array(special, object))
-        numbers = read_numbers(values, notation)[0]
     # A special number is given as Python writes it, or else as the column does.
     as_written = read_numbers(special, notation)[0]
     plain = read_numbers(special)[0] if notation.kind == "number" else as_written
+    wanted = np.where(np.isnan(plain), as_written, plain)
+    numbers = values
+    if values.dtype == object:
+        found |= np.isin(values, np.array(special, object))
+        if np.isnan(wanted).all():
+            return found
+        numbers = read_numbers(values, notation)[0]
     with np.errstate(over="ignore"):
-        for number in np.where(np.isnan(plain), as_written, plain).tolist():
+        for number in wanted.tolist():
             found |= numbers == number  # A Python float is compared in the column's own precision.
     return found
-
-
-def _check_zone(column: Column, fitted: Notation, special: Sequence[str] = ()) -> None:
-    """Times with a zone are held in UTC, and those without as they stand, so the two cannot be compared."""
-    if fitted.zone is None:
-        return
-    zones = zones_in(column, special)
-    if fitted.zone and "" in zones:
-        raise InputError(
-            f"Column {column.name!r} was fitted with a time zone ({fitted.zone}), but now holds times with "
-            "none. Add the zone that they are in, with .dt.tz_localize or as an offset such as +01:00."
-        )
-    if not fitted.zone and any(zones):
-        raise InputError(
-            f"Column {column.name!r} was fitted with no time zone, but now holds times with one "
-            f"({max(zones)}). Give them on the clock of the fitted rows, with no zone, or fit with the zone."
-        )
 
 
 def _find_bins(values: Floats, cuts: Floats) -> Codes:

@@ -17,7 +17,6 @@ from interplay._data.reading import (
     EACH_A_LEVEL,
     describe,
     describe_fitted,
-    doubts,
     gap_word_notice,
     gap_words,
     settle,
@@ -167,7 +166,9 @@ def _encode_group(
         except UnsupportedColumnError as error:
             outcomes[position] = _Outcome(SetAside(error.reason))
     plain = {
-        at: own for at, own in columns.items() if isinstance(own, Numbers) and at not in table_rules.named
+        at: own
+        for at, own in columns.items()
+        if isinstance(own, Numbers) and at not in table_rules.named and not own.reading.strays
     }
     if rows.weights is None and len(plain) >= _LEAST_TOGETHER:
         outcomes |= _encode_together(plain, table_rules.default)
@@ -184,15 +185,16 @@ def _encode_together(columns: dict[int, Numbers], rules: Rules) -> dict[int, _Ou
         if count:
             reading = describe(column, rules, nominal=False, levels=f"{count} quantile bins")
             single = _Single(None, count + has_missing, has_missing, reading, column)
-            outcomes[position] = _Outcome((single, own), doubts(column))
+            outcomes[position] = _Outcome((single, own))
     return outcomes
 
 
 def _encode_column(column: Column, rules: Rules, rows: KeptRows) -> _Outcome:
+    rules = rules.for_column(column)
     summary = rows.summary(column, by_class=rules.needs_classes())
     fitted = fit_column(column.name, summary, rules)
     if isinstance(fitted, SetAside):
-        return _Outcome(fitted, doubts(column))
+        return _Outcome(fitted)
     coder, words = fitted.coder, []
     single = _Single(coder, coder.levels, coder.has_missing, describe_fitted(column, rules, coder))
     if not isinstance(coder, NumericCoder):
@@ -201,7 +203,7 @@ def _encode_column(column: Column, rules: Rules, rows: KeptRows) -> _Outcome:
         single = single._replace(source=column)
     else:
         single = single._replace(values=ordinary_numbers(column.name, summary, coder.special)[0].values)
-    return _Outcome((single, narrow_codes(coder, column)), doubts(column) + fitted.notices, words)
+    return _Outcome((single, narrow_codes(coder, column)), fitted.notices, words)
 
 
 def _gather(block: Block | None, own: dict[int, Codes], levels: Integers, rows: int) -> Codes:

@@ -1,6 +1,7 @@
 """Fit a column's coder from its summary, or set the column aside."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,6 +24,9 @@ SERIAL = "identifier: it numbers the rows (name it as numeric to keep it)"
 _LONE_SHARE, _LONE_ROWS = 0.9, 8
 # Fewer unique whole numbers than this can lie close together by chance.
 _SERIAL_ROWS = 30
+_YEARS = 1500, 2100
+_ID_WORDS = {"id", "index", "key", "row", "rownames", "serial", "unnamed"}
+_SCALE_WORDS = {"age", "day", "dose", "hour", "minute", "month", "period", "quarter", "time", "week", "year"}
 
 
 class Fitted(NamedTuple):
@@ -37,15 +41,13 @@ class SetAside(NamedTuple):
 def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
     if not len(summary.values):
         return SetAside("constant: every cell is missing")
-    absent = [
-        value for value in rules.special if not is_among(summary.values, [value], summary.notation).any()
-    ]
-    notices = absence_notices(name, absent)
+    notices = absence_notices(name, rules, lambda: [summary])
     coder: Coder
     if _is_numeric(summary, rules):
-        if rules.type is None and is_serial(summary):
+        ordinary, special = ordinary_numbers(name, summary, rules.special)
+        if rules.may_be_serial() and is_serial(name, ordinary):
             return SetAside(SERIAL)
-        coder = fit_numeric(name, summary, rules)
+        coder = bin_numbers(ordinary, special, rules, summary.rows)
     else:
         if is_identifier(summary):
             return SetAside(identifier_reason(summary))
@@ -57,10 +59,12 @@ def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
     return unless_constant(Fitted(coder, notices), rules)
 
 
-def absence_notices(name: str, special: Sequence[str]) -> list[Notice]:
+def absence_notices(name: str, rules: Rules, summaries: Callable[[], Iterable[Summary]]) -> list[Notice]:
     return [
         Notice("special", (name,), f"The special value {value} does not occur in {name!r}.")
-        for value in special
+        for value in rules.special
+        if value not in rules.strays
+        and not any(is_among(own.values, [value], own.notation).any() for own in summaries())
     ]
 
 
@@ -167,18 +171,25 @@ def cannot_be_identifier(distinct: Integers, rows: float) -> Flags:
     return distinct < max(_LONE_ROWS, _LONE_SHARE * rows)
 
 
-def is_serial(summary: Summary) -> bool:
-    """Unique measurements are spread out; row numbers leave few gaps."""
-    values = summary.values
-    if summary.is_text or summary.notation.kind != "number":
+def is_serial(name: str, ordinary: Summary) -> bool:
+    values = ordinary.values
+    if ordinary.notation.kind != "number" or not len(values) or not (ordinary.counts == 1).all():
         return False
-    if len(values) < _SERIAL_ROWS or not (summary.counts == 1).all():
-        return False
-    return leaves_few_gaps(float(values[-1]) - float(values[0]), len(values)) and is_whole(values)
+    return numbers_the_rows(name, float(values[0]), float(values[-1]), len(values)) and is_whole(values)
 
 
-def leaves_few_gaps(span: float, distinct: int) -> bool:
-    return span < 1.5 * distinct
+def numbers_the_rows(name: str, low: float, high: float, distinct: int) -> bool:
+    """Judge whole numbers that occur once each. Measurements are spread out; row numbers leave few gaps.
+
+    So do the years of a series and the ages of a life table, which are known by their name or their range.
+    """
+    if distinct < _SERIAL_ROWS or high - low >= 1.5 * distinct or low < 0:
+        return False
+    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    if words & _ID_WORDS:
+        return True
+    are_years = low >= _YEARS[0] and high <= _YEARS[1]
+    return not are_years and not {word.removesuffix("s") for word in words} & _SCALE_WORDS
 
 
 def identifier_reason(summary: Summary) -> str:

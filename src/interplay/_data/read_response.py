@@ -12,13 +12,13 @@ from interplay._arrays import Flags, Floats
 from interplay._data import predictions
 from interplay._data.coders import NumericCoder
 from interplay._data.fitting import Fitted
-from interplay._data.reading import doubts, gap_word_notice, gap_words
+from interplay._data.reading import gap_word_notice, gap_words
 from interplay._data.response import KeptRows, Response, Weighting
 from interplay._data.roles import AMOUNTS, Roles, among, amounts, gather, role_columns, with_spans
 from interplay._data.rules import Rules, TableRules
 from interplay._data.streamed_cells import Batches
 from interplay._data.table import ByRows, Notice, extremes, spans_of
-from interplay._data.target import fit_target
+from interplay._data.target import fit_target, refuse_strays
 from interplay._errors import InputError
 from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Column, Labels
@@ -65,6 +65,7 @@ def read_response(
         if role != "covariates"
     }
     (target,), family_given = cells["target"], family is not None
+    refuse_strays(target.sample)
     if "exposure" in cells:
         family = _with_exposure(family, target.sample)
     rows, notices = _choose_rows(raw, cells)
@@ -182,8 +183,6 @@ def _choose_rows(raw: RawTable, cells: _Cells) -> tuple[KeptRows, list[Notice]]:
         scaled = (np.maximum(weights[span] / heaviest, _LIGHTEST_WEIGHT) for span in spans_of(count))
         weights = gather(raw, scaled, np.float64)
     notices = [Notice("dropped", (name,), message) for message in messages]
-    others = [one for role, own in cells.items() if role not in ("target", "cluster_by") for one in own]
-    notices += [notice for one in (*others, target) for notice in doubts(one.sample)]
     texts = (target, *cells.get("cluster_by", ()))
     notices += gap_word_notice({one.sample.name: gap_words(one.sample) for one in texts})
     flags = None if count == raw.rows else kept

@@ -10,39 +10,55 @@ from interplay._arrays import Flags
 from interplay._data.coders import Coder, NominalCoder, NumericCoder
 from interplay._data.rules import Rules
 from interplay._data.table import Notice
-from interplay._io.cells.text import GAP_WORDS, as_values, examine, type_labels
-from interplay._io.columns import Column, Labels
+from interplay._io.cells.text import GAP_WORDS, examine, read_as, some_words, type_labels
+from interplay._io.columns import Column, Labels, Reading
 
 EACH_A_LEVEL = "each value is a level"
 _NAMES_SHOWN = 5
+_MOST_DECIMAL_CODES = 64
 
 
 def settle(column: Column, rules: Rules, kept: Flags | None = None) -> Column:
-    """Take the rows that count. Text gets its notation, and becomes the dates or numbers that it spells."""
+    """Take the rows that count. Text becomes the values that it spells, or is refused if in doubt."""
     if kept is not None:
         column = column.take(kept)
-    if not isinstance(column, Labels):
-        return column
-    if column.origin == "guessed":
-        # A word in a row that does not count, such as a line of totals, decides nothing.
-        return column if kept is None else type_labels(column)
-    column = column.without_unused()
-    reading, is_ordered = examine(column, rules.special if rules.has_special_word() else ())
-    if rules.type == "numeric" or (rules.type is None and rules.has_special_word()):
-        return replace(column, reading=reading if is_ordered else replace(reading, notes=(), doubt=""))
-    is_free = rules.type is None and column.origin == "text"
-    if is_free and is_ordered and not _are_plain_numbers(column):
-        return as_values(column, reading)
-    if is_free and is_ordered:
-        reading = replace(reading, notes=("declared as text, though its cells look like numbers",), doubt="")
-    elif not is_free:
-        reading = replace(reading, notes=(), doubt="")
-    return replace(column, reading=reading)
+        if isinstance(column, Labels) and column.origin == "guessed":
+            column = type_labels(column)  # A word in a row that does not count decides nothing.
+    if isinstance(column, Labels) and (
+        column.origin != "guessed" or (rules.type == "numeric" and not column.reading.ordered)
+    ):
+        column = _typed(column.without_unused(), rules)
+    if column.reading.doubt and (rules.type == "numeric" or not _is_constant(column)):
+        raise column.reading.doubt.error(column.name)
+    return column
 
 
-def _are_plain_numbers(column: Labels) -> bool:
-    """Only these are text by choice. A frame's reader leaves dates, `1,5`, `12%` and `?` as text unasked."""
-    return not np.isnan(pd.to_numeric(column.levels, errors="coerce")).any()
+def _typed(column: Labels, rules: Rules) -> Column:
+    has_word, is_numeric = rules.has_special_word(), rules.type == "numeric"
+    reading = examine(column, rules.special if has_word else (), numeric=is_numeric)
+    if is_numeric or (rules.type is None and has_word):
+        return replace(column, reading=reading if reading.ordered else replace(reading, notes=()))
+    if rules.type == "nominal" or column.origin != "text":
+        return replace(column, reading=Reading(reading.notation))
+    if reading.ordered and _is_text_by_choice(column):
+        note = "declared as text, though its cells look like numbers"
+        return replace(column, reading=Reading(reading.notation, (note,)))
+    return read_as(column, reading)
+
+
+def _is_text_by_choice(column: Labels) -> bool:
+    """A frame's reader leaves dates, `1,5`, `12%` and `?` as text unasked, but parses plain numbers.
+
+    Many decimals are no codes, though. They are what is left where a stray word went to another fold.
+    """
+    numbers = pd.to_numeric(column.levels, errors="coerce")
+    return bool(not np.isnan(numbers).any() and (numbers != np.floor(numbers)).sum() <= _MOST_DECIMAL_CODES)
+
+
+def _is_constant(column: Column) -> bool:
+    if isinstance(column, Labels):
+        return len(column.levels) < 2
+    return len(np.unique(column.values[~column.is_missing()])) < 2
 
 
 def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str:
@@ -51,11 +67,11 @@ def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str
     if rules.type is not None:
         notes.append(f"named as {rules.type}")
     if nominal and (words := gap_words(column)):
-        notes.append(f"{', '.join(map(repr, words[:3]))} kept apart from missing")
+        notes.append(f"{some_words(words)} kept apart from missing")
     kind = column.reading.notation.kind + "s"
     if nominal and isinstance(column, Labels):
         # A declaration is worth a word only where it kept numbers or dates from being ordered.
-        kind = "categories" if column.declared and examine(column, ())[1] else "text"
+        kind = "categories" if column.declared and examine(column).ordered else "text"
     return f"{kind} ({'; '.join(notes)}): {levels}" if notes else f"{kind}: {levels}"
 
 
@@ -73,6 +89,10 @@ def describe_fitted(column: Column, rules: Rules, coder: Coder) -> str:
         levels = f"{len(coder.bins)} {'bins at the given cuts' if isinstance(rules.bins, tuple) else way}"
         if coder.special:
             levels += f" and {len(coder.special)} special"
+    if isinstance(coder, NumericCoder) and (
+        strays := [word for word in coder.special if word in rules.strays]
+    ):
+        levels += f"; a level for {some_words(strays)}"
     return describe(column, rules, nominal=not isinstance(coder, NumericCoder), levels=levels)
 
 
@@ -89,11 +109,6 @@ def gap_words(column: Column) -> list[str]:
     if not isinstance(column, Labels) or column.declared:
         return []
     return [level for level in column.levels.tolist() if len(level) < 8 and level.lower() in GAP_WORDS]
-
-
-def doubts(column: Column) -> list[Notice]:
-    doubt = column.reading.doubt
-    return [Notice("reading", (column.name,), f"{column.name!r} {doubt}")] if doubt else []
 
 
 def gap_word_notice(words: Mapping[str, Sequence[str]]) -> list[Notice]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from interplay._errors import InputError
 from interplay._io.cells.text import read_numbers
-from interplay._io.columns import Notation, spell
+from interplay._io.columns import Column, Labels, Notation, spell
 from interplay._io.tables import RawTable
 
 MOST_LEVELS = 4096  # A pair's count table grows with the square of this.
@@ -29,6 +29,14 @@ class Rules:
     max_levels: int = 64
     drop_missing: bool = False
     hides_rare_levels: bool = True
+    strays: tuple[str, ...] = ()  # the words that were found among the column's numbers
+
+    def for_column(self, column: Column) -> "Rules":
+        """A stray that is still spelled out is a special value, though the user did not list it."""
+        if not (strays := column.reading.strays):
+            return self
+        special = {*self.special, *(strays if isinstance(column, Labels) else ())}
+        return replace(self, special=tuple(sorted(special)), strays=strays)
 
     def bin_count(self, rows: float) -> int:
         if isinstance(self.bins, int):
@@ -36,7 +44,11 @@ class Rules:
         return min(8 if rows >= _ROWS_FOR_EIGHT_BINS else 4, self.max_levels)
 
     def has_special_word(self) -> bool:
-        return bool(self.special) and bool(np.isnan(read_numbers(self.special)[0]).any())
+        return bool(self.strays) or bool(np.isnan(read_numbers(self.special)[0]).any())
+
+    def may_be_serial(self) -> bool:
+        """A column that the user has said something of is wanted."""
+        return self.type is None and set(self.special) <= set(self.strays)
 
     def needs_classes(self) -> bool:
         return self.bins == "mdl" and self.type != "nominal"

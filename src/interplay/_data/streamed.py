@@ -8,7 +8,7 @@ import numpy as np
 from interplay._arrays import Flags, Integers
 from interplay._data.coders import Coder, NumericCoder, code_type
 from interplay._data.fitting import SetAside
-from interplay._data.reading import describe_fitted, doubts, gap_word_notice, gap_words
+from interplay._data.reading import describe_fitted, gap_word_notice, gap_words
 from interplay._data.response import KeptRows
 from interplay._data.roles import with_spans
 from interplay._data.rules import TableRules
@@ -51,8 +51,8 @@ def encode_streamed(
         except UnsupportedColumnError as error:
             skipped.append((name, error.reason))
             continue
+        rules = rules.for_column(cells.sample)
         fitted, fine = fit_column(name, rows.summaries(cells, by_class=rules.needs_classes()), rules)
-        notices += doubts(cells.sample)
         if isinstance(fitted, SetAside):
             skipped.append((name, fitted.reason))
             continue

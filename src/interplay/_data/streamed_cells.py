@@ -16,7 +16,7 @@ from interplay._arrays import Flags
 from interplay._data.reading import settle
 from interplay._data.rules import Rules
 from interplay._io import streamed
-from interplay._io.cells.evidence import witnesses
+from interplay._io.cells.evidence import MOST_WORDS, witnesses
 from interplay._io.cells.numerals import flags
 from interplay._io.cells.text import as_values, read_labels, read_plain, tidy
 from interplay._io.columns import Column, Labels
@@ -108,17 +108,17 @@ def _plain_values(cells: _Cells, first_spellings: pa.Array) -> Batches | None:
 def _many_spellings(cells: _Cells, first_spellings: pa.Array) -> Batches:
     """The sample is the first spellings, and those of later batches that could change their type."""
     first, rules = cells.typed(first_spellings), cells.rules
-    is_words = isinstance(first, Labels) and not first.reading.notes
+    is_words = not first.reading.ordered and not first.reading.notes
     may_be_ordered = not is_words or bool(rules.special) or rules.type == "numeric"
-    later = _NO_CELLS
+    later, kind = _NO_CELLS, first.reading.notation.kind
     for batch in cells.kept_batches():
         spellings = batch.unique()
         tidied = tidy(spellings)  # A gap word becomes null.
         is_special = pc.is_in(tidied, value_set=pa.array(rules.special, tidied.type))
         is_gap_or_special = pc.or_(tidied.is_null(), is_special)
         later = _union(later, spellings.filter(is_gap_or_special))
-        if may_be_ordered:
-            later = _union(later, witnesses(tidied.filter(pc.invert(is_gap_or_special))))
+        if may_be_ordered and len(later) <= MOST_SPELLINGS + MOST_WORDS:  # So many words make it text.
+            later = _union(later, witnesses(tidied.filter(pc.invert(is_gap_or_special)), kind))
     sample = cells.typed(pa.concat_arrays([first_spellings, later]))
     columns = SpilledList(Spill(), (_read_like(sample, batch) for batch in cells.kept_batches()))
     return Batches(sample, lambda: iter(columns))

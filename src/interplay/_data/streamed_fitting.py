@@ -33,10 +33,9 @@ def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | 
     summary = merged(summaries())
     if summary is None and _is_numeric(summaries, rules):
         binned = bin_long(name, summaries, rules)
-        if binned.is_serial and rules.type is None:
+        if binned.is_serial and rules.may_be_serial():
             return SetAside(fitting.SERIAL), None
-        absent = [value for value in rules.special if not _occurs(value, summaries)]
-        fitted = Fitted(binned.coder, fitting.absence_notices(name, absent))
+        fitted = Fitted(binned.coder, fitting.absence_notices(name, rules, summaries))
         return fitting.unless_constant(fitted, rules), fit_fine(binned.ordinary.parts.__iter__, binned.coder)
     if summary is None:
         long = LongSummary(summaries())
@@ -65,10 +64,6 @@ def merged(summaries: Iterator[Summary]) -> Summary | None:
     return total
 
 
-def _occurs(special: str, summaries: Summaries) -> bool:
-    return any(is_among(own.values, [special], own.notation).any() for own in summaries())
-
-
 def _is_numeric(summaries: Summaries, rules: Rules) -> bool:
     if rules.type is not None:
         return rules.type == "numeric"
@@ -89,16 +84,15 @@ def bin_long(name: str, summaries: Summaries, rules: Rules) -> Binned:
             numbers, special = binning.ordinary_numbers(name, summary, rules.special)
             found.update(special)
             rows += summary.rows
-            whole = whole and not summary.is_text and summary.notation.kind == "number"
-            if whole and len(summary.values):
-                whole = is_whole(summary.values)
-                low, high = min(low, float(summary.values[0])), max(high, float(summary.values[-1]))
+            whole = whole and numbers.notation.kind == "number" and is_whole(numbers.values)
+            if len(numbers.values):
+                low, high = min(low, float(numbers.values[0])), max(high, float(numbers.values[-1]))
             yield numbers
 
     long = LongSummary(ordinary())
     special = tuple(value for value in binning.in_numeric_order(rules.special) if value in found)
     distinct = long.distinct + len(special)
-    is_serial = whole and long.all_once and rows - long.missing == distinct
+    is_serial = whole and long.all_once and fitting.numbers_the_rows(name, low, high, long.distinct)
     firsts = long.mdl_firsts(rules.max_levels) if rules.bins == "mdl" else None
     starts = long.bucket_starts()
     opened = np.zeros(len(starts), bool)
@@ -112,4 +106,4 @@ def bin_long(name: str, summaries: Summaries, rules: Rules) -> Binned:
         summary = replace(long.condensed(opened), mdl_firsts=firsts)
         coder = binning.bin_numbers(summary, special, rules, rows)
         wanted = [starts[0], *coder.cuts]
-    return Binned(coder, long, distinct, is_serial and fitting.leaves_few_gaps(high - low, distinct))
+    return Binned(coder, long, distinct, is_serial)

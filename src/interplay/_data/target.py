@@ -11,6 +11,8 @@ from interplay._data.streamed_fitting import Summaries, bin_long, merged
 from interplay._data.summary import Summary, is_whole
 from interplay._data.table import Notice
 from interplay._errors import InputError
+from interplay._io.cells.text import some_words
+from interplay._io.columns import Column, Labels
 
 MOST_CLASSES = 1000
 _QUANTILE_CLASSES = 4
@@ -41,6 +43,16 @@ def fit_target(
         message = f"In the target {name!r}, {describe_variants(coder)}."
         fitted = Fitted(coder, [Notice("reading", (name,), message)] if coder.variants else [])
     return _checked(name, fitted)
+
+
+def refuse_strays(target: Column) -> None:
+    """A word among a target's many numbers has no place on their scale. Among a few, it is one more class."""
+    is_few = isinstance(target, Labels) and len(target.levels) <= _NUMBERED_CLASSES
+    if (strays := target.reading.strays) and not is_few:
+        raise InputError(
+            f"The target {target.name!r} holds {target.reading.notation.kind}s, and also "
+            f"{some_words(strays)}. Correct such cells, or leave them empty to drop their rows."
+        )
 
 
 def _measured(name: str, coder: NumericCoder, distinct: int, rules: Rules) -> Fitted:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from interplay._errors import InputError
 
 # Past this size a float no longer holds every whole number.
 EXACT_INTEGERS = 2**53
+FIRST_YEAR = 1930  # Excel reads 30 to 99 as in the last century.
+
+Kind: TypeAlias = Literal["number", "date", "time"]
 
 
 class UnsupportedColumnError(InputError):
@@ -24,13 +27,19 @@ class UnsupportedColumnError(InputError):
 
 @dataclass(frozen=True)
 class Notation:
-    """How text stands for ordered values. A fitted coder keeps it, to read later rows in the same way."""
+    """How text stands for ordered values. A fitted coder keeps it, to read later rows by."""
 
-    kind: Literal["number", "date", "time"] = "number"  # dates and times are held as seconds
+    kind: Kind = "number"  # dates and times are held as seconds
     decimal: str = "."
     unit: str = ""
     day_first: bool = True
     zone: str | None = None  # of dates: "" if they have none; None if only some do, or it was not recorded
+    first_year: int | None = None  # of the hundred that two digits can stand for; None if no year had two
+    proven: bool | None = False  # whether the fit knew how to read 1,234 or 01/02/2024; None: not recorded
+
+    def year(self, two_digits: int) -> int:
+        first = self.first_year or FIRST_YEAR
+        return first + (two_digits - first) % 100
 
 
 PLAIN = Notation()
@@ -40,20 +49,26 @@ PLAIN = Notation()
 class Dialect:
     """What is known of how a file writes its cells. A frame has none of it."""
 
-    separator: str | None = None  # only a hint at the rest
+    separator: str | None = None
+    # As the user stated them:
     decimal: str | None = None
     day_first: bool | None = None
-
-    def overruled(self, notation: Notation) -> Notation:
-        """Put what the user stated in place of what was guessed or fitted."""
-        if notation.kind == "number" and self.decimal is not None:
-            return replace(notation, decimal=self.decimal)
-        if notation.kind == "date" and self.day_first is not None:
-            return replace(notation, day_first=self.day_first)
-        return notation
+    # As the file's first cells show them:
+    usual_decimal: str | None = None
+    usual_day_first: bool | None = None
 
 
 NO_DIALECT = Dialect()
+
+
+class Doubt(NamedTuple):
+    """Why a column cannot be read without a guess."""
+
+    message: str  # to follow the column's name
+    option: str | None = None  # which would settle it
+
+    def error(self, name: str) -> InputError:
+        return InputError(f"Column {name!r} {self.message}", option=self.option)
 
 
 @dataclass(frozen=True)
@@ -62,7 +77,9 @@ class Reading:
 
     notation: Notation = PLAIN
     notes: tuple[str, ...] = ()
-    doubt: str = ""  # a warning, to follow the column's name
+    doubt: Doubt | None = None  # The column is refused if it is used.
+    ordered: bool = False  # whether text was found to be values in this notation
+    strays: tuple[str, ...] = ()  # the words among those values
 
 
 @dataclass(frozen=True)

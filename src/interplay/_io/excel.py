@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -10,6 +11,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from interplay._errors import InputError
+from interplay._io.cells.evidence import with_usage
 from interplay._io.columns import spell
 from interplay._io.header import (
     HEAD_ROWS,
@@ -96,8 +98,9 @@ def _read_sheet(sheet: CalamineSheet, where: str, hints: Hints) -> RawTable:
     _fill_merged(dict(rows), sheet)
     columns = [_as_text([cells[at] for _, cells in rows], hints.dialect.decimal) for at in range(sheet.width)]
     text, trimmed = trim_margins(name_columns(pa.table(columns, default_names(sheet.width)), names), where)
-    # Unless a decimal mark is stated, a sheet's own numbers have a point, as in a file separated by commas.
-    table = TextTable(text, replace(hints.dialect, separator=","))
+    # A sheet's own numbers have a point, as in a file separated by commas, whatever its text cells have.
+    dialect = replace(with_usage(hints.dialect, text), separator=",", usual_decimal=None)
+    table = TextTable(text, dialect)
     table.notes += trimmed + notes
     return table
 
@@ -111,9 +114,14 @@ def _fill_merged(rows: dict[int, list[Any]], sheet: CalamineSheet) -> None:
                 rows[line][column - left] = rows[first + 1][column - left]
 
 
+def _unmistakable(number: float, decimal: str | None) -> str:
+    """Beside decimal commas, the sheet's own 1.234 would be taken for a thousand and more."""
+    return re.sub(r"\.\d{3}$", r"\g<0>0", spell(number)).replace(".", decimal or ".")
+
+
 def _as_text(cells: list[Any], decimal: str | None) -> pa.Array:
     if cells.count("") == len(cells):
         return pa.nulls(len(cells), pa.string())
-    if decimal == ",":  # The sheet's own 1.234 must not be taken for a thousand and more.
-        cells = [spell(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in cells]
+    if decimal == "," or any(isinstance(cell, str) and "," in cell for cell in cells):
+        cells = [_unmistakable(cell, decimal) if isinstance(cell, float) else cell for cell in cells]
     return pa.array([spell(cell).strip() or None for cell in cells], pa.string())

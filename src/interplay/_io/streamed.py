@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._errors import InputError
+from interplay._io.cells.evidence import with_usage
 from interplay._io.cells.text import guess_type, read_labels
 from interplay._io.columns import EXACT_INTEGERS, Column, Dialect, Labels, UnsupportedColumnError
 from interplay._io.convert import from_arrow, one_array
@@ -128,7 +129,9 @@ def store(parts: Iterable[pa.Table], dialect: Dialect | None = None) -> tuple[li
     spill, rows = Spill(), 0
     stored: list[StoredColumn] = []
     for part in parts:
-        stored = stored or [StoredColumn(name, spill, dialect) for name in part.column_names]
+        if not stored:
+            dialect = dialect and with_usage(dialect, part)
+            stored = [StoredColumn(name, spill, dialect) for name in part.column_names]
         if part.num_rows:
             for column, cells in zip(stored, part.columns, strict=True):
                 column.append(cells)

@@ -65,7 +65,8 @@ class RawTable(ABC):
             name, times = Counter(self.names).most_common(1)[0]
             raise InputError(
                 f"{times} columns are named {name!r}. Give each its own name, or, for a file "
-                "whose first row is data, pass header=False (--no-header)."
+                "whose first row is data, pass header=False to read_table.",
+                option="header",
             )
 
     @abstractmethod
@@ -89,6 +90,7 @@ class RawTable(ABC):
             return self.positions[alike[0]]
         if not alike and (close := get_close_matches(fold(name), self._by_folded_name, n=1)):
             alike = self._by_folded_name[close[0]]
+        option = None
         if alike:
             remedy = f"Did you mean {' or '.join(map(repr, alike[:_NAMES_SHOWN]))}?"
         else:
@@ -96,8 +98,9 @@ class RawTable(ABC):
             shown = ", ".join(repr(known[:40]) for known in self.names[:_NAMES_SHOWN])
             remedy = f"Choose among {shown}" + (f" and {unshown:,} more." if unshown > 0 else ".")
             if any(known.isdecimal() for known in self.names[:_NAMES_SHOWN]):
-                remedy += " If a file's first row is data, pass header=False (--no-header)."
-        raise InputError(f"There is no column {name!r}, given for {role}. {remedy}")
+                remedy += " If a file's first row is data, pass header=False to read_table."
+                option = "header"
+        raise InputError(f"There is no column {name!r}, given for {role}. {remedy}", option=option)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:

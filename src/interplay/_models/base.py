@@ -1,7 +1,6 @@
 """What every estimator shares: scikit-learn's conventions, over raw frames."""
 
 import os
-import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -83,11 +82,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """Every column keeps its place. One that is left out or set aside has a single level."""
         positions = np.delete(np.arange(len(raw.names)), list(left_out))
         table = encode_table(raw, positions, rules, rows).in_place(raw.names)
-        self._schema = schema = table.schema
-        if not isinstance(raw, TypedTable):  # Whoever typed it has told of the guesses.
-            for kind, columns, message in table.notices:
-                if kind == "reading" and schema.types[schema.positions[columns[0]]] == "numeric":
-                    warnings.warn(f"{message} In a frame, convert the column first.", stacklevel=2)
+        self._schema = table.schema
         return table
 
     def _open_later(self, X: Any) -> tuple[RawTable, list[int]]:

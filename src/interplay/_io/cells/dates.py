@@ -1,14 +1,16 @@
 """Dates as seconds since 1970 in UTC, and times of day and durations as seconds."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from interplay._arrays import Floats
+from interplay._arrays import Floats, Integers
 from interplay._io.cells.numerals import flags, to_ascii
+from interplay._io.columns import FIRST_YEAR, Notation
 
 OFFSETS = "offsets from UTC"  # the zone of text, which names none
 _DAY = 86_400
@@ -37,6 +39,7 @@ _NAMED = [
     )
 ]
 _THREE_PAIRS = r"^\d\d[-/.]\d\d[-/.](?:0[1-9]|[12]\d|3[01])(?:\D|$)"
+_LAST_YEAR_AHEAD = 2068
 _DAYS = re.compile(r"(-?\d{1,6}) days?")
 
 
@@ -57,16 +60,20 @@ class Moments:
         self._seconds = clock * 3600 + _number(minute) * 60 + _number(second) - offset
         self._fraction = _number(part, lead="0.")
 
-    def dates(self, *, day_first: bool) -> Floats:
-        days = np.array([_day_number(text, day_first) for text in self._days], float)
+    def dates(self, *, day_first: bool, first_year: int | None = None) -> Floats:
+        notation = Notation("date", day_first=day_first, first_year=first_year)
+        days = np.array([_day_number(text, notation) for text in self._days], float)
         return np.where(self._hour <= 24, self._with_clock(days), np.nan)
 
     def times(self) -> Floats:
         days = [0 if not text else int(m[1]) if (m := _DAYS.fullmatch(text)) else None for text in self._days]
         return self._with_clock(np.array(days, float))
 
-    def has_year_last(self) -> bool:
-        return any(map(_YEAR_LAST.fullmatch, self._days))
+    def short_years(self) -> Integers:
+        """Give each year that is written with two digits, and -1 for all other cells."""
+        years = [parts[0] if (parts := _date_parts(text, day_first=True)) else "" for text in self._days]
+        short = np.array([int(year) if len(year) == 2 else -1 for year in years], np.int64)
+        return np.asarray(short[self._index])
 
     def _with_clock(self, days: Floats) -> Floats:
         return np.asarray(days[self._index] * _DAY + self._seconds + self._fraction)
@@ -80,25 +87,47 @@ def may_start_with_year(cells: pa.Array) -> bool:
     return last > max(first, 2)
 
 
+def century_of(short_years: Iterable[int]) -> int | None:
+    """Give the first of the hundred years that keep these together. None if they leave no gap to end in."""
+    years = np.sort([Notation("date").year(short) for short in short_years])
+    gaps = np.diff(years, prepend=years[-1] - 100)  # The first is where Excel's hundred years end.
+    if gaps.max() <= 2:
+        return None
+    if 2 * gaps[0] >= gaps.max():
+        return FIRST_YEAR
+    start = int(years[gaps.argmax()] - gaps.max() // 2)
+    # Years that end soon after 2029 lie ahead, like those of loans. Others began before 1930.
+    return start if years[gaps.argmax() - 1] + 100 <= _LAST_YEAR_AHEAD else start - 100
+
+
+def year_of(seconds: float) -> int:
+    return 1970 + int(seconds // (365.2425 * _DAY))
+
+
 def _number(digits: pa.Array, lead: str = "0") -> Floats:
     cells = pc.binary_replace_slice(digits, 0, 0, lead)
     return np.asarray(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
-def _day_number(text: str, day_first: bool) -> int | None:
-    month: str | int
+def _date_parts(text: str, *, day_first: bool) -> tuple[str, str | int, str] | None:
+    """Give the year, the month and the day."""
     if _YEAR_FIRST.fullmatch(text):
         year, month, day = [*re.findall(r"\d+", text), "1"][:3]
-    elif _YEAR_LAST.fullmatch(text):
+        return year, month, day
+    if _YEAR_LAST.fullmatch(text):
         first, second, year = re.findall(r"\d+", text)
-        day, month = (first, second) if day_first else (second, first)
-    elif named := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED)), None):
-        year, month, day = named["y"], _MONTHS.get(named["m"], 0), named["d"] or "1"
-    else:
+        return (year, second, first) if day_first else (year, first, second)
+    if named := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED)), None):
+        return named["y"], _MONTHS.get(named["m"], 0), named["d"] or "1"
+    return None
+
+
+def _day_number(text: str, notation: Notation) -> int | None:
+    if (parts := _date_parts(text, day_first=notation.day_first)) is None:
         return None
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
+    year, month, day = map(int, parts)
     try:
-        return date(century + int(year), int(month), int(day)).toordinal() - _EPOCH
+        return date(year if len(parts[0]) == 4 else notation.year(year), month, day).toordinal() - _EPOCH
     except ValueError:
         return None
 

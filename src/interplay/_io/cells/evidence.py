@@ -1,142 +1,130 @@
-"""What a column's cells allow it to be, and the choice among those."""
+"""What cells show of their notation: those of a column, and the first of a whole file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from interplay._arrays import Flags
-from interplay._io.cells.dates import OFFSETS, Moments
-from interplay._io.cells.numerals import flags, take_apart
-from interplay._io.columns import EXACT_INTEGERS, Dialect, Notation, Reading
+from interplay._io.cells.dates import Moments
+from interplay._io.cells.numerals import Numerals, flags, take_apart
+from interplay._io.columns import EXACT_INTEGERS, Dialect, Kind
 
-POINT, COMMA = Notation(), Notation(decimal=",")
-DAY_FIRST, MONTH_FIRST, TIME = Notation("date"), Notation("date", day_first=False), Notation("time")
-_NOTATIONS = (POINT, COMMA, DAY_FIRST, MONTH_FIRST, TIME)
-_SIGNS = {
+Key = TypeVar("Key")
+
+MOST_WORDS = 1000  # among numbers or dates
+_FIRST_CELLS, _FIRST_COLUMNS = 100_000, 1000
+_DIGIT_SIGNS = {
     "point": r"\.",
     "comma": ",",
-    "unmarked": r"^\d+$",
-    "ungrouped": r"^\d{4}",
+    "ungrouped": r"^\d{4,}$",
+    "whole": r"^[1-9]\d{0,2}$",
+    "hundreds": r"^[1-9]\d\d$",
+    "round": r"[.,]\d\d0$",
     "spaced": "[ ']",
     "padded": r"^0\d",
 }
+_DECIMAL = r"^\W*(?:0{0}\d+|\d+{0}(?:\d\d?|\d{{4,}})|\d+{1}\d{{3}}(?:{1}\d{{3}})*(?:{1}\d{{3}}|{0}\d+))\W*$"
+_PAST_TWELVE, _TO_TWELVE = r"(?:1[3-9]|2\d|3[01])", r"(?:0?[1-9]|1[0-2])"
+_DATE = r"^(?:{0}/{1}/\d\d|{0}[-./]{1}[-./]\d{{4}})"
 
 
 @dataclass(frozen=True)
 class Evidence:
     """Each example is the least cell of its sort, so that the order of rows and batches leaves no trace."""
 
-    misfits: Mapping[Notation, str]  # a cell that the notation cannot read
-    signs: Mapping[str, str]  # a cell for each of `_SIGNS` that occurs, and for those that `gather` adds
-    units: frozenset[str]  # "" stands for a bare number
+    kind: Kind
+    values: int  # how many cells are of that kind
+    words: list[str]  # the others, sorted
+    signs: Mapping[str, str]  # an example of each thing that the values show
+    units: Mapping[str, str]  # an example of each; "" stands for a bare number
+    short_years: Mapping[int, str]  # an example of each year that is written with two digits
 
 
-def gather(cells: pa.Array) -> tuple[Evidence, dict[Notation, Flags]]:
-    """Examine trimmed cells, none of them missing. Also flag those that each notation reads."""
+def gather(cells: pa.Array, kind: Kind | None = None) -> Evidence:
+    """Examine distinct, trimmed cells, none of them missing, by default as the kind that most of them are."""
     numerals = take_apart(cells)
-    point = numerals.values(".")
-    fits = {POINT: ~np.isnan(point), COMMA: ~np.isnan(numerals.values(","))}
-    is_number = fits[POINT] | fits[COMMA]
-    moments = Moments(cells.filter(~is_number))  # No cell is both.
-    for notation in _NOTATIONS[2:]:
-        values = moments.times() if notation == TIME else moments.dates(day_first=notation.day_first)
-        fits[notation] = np.zeros(len(cells), bool)
-        fits[notation][~is_number] = ~np.isnan(values)
-
-    shown = {sign: flags(pc.match_substring_regex(numerals.digits, form)) for sign, form in _SIGNS.items()}
-    shown["long"] = shown["unmarked"] & (np.abs(point) >= EXACT_INTEGERS)
-    signs = {
-        sign: _least(cells, found & is_number) for sign, found in shown.items() if found[is_number].any()
-    }
-    if moments.has_year_last():
-        year_last = flags(pc.match_substring_regex(cells, r"^\D*\d\d?\D+\d\d?\D+\d\d"))
-        signs["year last"] = _least(cells, year_last if year_last.any() else ~is_number)
-    for sign, found in (("zone", moments.has_zone), ("no zone", ~moments.has_zone)):
-        if found.any():
-            signs[sign] = _least(cells.filter(~is_number), found)
-    misfits = {notation: _least(cells, ~fit) for notation, fit in fits.items() if not fit.all()}
-    return Evidence(misfits, signs, frozenset(numerals.units.filter(is_number).unique().to_pylist())), fits
+    is_number, number_signs = _number_signs(numerals)
+    numbers, others = cells.filter(is_number), cells.filter(~is_number)  # No cell is a moment as well.
+    moments = Moments(others)
+    is_date, date_signs = _date_signs(moments, others)
+    fits: dict[Kind, Flags] = {"number": is_number, "date": is_date, "time": ~np.isnan(moments.times())}
+    kind = kind or max(fits, key=lambda own: fits[own].sum())
+    words = others if kind == "number" else pa.concat_arrays([numbers, others.filter(~fits[kind])])
+    signs, units, years = {}, {}, {}
+    if kind == "number":
+        signs = _examples(cells, is_number, number_signs)
+        found = numerals.units.unique().to_pylist()
+        units = _examples(cells, is_number, {unit: flags(pc.equal(numerals.units, unit)) for unit in found})
+    elif kind == "date":
+        signs, short = _examples(others, is_date, date_signs), moments.short_years()
+        years = _examples(others, is_date, {year: short == year for year in set(short.tolist()) - {-1}})
+    return Evidence(kind, len(cells) - len(words), words.sort().to_pylist(), signs, units, years)
 
 
-def witnesses(cells: pa.Array) -> pa.Array:
+def witnesses(cells: pa.Array, kind: Kind) -> pa.Array:
     """Choose a few of the cells that give the same evidence as all."""
-    if not len(cells):
-        return cells
-    evidence, fits = gather(cells)
-    numbers = cells.filter(fits[POINT] | fits[COMMA])
-    units = take_apart(numbers).units
-    by_unit = numbers.take(pc.index_in(units.unique(), value_set=units)).to_pylist()
-    return pa.array([*evidence.misfits.values(), *evidence.signs.values(), *by_unit], cells.type)
+    found = gather(cells, kind)
+    examples = [*found.signs.values(), *found.units.values(), *found.short_years.values()]
+    return pa.array([*examples, *found.words[: MOST_WORDS + 1]], cells.type)
 
 
-def _least(cells: pa.Array, among: Flags) -> str:
-    return str(pc.min(cells.filter(among)).as_py())
-
-
-def decide(evidence: Evidence, dialect: Dialect) -> Reading | None:
-    """Choose how to read a column as ordered values. None if no one notation reads every cell."""
-    possible = [way for way in _NOTATIONS if way not in evidence.misfits and dialect.overruled(way) == way]
-    if not possible or len(evidence.units - {""}) > 1:
-        return None
-    if possible[0].kind == "number":
-        return _as_numbers(evidence, possible, dialect.separator)
-    if possible[0] == TIME:
-        return Reading(TIME)
-    zone = "" if "zone" not in evidence.signs else None if "no zone" in evidence.signs else OFFSETS
-    notation, example = replace(possible[0], zone=zone), evidence.signs.get("year last")
-    if example is None:
-        return Reading(notation)
-    if len(possible) == 1:
-        return Reading(notation, ("day first" if notation.day_first else "month first",))
-    # Dots and semicolons come from countries that write the day first; slashes alone, most often from the US.
-    day_first = "/" not in example or dialect.separator == ";"
-    order = "day first" if day_first else "month first"
-    remedy = "write them as year-month-day"
-    if dialect.separator is not None:
-        remedy = f"read the file with day_first={not day_first} (--{'month' if day_first else 'day'}-first)"
-    return Reading(
-        replace(notation, day_first=day_first),
-        (f"{order}, by a guess",),
-        f"has dates such as {example!r:.60}, whose day and month are ambiguous. They were read {order}. "
-        f"If that is wrong, {remedy}.",
-    )
-
-
-def code_among(evidence: Evidence) -> str | None:
-    """Give a cell whose spelling a float would lose: a leading zero, or too many digits."""
-    return evidence.signs.get("padded") or evidence.signs.get("long")
-
-
-def _as_numbers(evidence: Evidence, possible: list[Notation], separator: str | None) -> Reading:
-    signs, doubt = evidence.signs, ""
-    mark, example = (",", signs["comma"]) if "comma" in signs else (".", signs.get("point"))
-    notation = possible[0]
-    if len(possible) == 2 and example is not None:  # Every mark stands as in 1,234.
-        if "ungrouped" in signs or "spaced" in signs:
-            is_decimal = True
-        elif mark == ",":
-            is_decimal = separator == ";"
-        else:
-            is_decimal = separator != ";" or "unmarked" not in signs
-        notation = COMMA if is_decimal == (mark == ",") else POINT
-        if separator == ";" or (mark == "," and separator != ","):
-            other = "," if notation == POINT else "."
-            remedy = "convert them to numbers"
-            if separator is not None:
-                remedy = f"read the file with decimal={other!r} (--decimal)"
-            doubt = (
-                f"has numbers such as {example!r:.60}, which are ambiguous. The {mark!r} was read as a "
-                f"{'decimal mark' if is_decimal else 'thousands separator'}. If that is wrong, {remedy}."
-            )
-    unit = max(evidence.units, default="")
-    if unit == "%" and "" in evidence.units and not doubt:
-        doubt = "has percentages beside bare numbers. 5% was read as 5. Write them all in one way."
-    notes = {
-        "decimal comma": notation == COMMA and "comma" in signs,
-        "thousands separators": "spaced" in signs or ("point" if notation == COMMA else "comma") in signs,
-        f"in {unit}": bool(unit),
+def _number_signs(numerals: Numerals) -> tuple[Flags, dict[str, Flags]]:
+    by_point, by_comma = numerals.values("."), numerals.values(",")
+    fits_point, fits_comma = ~np.isnan(by_point), ~np.isnan(by_comma)
+    signs = {
+        sign: flags(pc.match_substring_regex(numerals.digits, form)) for sign, form in _DIGIT_SIGNS.items()
     }
-    return Reading(replace(notation, unit=unit), tuple(note for note, holds in notes.items() if holds), doubt)
+    size, is_bare = np.abs(np.fmin(by_point, by_comma)), flags(pc.equal(numerals.units, ""))
+    return fits_point | fits_comma, signs | {
+        "decimal .": fits_point & ~fits_comma,
+        "decimal ,": fits_comma & ~fits_point,
+        "either mark": fits_point & fits_comma & (by_point != by_comma),
+        "long": signs["ungrouped"] & (size >= EXACT_INTEGERS),
+        "bare fraction": is_bare & (size > 0) & (size <= 1),
+        "bare above one": is_bare & (size > 1),
+    }
+
+
+def _date_signs(moments: Moments, cells: pa.Array) -> tuple[Flags, dict[str, Flags]]:
+    by_day, by_month = moments.dates(day_first=True), moments.dates(day_first=False)
+    fits_day, fits_month = ~np.isnan(by_day), ~np.isnan(by_month)
+    either = fits_day & fits_month & (by_day != by_month)
+    return fits_day | fits_month, {
+        "day first": fits_day & ~fits_month,
+        "month first": fits_month & ~fits_day,
+        "either order": either,
+        "either order, undotted": either & flags(pc.match_substring_regex(cells, r"\d[-/]\d\d?[-/]\d")),
+        "zone": moments.has_zone,
+        "no zone": ~moments.has_zone,
+    }
+
+
+def _examples(cells: pa.Array, among: Flags, sorts: Mapping[Key, Flags]) -> dict[Key, str]:
+    found = {key: own & among for key, own in sorts.items()}
+    return {key: pc.min(cells.filter(own)).as_py() for key, own in found.items() if own.any()}
+
+
+def with_usage(dialect: Dialect, text: pa.Table) -> Dialect:
+    """Note the decimal mark, and the order of day and month, that a file's first cells show and agree on."""
+    columns = min(text.num_columns, _FIRST_COLUMNS)
+    head = text.select(range(columns)).slice(0, _FIRST_CELLS // max(columns, 1))
+    cells = pa.chunked_array([chunk for own in head.columns for chunk in own.chunks], pa.string())
+    cells = pc.utf8_trim_whitespace(cells.unique())
+
+    def occurs(form: str) -> bool:
+        return bool(pc.any(pc.match_substring_regex(cells, form)).as_py())
+
+    point, comma = occurs(_DECIMAL.format(r"\.", ",")), occurs(_DECIMAL.format(",", r"\."))
+    day, month = (
+        occurs(_DATE.format(_PAST_TWELVE, _TO_TWELVE)),
+        occurs(_DATE.format(_TO_TWELVE, _PAST_TWELVE)),
+    )
+    return replace(
+        dialect,
+        usual_decimal=None if point == comma else "." if point else ",",
+        usual_day_first=None if day == month else day,
+    )

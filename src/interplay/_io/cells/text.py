@@ -12,16 +12,8 @@ from numpy.typing import NDArray
 
 from interplay._arrays import Flags, Floats
 from interplay._io.cells.dates import OFFSETS, Moments, may_start_with_year, to_seconds
-from interplay._io.cells.evidence import (
-    COMMA,
-    DAY_FIRST,
-    MONTH_FIRST,
-    POINT,
-    Evidence,
-    code_among,
-    decide,
-    gather,
-)
+from interplay._io.cells.evidence import MOST_WORDS, Evidence, gather
+from interplay._io.cells.notation import decide
 from interplay._io.cells.numerals import flags, take_apart
 from interplay._io.columns import (
     EXACT_INTEGERS,
@@ -29,6 +21,7 @@ from interplay._io.columns import (
     PLAIN,
     Column,
     Dialect,
+    Doubt,
     Labels,
     Notation,
     Numbers,
@@ -37,28 +30,17 @@ from interplay._io.columns import (
 
 # Among numbers and dates these mean a missing cell, in any letter case. Among words they are words.
 GAP_WORDS = frozenset(
-    {
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "\\n",
-        "?",
-        ".",
-        "-",
-        "--",
-        "\u2013",
-        "\u2014",
-    }
+    {"na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n"}
+    | {"?", ".", "-", "--", "\u2013", "\u2014"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _GAPS = pa.array(["", *GAP_WORDS], pa.large_string())
 _PROBED_CELLS, _SAMPLED_LEVELS = 32, 200
-_NUMBERS_PER_STRAY = 5  # With this many distinct numbers to each word, the words look like mistakes.
+# Words are strays among this many distinct values to each. Many codes such as V57 need far more.
+_VALUES_PER_STRAY, _VALUES_PER_CODE = 5, 50
+_STRAY_LEVELS = 20  # More strays than this count as missing.
+_HARMLESS_LEVELS = 32  # So few values lose little as text, where they mix notations.
+_CODE = re.compile(r"[^\W\d]\S*\d\S*|\d\S*[^\W\d]\S*")
 _DIGIT = re.compile(r"\d")
 _MAYBE_GROUPED = re.compile(r"[-+]?(\d{1,3}(\.\d{3})?)?")
 
@@ -86,72 +68,64 @@ def type_labels(column: Labels) -> Column:
     words = [level for level in few if level.lower() not in GAP_WORDS]
     if words and {word.lower() for word in words} <= {"true", "false"}:
         return column.respelled([level.title() if level in words else level for level in column.levels])
-    reading, is_ordered = (Reading(), True) if not len(column.levels) else examine(column)
-    return as_values(column, reading) if is_ordered else replace(column, reading=reading)
+    reading = examine(column) if len(column.levels) else Reading(ordered=True)
+    return read_as(column, reading)
+
+
+def read_as(column: Labels, reading: Reading) -> Column:
+    """Values with a few strays stay spelled out, so that each stray can become a level."""
+    if reading.ordered and not 0 < len(reading.strays) <= _STRAY_LEVELS:
+        return as_values(column, reading)
+    return replace(column, reading=reading)
 
 
 def as_values(column: Labels, reading: Reading) -> Numbers:
     values = read_numbers(column.levels, reading.notation)[0]
-    reading = _noting_gaps(reading, column.levels[np.isnan(values)].tolist())
+    reading = _noting_gaps(reading, list(set(column.levels[np.isnan(values)]) - set(reading.strays)))
+    if reading.strays:
+        reading = replace(reading, notes=(*reading.notes, f"{len(reading.strays):,} words read as missing"))
     return Numbers(column.name, np.append(values, np.nan)[column.index], reading)
 
 
-def examine(column: Labels, special: Collection[str] = ()) -> tuple[Reading, bool]:
-    """Find the notation of a column's levels, apart from `special` words, and tell if all are ordered values.
+def examine(column: Labels, special: Collection[str] = (), *, numeric: bool = False) -> Reading:
+    """Tell if a column's levels, apart from `special` words, are ordered values, and in which notation.
 
-    If not, the reading says why, and has the notation that fits the most.
+    If they are not, the reading says why. A column that is named as `numeric` has no codes.
     """
     sample = column.levels[:: len(column.levels) // _SAMPLED_LEVELS + 1].tolist()
     sample = [cell for cell in sample if cell not in special and cell.lower() not in GAP_WORDS]
     # A sample can only say no. The levels are sorted, so it does not depend on the order of rows.
     if not _DIGIT.search("".join(sample)):
-        return Reading(), False
-    if len(column.levels) >= _SAMPLED_LEVELS and not any(
-        fit.any() for fit in gather(pa.array(sample, pa.large_string()))[1].values()
-    ):
-        return Reading(), False
+        return Reading()
+    if len(column.levels) >= _SAMPLED_LEVELS and not gather(pa.array(sample, pa.large_string())).values:
+        return Reading()
     cells = tidy(pa.array(column.levels, pa.large_string())).drop_null()
     cells = cells.filter(pc.invert(pc.is_in(cells, value_set=pa.array(list(special), cells.type))))
-    evidence, fits = gather(cells)
-    if (reading := decide(evidence, column.dialect)) is not None:
-        if reading.notation.kind == "number" and (code := code_among(evidence)):
-            return Reading(reading.notation, (f"{code!r:.60} is spelled like a code",)), False
-        if (
-            reading.notation.kind == "date"
-            and column.dialect.day_first is None
-            and may_start_with_year(cells)
-        ):
-            doubt = (
-                f"has dates such as {pc.min(cells).as_py()!r:.60}, which were read with the year last. "
-                "If it comes first, write it with four digits."
-            )
-            reading = replace(reading, doubt=doubt)
-        return reading, True
-    return _why_text(evidence, fits, column.dialect), False
-
-
-def _why_text(evidence: Evidence, fits: dict[Notation, Flags], dialect: Dialect) -> Reading:
-    likeliest = max(fits, key=lambda notation: fits[notation].sum())
-    best = dialect.overruled(likeliest)
-    fitting, count = int(fits[best].sum()), len(fits[best])
-    if fitting < count and fits[likeliest].all():
-        stated = f"decimal={best.decimal!r}" if best.kind == "number" else f"day_first={best.day_first}"
-        why = f"{evidence.misfits[best]!r:.60} is not a {best.kind} with {stated}"
-        return Reading(best, (why,), f"was read as text, since {why}. Correct such cells, or that option.")
-    if fitting == count:
-        why = f"it mixes the units {' and '.join(sorted(evidence.units - {''})[:2])}"
-        return Reading(best, (why,), f"was read as text, since {why}. Convert it to one unit.")
-    if not fitting:
+    evidence = gather(cells)
+    if not evidence.values:
         return Reading()
-    why = f"{evidence.misfits[best]!r:.60} is not a {best.kind}"
-    if best in (POINT, COMMA) and (fits[POINT] | fits[COMMA]).all():
-        why = "it mixes decimal points and decimal commas"
-    elif best in (DAY_FIRST, MONTH_FIRST) and (fits[DAY_FIRST] | fits[MONTH_FIRST]).all():
-        why = "some have the day first and some the month"
-    elif fitting < _NUMBERS_PER_STRAY * (count - fitting) or code_among(evidence):
-        return Reading(best, (why,))
-    remedy = "Correct such cells, or list them as special."
-    return Reading(best, (why,), f"holds {best.kind}s, but was read as text, since {why}. {remedy}")
+    reading = decide(evidence, column.dialect)
+    if not numeric and (code := evidence.signs.get("padded") or evidence.signs.get("long")):
+        return Reading(reading.notation, (f"{code!r:.60} is spelled like a code",))
+    if evidence.words and not _are_strays(evidence):
+        return Reading(reading.notation, (f"{evidence.words[0]!r:.60} is not a {evidence.kind}",))
+    if not reading.ordered:
+        return replace(reading, doubt=None) if len(cells) <= _HARMLESS_LEVELS and not numeric else reading
+    if evidence.short_years and column.dialect.day_first is None and may_start_with_year(cells):
+        message = (
+            f"has dates such as {pc.min(cells).as_py()!r:.60}, whose year may come first or last. Write it "
+            "with four digits, or, if it is last, state whether the day is first."
+        )
+        reading = replace(reading, doubt=Doubt(message, column.dialect.separator and "day_first"))
+    return replace(reading, strays=tuple(evidence.words))
+
+
+def _are_strays(evidence: Evidence) -> bool:
+    words = evidence.words
+    if len(words) > MOST_WORDS:
+        return False
+    are_codes = sum(bool(_CODE.fullmatch(word)) for word in words) > _STRAY_LEVELS
+    return evidence.values >= len(words) * (_VALUES_PER_CODE if are_codes else _VALUES_PER_STRAY)
 
 
 def read_numbers(
@@ -164,33 +138,22 @@ def read_numbers(
     if notation.kind == "number":
         numerals = take_apart(cells)
         values = numerals.values(notation.decimal)
+        if (unread := np.isnan(values) & flags(numerals.digits.is_valid())).any():  # such as 3,5 beside 2.5
+            values[unread] = numerals.values("," if notation.decimal == "." else ".")[unread]
         values[~flags(pc.is_in(numerals.units, value_set=pa.array(["", notation.unit], cells.type)))] = np.nan
+    elif notation.kind == "date":
+        values = Moments(cells).dates(day_first=notation.day_first, first_year=notation.first_year)
     else:
-        moments = Moments(cells)
-        values = moments.times() if notation.kind == "time" else moments.dates(day_first=notation.day_first)
+        values = Moments(cells).times()
     return values, np.isnan(values) & flags(cells.is_valid())
-
-
-def zones_in(column: Column, special: Collection[str] = ()) -> set[str]:
-    """Give the time zones of a column's dates, apart from `special` ones. "" stands for having none."""
-    if isinstance(column, Numbers):
-        zone = column.reading.notation.zone
-        if column.reading.notation.kind != "date" or column.is_missing().all():
-            return set()
-        return {"", OFFSETS} if zone is None else {zone}
-    levels = column.without_unused().levels
-    moments = Moments(pa.array([level for level in levels if level not in special], pa.large_string()))
-    is_date = ~np.isnan(moments.dates(day_first=True)) | ~np.isnan(moments.dates(day_first=False))
-    return {OFFSETS if has_zone else "" for has_zone in np.unique(moments.has_zone[is_date])}
 
 
 def as_numbers(column: Column, notation: Notation | None = None) -> Floats:
     """Read each cell, by default in the column's own notation. One that is missing or no number is NaN."""
-    if isinstance(column, Labels):
-        return np.append(read_numbers(column.levels, notation or column.reading.notation)[0], np.nan)[
-            column.index
-        ]
-    return column.values.astype(np.float64)
+    if not isinstance(column, Labels):
+        return column.values.astype(np.float64)
+    values = read_numbers(column.levels, notation or column.reading.notation)[0]
+    return np.append(values, np.nan)[column.index]
 
 
 def read_plain(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
@@ -199,7 +162,7 @@ def read_plain(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
     head = text[:_PROBED_CELLS]
     is_clean = _cast(head, pa.float64()) is not None
     if not is_clean and _cast(tidy(head), pa.float64()) is None:
-        return _read_iso_dates(name, text, dialect.overruled(DAY_FIRST))
+        return _read_iso_dates(name, text, dialect)
     cells, numbers = text, _cast(text, pa.float64()) if is_clean else None
     if numbers is None:
         cells = tidy(text)
@@ -208,24 +171,33 @@ def read_plain(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
     values = np.asarray(numbers.to_numpy(zero_copy_only=False))
     if _may_have_codes(cells, values) or _may_be_grouped(cells, dialect):
         return None
-    gaps, reading = np.isnan(values), Reading(dialect.overruled(PLAIN))
+    notation = Notation(decimal=dialect.decimal or ".", proven=bool(dialect.decimal))
+    gaps, reading = np.isnan(values), Reading(notation, ordered=True)
     if np.count_nonzero(gaps) == text.null_count:
         return Numbers(name, values, reading)
     words = pc.utf8_trim_whitespace(text.filter(gaps).drop_null().unique()).to_pylist()
     return Numbers(name, values, _noting_gaps(reading, words))
 
 
-def _read_iso_dates(name: str, text: pa.Array, notation: Notation) -> Numbers | None:
+def _read_iso_dates(name: str, text: pa.Array, dialect: Dialect) -> Numbers | None:
+    notation = Notation(
+        "date", day_first=dialect.day_first is not False, proven=dialect.day_first is not None
+    )
     for kind, zone in ((pa.timestamp("us"), ""), (pa.timestamp("us", "UTC"), OFFSETS)):
         if _cast(text[:_PROBED_CELLS], kind) is not None and (stamps := _cast(text, kind)) is not None:
-            return Numbers(name, to_seconds(stamps), Reading(replace(notation, zone=zone)))
+            return Numbers(name, to_seconds(stamps), Reading(replace(notation, zone=zone), ordered=True))
     return None
 
 
 def _noting_gaps(reading: Reading, words: list[str]) -> Reading:
-    if not (shown := sorted(set(words) - {""})[:3]):
+    if not (words := sorted(set(words) - {""})):
         return reading
-    return replace(reading, notes=(*reading.notes, f"{', '.join(map(repr, shown))} read as missing"))
+    return replace(reading, notes=(*reading.notes, f"{some_words(words)} read as missing"))
+
+
+def some_words(words: Sequence[str]) -> str:
+    shown = ", ".join(f"{word!r:.40}" for word in words[:3])
+    return f"{shown} and {len(words) - 3:,} more" if len(words) > 3 else shown
 
 
 def tidy(text: pa.Array) -> pa.Array:
@@ -255,7 +227,7 @@ def _may_be_grouped(cells: pa.Array, dialect: Dialect) -> bool:
     """Tell if a point in these cells may be no decimal mark."""
     if dialect.decimal == ",":
         return _any_match(cells, r"\.")
-    if dialect.decimal == "." or dialect.separator != ";":
+    if dialect.decimal == "." or (dialect.separator != ";" and dialect.usual_decimal != ","):
         return False
     head = cells[:_PROBED_CELLS].to_pylist()
     if any("." in cell and not _MAYBE_GROUPED.fullmatch(cell) for cell in filter(None, head)):

@@ -29,8 +29,8 @@ def to_utf8(file: IO[bytes], where: str, encoding: str | None, size: int = -1) -
             text = block if decoder is None else decoder.decode(block).encode()
             if b"\0" in text:
                 raise InputError(
-                    f"{where} is not readable text. Save it as CSV, Excel or Parquet, or give its encoding "
-                    "(--encoding)."
+                    f"{where} is not readable text. Save it as CSV, Excel or Parquet, or give its encoding.",
+                    option="encoding",
                 )
             # Joined files have a byte-order mark before each header. One byte is found faster than three.
             yield text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[:1] in text else text
@@ -41,7 +41,8 @@ def to_utf8(file: IO[bytes], where: str, encoding: str | None, size: int = -1) -
         line = lines_before + error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"Line {line} of {where} is not readable text in {encoding}. Correct that line, or give the "
-            "file's encoding (--encoding)."
+            "file's encoding.",
+            option="encoding",
         ) from None
 
 

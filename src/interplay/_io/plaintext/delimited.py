@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from interplay._io.cells.evidence import with_usage
 from interplay._io.header import Hints, filled_names, name_columns, trim_margins, without_repeats
 from interplay._io.plaintext import orange
 from interplay._io.plaintext.declared import declared_table
@@ -27,7 +28,7 @@ def read_text(content: bytes, where: str, hints: Hints) -> RawTable:
     text = split_rows(content, where, layout, layout.data_start(content))
     if layout.declarations is None:
         text, trimmed = trim_margins(name_columns(text, layout.header), where)
-        table = TextTable(text, replace(hints.dialect, separator=layout.separator))
+        table = TextTable(text, with_usage(replace(hints.dialect, separator=layout.separator), text))
         table.notes += [*layout.notes, *trimmed]
     else:
         names = [name.strip() or f"column {at}" for at, name in enumerate(layout.header or (), 1)]

@@ -125,8 +125,8 @@ def level_of(coder: Coder, text: str, value: str) -> str:
         otherwise = f" ELSE {len(coder.values) if coder.unnamed else NO_LEVEL}"
     else:
         cases += _numeric_cases(coder, text, value)
-        cases.append((is_gap, missing))
-        otherwise = ""
+        cases.append((f"{is_gap} OR {_among(text, coder.gaps)}" if coder.gaps else is_gap, missing))
+        otherwise = f" ELSE {missing}" if coder.any_word_is_gap else ""
     return f"CASE {' '.join(f'WHEN {test} THEN {code}' for test, code in cases)}{otherwise} END"
 
 
