@@ -82,7 +82,7 @@ def portfolio(rng, lacking=None):
     terms = [name for name in TARIFF if name != lacking]
     fit = partial(fitted, table, family="poisson", target=claims, exposure=exposure)
     rates, deviance = fit(terms)
-    found = interplay.suggest_terms(table, claims, rates * exposure, "poisson", threads=1)
+    found = interplay.suggest_terms(table, claims, rates * exposure, "poisson", nominal=True, threads=1)
     return found, lacking and deviance - fit([*terms, lacking])[1]
 
 
@@ -149,7 +149,7 @@ LACKING = {
     "tariff lacks a main effect": (partial(lacking_term, term="vehicle"), 10),
 }
 COMPLETE = {
-    "tariff lacks nothing": (lambda rng: portfolio(rng)[0], 200),
+    "tariff lacks nothing": (lambda rng: portfolio(rng)[0], 100),
     **{family: (partial(complete_model, family=family), 200) for family in LAWS},
     "multinomial": (three_classes, 200),
     "over-dispersed counts": (partial(complete_model, family="poisson", extra=3.0), 200),

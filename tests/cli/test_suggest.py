@@ -29,7 +29,7 @@ def test_the_table_names_the_term_and_the_notes_go_to_standard_error(command, bo
     status, out, err = command(*LINE)
     assert status == 0
     assert f"interaction driver car {DEVIANCE:.1f} 1" in " ".join(out.split())
-    assert "1 of 2 main effects and 1 pair" in out
+    assert "1 among 2 main effects and 1 pair" in out
     assert "Guessed the family poisson" in err
     assert "Set aside desk: constant" in err
     assert "Rows dropped for lack of a prediction or a value of 'claims': 1." in err

@@ -114,7 +114,7 @@ def test_the_three_findings_are_kept_apart():
     assert (
         "1 pair b and a tell more about y together than apart, with no interaction found." in page["synergy"]
     )
-    assert "add no joint term for this. Causes that merely add up" in page["synergy"]
+    assert "a synergy alone needs no joint term. Causes that merely add up" in page["synergy"]
     assert "Together they explain 28.0%, which is 25.0 points more" in page["synergy"]
     assert "1 pair c and d tell nearly the same about y." in page["redundancy"]
     assert "30.0% and 20.0% of the uncertainty. Together they explain only 31.0%" in page["redundancy"]
@@ -176,7 +176,7 @@ def test_the_page_says_what_each_part_allows_for():
     settings = {"alpha": 0.05, "exposure": "years", "covariates": ["age"], "cluster_by": "policy"}
     page = opening(from_gains({("a", "b"): 0.1}, {"a": 0.1, "b": 0.1}, family="poisson", settings=settings))
     assert page["interactions"].startswith("No interaction found.")
-    assert "log of the mean, beside the main effects, the covariates and the exposure" in page["interactions"]
+    assert "log of the mean, once the main effects, the covariates and the exposure" in page["interactions"]
     assert (
         "They do not allow for the covariates or the exposure. Their tests ignore the clusters" in page["all"]
     )

@@ -64,13 +64,13 @@ def term_blocks(table: Table, ranking: Ranking, request: Request) -> list[termin
         },
     )
     advice = [f"Shown: findings with q <= {request.alpha:g}, and the deviance that each would remove."]
-    if len(found) > 1:
-        advice.append("Related columns can show the same gap: add the first, refit, and run this again.")
+    if found["b"].isna().sum() > 1:
+        advice.append("Correlated columns show the same gap: add the first, refit, and run this again.")
     if shown["b"].notna().any():
         advice.append("--pair A,B shows where a pair's cells miss.")
     else:
         advice.append("A main effect is a column that the model lacks, or has in the wrong shape.")
-    heading = terminal.heading("Terms that your model lacks", f"{len(found):,} of {searched}{share}")
+    heading = terminal.heading("Terms that your model lacks", f"{len(found):,} among {searched}{share}")
     return [_title(table, ranking.response), [heading, terms], advice]
 
 

@@ -136,7 +136,7 @@ def _synergies(findings: Findings, most: int) -> terminal.Block:
     interacts = selection.is_nonadditive(findings, found.head(most))
     verdicts = {"interaction": ["found" if own else "none" for own in interacts]}
     block = _gains("Synergies", "more together than apart", found, most, verdicts)
-    return block if interacts.all() else [*block, f"{wording.ADDING_UP} Only an interaction needs a term."]
+    return block if interacts.all() else [*block, wording.ADDING_UP]
 
 
 def _redundancies(findings: Findings, most: int) -> terminal.Block:

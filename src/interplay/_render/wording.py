@@ -9,7 +9,7 @@ from interplay._scan.findings import Findings
 from interplay._stats.families import FAMILIES
 
 NAMES_SHOWN = 8
-ADDING_UP = "Causes that merely add up show a synergy too."
+ADDING_UP = "Causes that merely add up show a synergy too, as do two that act through a third column."
 _SCALES = {"identity": "the target's own scale", "logit": "the log odds", "log": "the log of the mean"}
 _SCORE_HEADINGS = {
     "kl": "KL (nats)",
@@ -87,8 +87,8 @@ def not_ruled_out(rows: float) -> str:
 
 def none_interacts(findings: Findings) -> str:
     return (
-        f"No column is found to change another's effect on {scale(findings)}, beside "
-        f"{allowed_for(findings)}. {not_ruled_out(findings.rows)}"
+        f"No column is found to change another's effect on {scale(findings)}, once "
+        f"{allowed_for(findings)} are allowed for. {not_ruled_out(findings.rows)}"
     )
 
 
