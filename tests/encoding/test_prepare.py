@@ -214,6 +214,7 @@ def test_a_measured_target_is_cut_and_unlabelled_rows_are_counted():
     dropped, cut = response.notices
     assert dropped.message.startswith(f"{frame['mass'].isna().sum()} rows were dropped")
     assert "4 quantile classes" in cut.message
+    assert "interactions are tested on its own values" in cut.message
     assert prepare(frame, "mass", bins={"mass": [0]}).response.labels == ["< 0", ">= 0"]
     assert len(prepare(frame, np.arange(600) % 26).response.labels) == 26
 

@@ -32,6 +32,7 @@ LEAST_CLUSTERS = 10
 _LARGEST_VALUE, _LARGEST_FREQUENCY, _LIGHTEST_WEIGHT = 1e50, 1e30, 1e-100
 _LARGEST_OFFSET = 100  # on the log or the logit scale
 _WIDEST_LOG_OFFSETS = 30  # One row's mean would be 1e13 times another's.
+_ONLY_FOR_BITS = " Only the figures in bits use them: interactions are tested on its own values."
 
 
 def checked_family(family: Any, power: Any) -> Family | None:
@@ -93,6 +94,9 @@ def read_response(
     if fitted is not None:
         classes = gather(raw, map(fitted.coder.encode, counting.each()), np.uint16)
         rows = replace(rows, classes=classes, labels=fitted.coder.labels())
+        for notice in fitted.notices:
+            is_for_bits = values is not None and notice.kind == "target"
+            notices.append(notice._replace(message=notice.message + _ONLY_FOR_BITS * is_for_bits))
 
     response = Response(
         **vars(rows),
@@ -102,7 +106,7 @@ def read_response(
         values=values,
         coder=None if fitted is None else fitted.coder,
         event=int(list(rows.labels) != ["case", "control"]),
-        notices=notices + ([] if fitted is None else fitted.notices),
+        notices=notices,
     )
     if predicted is not None:
         response = predictions.attached(raw, response, predicted, [one.name for one in roles["prediction"]])
