@@ -28,6 +28,7 @@ def assert_refused(outcome, *words):
         ([*ANALYZE, "--top", "many"], "many"),
         ([*ANALYZE, "--top", "-1"], "--top"),
         ([*ANALYZE, "--by", "size"], "nonadditive"),
+        ([*ANALYZE, "--family", "weibull"], '"auto", "binomial"'),
         ([*ANALYZE, "--alpha", "5%"], "5%"),
         *(([*ANALYZE, "--alpha", value], "alpha") for value in ("0", "5", "nan")),
         ([*ANALYZE, "--threads", "0"], "threads"),
