@@ -57,7 +57,8 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
             verdict += f" {wording.not_ruled_out(findings.rows)}"
         opening, gains = [[verdict]], []
     ranked = selection.ranked_columns(findings)
-    size = f"{findings.rows:,.0f} rows, {wording.counted(len(findings.columns), 'column')}, {findings.family} family"
+    columns = wording.counted(len(findings.columns), "column")
+    size = f"{findings.rows:,.0f} rows, {columns}, {findings.family} family"
     if FAMILIES[findings.family].has_classes:
         size += f", classes {some_names(findings.classes)}"
     legend = (
