@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from interplay._errors import InputError
+from interplay._files import why_not_writable
 
 MAIN = Group("Main", sort_key=0)
 REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Write an HTML report here.")
@@ -83,6 +84,8 @@ def check_destination(flag: str, path: str, sources: Sequence[str] = ()) -> None
                 raise refusal("it is read-only")
             if not final.is_file():  # A device or a pipe is written in place.
                 return
+        if cause := why_not_writable(final):
+            raise refusal(cause)
         if not final.parent.is_dir():
             raise refusal("its folder does not exist")
         TemporaryFile(dir=final.parent).close()
