@@ -58,7 +58,9 @@ def read_new_rows(source: Source, model: Any, keep: Sequence[str], given: Mappin
         )
     known = {**(steps[0]._offset._asdict() if hasattr(steps[0], "_offset") else {}), **given}
     offsets = {role: name for role, name in known.items() if isinstance(name, str)}
-    table = open_table(source, [*(sources[column] for column in schema.usable), *offsets.values()])
+    table = open_table(
+        source, [*(sources[column] for column in schema.usable), *offsets.values()], every_row=True
+    )
     rest = make_pipeline(*steps) if len(steps) > 1 else steps[0]
     kept = [table.column(table.find(name, "keep"), keep_spelling=True) for name in keep]
     warnings = _warnings(schema, table)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -31,7 +31,7 @@ def read_workbook(content: bytes, where: str, hints: Hints, sheet: str | int | N
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             names = _candidates(book, sheet, where)
-            chosen = _choose(book, names, hints.expect if hints.header else ())
+            chosen = _choose(book, names, hints, where)
     except CalamineError as error:
         remedy = "Save it again without a password, or unpack it if it is a zip archive of several files"
         if "Cell limit" in str(error):
@@ -43,8 +43,7 @@ def read_workbook(content: bytes, where: str, hints: Hints, sheet: str | int | N
     table = _read_sheet(chosen, where, hints)
     if len(names) > 1:
         table.notes.append(
-            f"{where} has {len(names)} sheets, and {chosen.name!r} was read. To read another, name it as the "
-            "sheet (--sheet)."
+            f"{where} has {len(names)} sheets, and {chosen.name!r} was read. To read another, name it."
         )
     return table
 
@@ -61,16 +60,29 @@ def _candidates(book: CalamineWorkbook, sheet: str | int | None, where: str) -> 
     raise InputError(f"{where} has no sheet {sheet!r}. Choose among {', '.join(map(repr, names)):.300}.")
 
 
-def _choose(book: CalamineWorkbook, names: list[str], expect: Collection[str]) -> CalamineSheet | None:
-    """Take the first sheet whose header has an expected name, else the first with any cells."""
-    first = None
-    for name in names:
-        sheet = book.get_sheet_by_name(name)
+def _choose(book: CalamineWorkbook, names: list[str], hints: Hints, where: str) -> CalamineSheet | None:
+    """Take the first sheet whose header has an expected name, else the first with any cells.
+
+    Refuse one that has a twin, which would hold the rest of its rows or a later version of them.
+    """
+    found = []
+    for sheet in map(book.get_sheet_by_name, names):
         if head := _spelled(islice(_filled_rows(sheet), HEAD_ROWS)):
-            if not expect or find_header(head, expect)[1]:
-                return sheet
-            first = first or sheet
-    return first
+            place, is_named = find_header(head, hints.expect if hints.header else ())
+            cells = head[place].cells
+            header = {fold(cell) for cell in cells} - {""} if hints.header else {len(cells)}
+            found.append((is_named, header, sheet))
+    if not found:
+        return None
+    was_named, own, chosen = max(found, key=lambda one: one[0])
+    for is_named, header, sheet in found:
+        if sheet is not chosen and is_named == was_named and 2 * len(header & own) > len(header | own):
+            raise InputError(
+                f"The sheets {chosen.name!r} and {sheet.name!r} of {where} have the same columns. "
+                "Name the one to read, as sheet in read_table, or put all rows on one.",
+                option="sheet",
+            )
+    return chosen
 
 
 def _filled_rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
@@ -86,15 +98,18 @@ def _spelled(rows: Iterable[tuple[int, list[Any]]]) -> list[Row]:
 
 def _read_sheet(sheet: CalamineSheet, where: str, hints: Hints) -> RawTable:
     rows = list(_filled_rows(sheet))
-    names = None
+    names, first_line = None, rows[0][0]
     if hints.header:
         head = _spelled(rows[:HEAD_ROWS])
         place = find_header(head, hints.expect)[0]
-        names, rows = head[place].cells, rows[place + 1 :]
+        names, first_line, rows = head[place].cells, head[place].line + 1, rows[place + 1 :]
     tail, notes = _spelled(rows[-HEAD_ROWS:]), []
     if count := count_footnotes(tail, sheet.width):
         del rows[-count:]
         notes.append(footnote_message(tail[-count], where))
+    if hints.every_row and rows:
+        filled = dict(rows)
+        rows = [(line, filled.get(line) or [""] * sheet.width) for line in range(first_line, rows[-1][0] + 1)]
     _fill_merged(dict(rows), sheet)
     columns = [_as_text([cells[at] for _, cells in rows], hints.dialect.decimal) for at in range(sheet.width)]
     text, trimmed = trim_margins(name_columns(pa.table(columns, default_names(sheet.width)), names), where)

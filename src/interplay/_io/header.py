@@ -30,6 +30,7 @@ class Hints(NamedTuple):
     header: bool = True
     expect: Collection[str] = ()  # names that the header holds
     suffix: str = ""
+    every_row: bool = False  # whether a row of empty cells counts, as it does where each gets a prediction
 
 
 class Row(NamedTuple):

@@ -15,14 +15,17 @@ from interplay._io.sources import Source, read_table
 from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, RawTable
 
 
-def open_table(data: Any, expect: Collection[str] = ()) -> RawTable:
-    """Open a path, a source, a frame or an array. `expect` has names that help to find a file's header."""
+def open_table(data: Any, expect: Collection[str] = (), *, every_row: bool = False) -> RawTable:
+    """Open a path, a source, a frame or an array. `expect` has names that help to find a file's header.
+
+    With `every_row`, a file's rows of empty cells are kept, as a frame's are.
+    """
     if fileset := as_fileset(data):
         return GenotypeTable(fileset, expect)
     if isinstance(data, str | os.PathLike):
         data = read_table(data)
     if isinstance(data, Source):
-        return data._open(expect)
+        return data._open(expect, every_row=every_row)
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
     if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):

@@ -43,11 +43,7 @@ class Source:
     decimal: str | None = None
     day_first: bool | None = None
 
-    @property
-    def _dialect(self) -> Dialect:
-        return Dialect(self.separator, self.decimal, self.day_first)
-
-    def _open(self, expect: Collection[str]) -> RawTable:
+    def _open(self, expect: Collection[str], *, every_row: bool) -> RawTable:
         where = "standard input" if self.path == _STANDARD_INPUT else repr(self.path)
         suffix = Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", self.path.lower())).suffix
         if suffix in _OTHER_SUFFIXES:
@@ -60,7 +56,8 @@ class Source:
 
             return read_folder(Path(folder), where)
         with _opened(self.path, where) as stored, _unpacked(stored, where) as file:
-            return self._read(stored, file, where, Hints(self._dialect, self.header, expect, suffix))
+            dialect = Dialect(self.separator, self.decimal, self.day_first)
+            return self._read(stored, file, where, Hints(dialect, self.header, expect, suffix, every_row))
 
     def _read(self, stored: IO[bytes], file: IO[bytes], where: str, hints: Hints) -> RawTable:
         """`file` is what `stored` unpacks to, or `stored` itself."""

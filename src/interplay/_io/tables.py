@@ -60,6 +60,7 @@ class RawTable(ABC):
         self.rows = rows
         self.notes: list[str] = []  # choices made in reading a file, which the user should hear
         self.unused: dict[int, str] = {}  # the columns that a file says to leave out, and why
+        self.weights: set[int] = set()  # the columns that a file marks as its rows' weights
         self.positions = dict(zip(self.names, range(len(self.names)), strict=True))
         if len(self.positions) < len(self.names):
             name, times = Counter(self.names).most_common(1)[0]

@@ -16,6 +16,7 @@ from interplay._io.tables import TextTable
 class Declaration(NamedTuple):
     type: Literal["nominal", "numeric"] | None = None  # None: as the text reads
     unused: str | None = None  # why the file says to leave the column out
+    is_weight: bool = False
 
 
 def declared_table(
@@ -30,6 +31,7 @@ def declared_table(
         columns.append(coded if declaration.type == "nominal" else _numbers(name, coded, where))
     table = TextTable(pa.table(columns, text.column_names), dialect)
     table.unused = {at: declared.unused for at, declared in enumerate(declarations) if declared.unused}
+    table.weights = {at for at, declared in enumerate(declarations) if declared.is_weight}
     return table
 
 

@@ -8,8 +8,8 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
 
 from interplay._errors import InputError
 from interplay._io.header import (
@@ -41,6 +41,7 @@ class Layout:
     header: list[str] | None
     declarations: list[Declaration] | None = None
     notes: tuple[str, ...] = ()
+    every_row: bool = False
 
     def data_start(self, content: bytes) -> int:
         return sum(len(line.encode()) for line in islice(lines(content), self.skipped_lines))
@@ -76,8 +77,17 @@ def allowing_long_cells() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-@allowing_long_cells()
 def find_layout(content: bytes, where: str, hints: Hints) -> Layout:
+    with allowing_long_cells():
+        layout = _layout(content, where, hints)
+    if hints.every_row and not hints.header:  # Rows of empty cells may open the data.
+        above = [line.strip() for line in islice(lines(content), layout.skipped_lines)]
+        empty = takewhile(lambda line: not line.strip(layout.separator + '"'), reversed(above))
+        layout = replace(layout, skipped_lines=layout.skipped_lines - len(list(empty)))
+    return replace(layout, every_row=hints.every_row)
+
+
+def _layout(content: bytes, where: str, hints: Hints) -> Layout:
     """Take the separator that gives an expected name, else the one that splits the most rows alike."""
     stated = _SEPARATOR_LINE.match(content)
     separators = hints.dialect.separator or (stated[1].decode() if stated else _SEPARATORS)
@@ -124,7 +134,7 @@ def find_footnotes(content: bytes, where: str, layout: Layout) -> tuple[bytes, l
     with suppress(csv.Error):
         tail = list(_rows((line.decode() for line in last), layout.separator, strict=True))
         if count := count_footnotes(tail, layout.width):
-            notes = last[tail[-count].line - 1 :]
+            notes = last[tail[-count - 1].last_line :]
             if b"".join(notes).count(b'"') % 2 == 0:  # Otherwise they end a quoted cell.
                 return content[: -sum(map(len, notes))], [footnote_message(tail[-count], where)]
     return content, []

@@ -19,7 +19,6 @@ _TYPES: dict[str, Literal["nominal", "numeric"] | None] = {
 _UNUSED = {
     "m": "the file marks it as a meta attribute",
     "i": "the file marks it to be ignored",
-    "w": "the file marks it as a weight: name it as the frequency or the weight to use it",
 }
 _FLAG = re.compile(r"class|meta|ignore|weight|[cmiw]|.+=.*")
 _PREFIXED = re.compile(r"([cimCDTS]{1,3})#(.+)")
@@ -84,4 +83,4 @@ def _one_row(row: Row) -> Header | None:
 
 def _declare(kind: str, flags: str) -> Declaration:
     unused = next((_UNUSED[flag] for flag in flags if flag in _UNUSED), None)
-    return Declaration(_TYPES.get(kind, "nominal" if kind else None), unused)
+    return Declaration(_TYPES.get(kind, "nominal" if kind else None), unused, "w" in flags)

@@ -51,7 +51,7 @@ def split_rows(
             raise overlong_cell(f"A line of {where}") from None
     for name, cells in zip(layout.header or table.column_names, table.columns, strict=True):
         check_cell_lengths(name, cells, where, rows_before)
-    return without_blank_rows(table)
+    return table if layout.every_row else without_blank_rows(table)
 
 
 def whole_rows_end(content: bytes, separator: str) -> int:
@@ -112,6 +112,8 @@ def _parse(content: bytes, start: int, layout: Layout, *, in_blocks: bool) -> pa
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator,
                 newlines_in_values=b'"' in content,
+                # In a file of one column, a blank line is an empty cell.
+                ignore_empty_lines=not (layout.every_row and layout.width == 1 and len(content) > start),
                 invalid_row_handler=skip_if_blank,
             ),
             pyarrow.csv.ConvertOptions(
