@@ -145,7 +145,7 @@ def test_pooling_treats_equally_common_levels_alike():
 
 def test_many_levels_are_pooled_or_widened_and_never_wrap():
     depots = [f"d{number:03}" for number in range(300)] * 20
-    assert one_column(depots).schema.levels[0] == 64
+    assert one_column(depots, max_levels=64).schema.levels[0] == 64
     table = one_column(depots, max_levels=300)
     assert table.codes().dtype == np.uint16
     assert decoded(table)["a"].tolist() == depots

@@ -260,3 +260,22 @@ def test_a_cell_is_read_up_to_the_limit_and_refused_past_it(opened, above, quote
 def test_too_many_columns_are_refused(opened):
     with pytest.raises(InputError, match="more than 1,000,000 columns"):
         opened("a," * 1_000_000 + "y\n")
+
+
+@pytest.mark.parametrize("second", [["a", "b", "y"], ["Y", "A", "B", "new"]])
+def test_a_workbook_with_two_like_sheets_is_refused(opened, second):
+    book = workbook(north=[["a", "b", "y"], [1, 2, 3]], south=[second, range(len(second))])
+    with pytest.raises(InputError, match=r"'north' and 'south' .* same columns") as refusal:
+        opened(book)
+    assert refusal.value.option == "sheet"
+    assert cells(opened(book, sheet="north")) == {"a": [1], "b": [2], "y": [3]}
+
+
+def test_an_orange_weight_must_be_given_a_role(tmp_path):
+    (path := tmp_path / "t.tab").write_text(
+        "a\tw\ty\nd\tc\td\n\tweight\tclass\n" + "p\t2\tno\nq\t3\tyes\n" * 5
+    )
+    with pytest.raises(InputError, match="marks 'w' as the weight"):
+        interplay.analyze(path, "y")
+    assert interplay.analyze(path, "y", frequency="w").rows == 25
+    assert interplay.analyze(path, "y", ignore=["w"]).rows == 10

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from interplay._api.result import Result
 from interplay._api.settings import describe_settings
 from interplay._data.prepare import missing_rule, prepare
+from interplay._data.rules import USUAL_LEVELS
 from interplay._engine.cluster import cluster_of
 from interplay._scan.find import find
 from interplay._scan.request import checked_request, thread_count
@@ -23,7 +24,7 @@ def analyze(
     numeric: Iterable[str] = (),
     special: Mapping[str, Sequence[Any]] | None = None,
     bins: Literal["auto", "mdl"] | int | Mapping[str, Sequence[float]] = "auto",
-    max_levels: int = 64,
+    max_levels: int | None = None,
     missing: Literal["level", "drop"] | None = None,
     frequency: Any = None,
     weight: Any = None,
@@ -63,7 +64,8 @@ def analyze(
         How numbers become levels. "auto" takes 4 quantile bins, or 8 with more rows, and does not look at
         the target. "mdl" is the thesis's Fayyad-Irani method.
     max_levels : int
-        Past this many levels, a column's rarest are pooled.
+        Past this many levels, a column's rarest are pooled. By default it is 64, or one for every 40 rows
+        up to 500. With triples it is 64.
     missing : "level" or "drop"
         A gap is a level of its own, or leaves the row out of just the pairs that have the gap.
         The default is "drop" for a PLINK fileset, and otherwise "level".
@@ -136,7 +138,7 @@ def analyze(
         "numeric": numeric,
         "special": special,
         "bins": bins,
-        "max_levels": max_levels,
+        "max_levels": USUAL_LEVELS if max_levels is None and order == 3 else max_levels,
         "missing": missing_rule(data, missing),
         "frequency": frequency,
         "weight": weight,

@@ -54,9 +54,10 @@ def read_examples(
     Unless a classifier or a regressor is named, the target decides between them, as it does in `analyze`.
     """
     family = names[0] if names and names[0] in models.REGRESSORS else None
+    raw = open_data(source, [target])
     most_levels = options["max_levels"]
     if most_levels is None:
-        most_levels = models.default_max_levels(names or list(models.CLASSIFIERS))
+        most_levels = models.default_max_levels(names or list(models.CLASSIFIERS), raw.rows)
     naming = {name: options[name] for name in _NAMING_OPTIONS}
     if naming["bins"] is None:
         naming["bins"] = "auto"
@@ -64,7 +65,6 @@ def read_examples(
         nominal=naming["nominal"], bins=naming["bins"], max_levels=most_levels, missing="level"
     )
     offsets = {role: options[role] for role in _OFFSETS if options.get(role)}
-    raw = open_data(source, [target])
     raw.column = cache(raw.column)  # type: ignore[method-assign]  # Each is asked for twice, and typed once.
     rules, position = table_rules(raw, default, **naming), raw.find(target, "target")
     wants_classes = (

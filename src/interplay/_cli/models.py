@@ -70,10 +70,12 @@ def _resolved(encoding: Mapping[str, Any]) -> Any:
     return Pipeline([("resolve", interplay.InteractionResolver(judge, **encoding)), ("vote", voter)])
 
 
-def default_max_levels(names: Sequence[str]) -> int:
+def default_max_levels(names: Sequence[str], rows: int) -> int:
     """The most levels that a column can have before one of the models pools some."""
-    models = (build(name, {}) for name in names)
-    return min(int((model[0] if hasattr(model, "steps") else model).max_levels) for model in models)
+    from interplay._data.rules import supported_levels
+
+    firsts = (model[0] if hasattr(model, "steps") else model for model in (build(name, {}) for name in names))
+    return min(int(own.max_levels or max(own._least_levels, supported_levels(rows))) for own in firsts)
 
 
 def fitted(name: str, examples: "Examples") -> Any:

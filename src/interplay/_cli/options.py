@@ -86,8 +86,8 @@ class Columns:
     """Codes that keep levels of their own, as in late=-1,-2."""
     bins: Bins = ()
     """How to cut numbers: auto, a number of bins, mdl, or cut points as in age=30,45,60."""
-    max_levels: Annotated[int, Parameter(metavar="N")] = 64
-    """Past this many levels, pool the rarest."""
+    max_levels: Count = None
+    """Past this many levels, pool the rarest. If not given, 64, or more where the rows support them."""
 
     def keywords(self) -> dict[str, Any]:
         return {
@@ -116,8 +116,8 @@ class Encoding(Columns):
 @Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class ModelColumns(Columns):
-    max_levels: Count = None  # type: ignore[assignment]
-    """Past this many levels, pool the rarest. If not given, 256 for the additive model and 64 for others."""
+    max_levels: Count = None
+    """Past this many levels, pool the rarest. If not given, at least 256 for the additive model, else 64."""
 
 
 @Parameter(name="*", group=Group("The additive model", sort_key=4))

@@ -25,6 +25,7 @@ from interplay._data.response import KeptRows
 from interplay._data.rules import Rules, TableRules
 from interplay._data.summary import Summary, summarize
 from interplay._data.table import ALL_ROWS, FineBins, Lazy, Notice, Schema, Table
+from interplay._data.unordered import with_codes_nominal
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.tables import RawTable
 from interplay._progress import listener
@@ -192,7 +193,7 @@ def _encode_together(columns: dict[int, Numbers], rules: Rules) -> dict[int, _Ou
 def _encode_column(column: Column, rules: Rules, rows: KeptRows) -> _Outcome:
     rules = rules.for_column(column)
     summary = rows.summary(column, by_class=rules.needs_classes())
-    fitted = fit_column(column.name, summary, rules)
+    fitted = fit_column(column.name, summary, with_codes_nominal(rules, summary, [column], rows))
     if isinstance(fitted, SetAside):
         return _Outcome(fitted)
     coder, words = fitted.coder, []

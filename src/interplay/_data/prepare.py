@@ -9,6 +9,7 @@ import numpy as np
 
 from interplay._arrays import Integers
 from interplay._data.columns import encode_columns
+from interplay._data.counts import refuse_unused_counts
 from interplay._data.genotypes import encode_genotypes
 from interplay._data.read_response import checked_family, read_response
 from interplay._data.response import KeptRows, Response
@@ -41,7 +42,7 @@ def prepare(
     numeric: Iterable[str] = (),
     special: Mapping[str, Iterable[Any]] | None = None,
     bins: str | int | Mapping[str, Sequence[float]] = "auto",
-    max_levels: int = 64,
+    max_levels: int | None = None,
     missing: str | None = None,
     family: str | None = "auto",
     power: float | None = None,
@@ -71,6 +72,7 @@ def prepare(
             "if a file was read as one column, give its separator."
         )
     table = encode_table(raw, positions, rules, response, threads)
+    refuse_unused_counts(raw, positions, rules, response, table)
     require_columns(table)
     notices = [*(Notice("file", (), note) for note in raw.notes), *table.notices]
     covariates = None
@@ -93,6 +95,7 @@ def encode_table(
     """The second step of every entry point: fit and encode the columns at `positions`, which ascend."""
     if rules.default.bins == "mdl" and rows.classes is None:
         raise InputError("bins is 'mdl', which needs a target with classes. Give a number, or cut points.")
+    rules = rules.for_rows(rows.count, len(rows.labels))
     if isinstance(raw, StreamedTable):
         return encode_streamed(raw, positions, rules, rows)
     if isinstance(raw, GenotypeTable):

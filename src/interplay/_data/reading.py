@@ -66,6 +66,8 @@ def describe(column: Column, rules: Rules, *, nominal: bool, levels: str) -> str
     notes = list(column.reading.notes)
     if rules.type is not None:
         notes.append(f"named as {rules.type}")
+    elif nominal and not isinstance(column, Labels):
+        notes.append("codes, since neighbouring values have unlike outcomes")
     if nominal and (words := gap_words(column)):
         notes.append(f"{some_words(words)} kept apart from missing")
     kind = column.reading.notation.kind + "s"

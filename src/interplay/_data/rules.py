@@ -13,6 +13,10 @@ from interplay._io.columns import Column, Labels, Notation, spell
 from interplay._io.tables import RawTable
 
 MOST_LEVELS = 4096  # A pair's count table grows with the square of this.
+USUAL_LEVELS = 64
+# By default more are kept where the rows support them, as long as a pair's table by class can be counted.
+_ROWS_PER_LEVEL, _MOST_LEVELS_UNASKED, _MOST_PAIR_CELLS = 40, 500, 1 << 22
+LEAST_ROWS_PER_CODE = 20
 FEW_VALUES = 12  # Ratings, months and small counts are kept whole.
 # Among more than `MANY_LEVELS`, a level with fewer rows than `LEAST_NAMED_ROWS` may be a person.
 MANY_LEVELS, LEAST_NAMED_ROWS = 20, 5
@@ -26,7 +30,8 @@ class Rules:
     type: Literal["nominal", "numeric"] | None = None  # None: as the data has it
     bins: Literal["auto", "mdl"] | int | tuple[float, ...] = "auto"
     special: tuple[str, ...] = ()
-    max_levels: int = 64
+    max_levels: int = USUAL_LEVELS
+    levels_follow_rows: bool = False  # If so, `max_levels` is only the least.
     drop_missing: bool = False
     hides_rare_levels: bool = True
     strays: tuple[str, ...] = ()  # the words that were found among the column's numbers
@@ -69,15 +74,28 @@ class TableRules:
     default: Rules = field(default_factory=Rules)
     named: Mapping[int, Rules] = field(default_factory=dict)  # by position
 
+    def for_rows(self, rows: float, classes: int) -> "TableRules":
+        def grown(own: Rules) -> Rules:
+            most = max(own.max_levels, supported_levels(rows, classes))
+            return replace(own, max_levels=most) if own.levels_follow_rows else own
+
+        return TableRules(grown(self.default), {at: grown(own) for at, own in self.named.items()})
+
     def of(self, position: int) -> Rules:
         return self.named.get(position, self.default)
 
 
-def default_rules(*, nominal: Any, bins: Any, max_levels: Any, missing: Any) -> Rules:
+def supported_levels(rows: float, classes: int = 2) -> int:
+    return int(min(rows / _ROWS_PER_LEVEL, _MOST_LEVELS_UNASKED, (_MOST_PAIR_CELLS / max(classes, 1)) ** 0.5))
+
+
+def default_rules(
+    *, nominal: Any, bins: Any, max_levels: Any, missing: Any, least_levels: int = USUAL_LEVELS
+) -> Rules:
     """Check the options that name no column. That needs no data, so it can come before a slow read."""
     if not isinstance(missing, str) or missing not in ("level", "drop"):
         raise InputError(f"missing cannot be {missing!r}. Give 'level' or 'drop'.")
-    if not _is_level_count(max_levels):
+    if max_levels is not None and not _is_level_count(max_levels):
         raise InputError(f"max_levels cannot be {max_levels!r}. Give a whole number from 2 to {MOST_LEVELS}.")
     if isinstance(bins, Mapping):
         bins = "auto"
@@ -88,7 +106,13 @@ def default_rules(*, nominal: Any, bins: Any, max_levels: Any, missing: Any) -> 
             f"bins cannot be {bins!r}. Give 'auto', 'mdl', a whole number from 2 to {MOST_LEVELS}, "
             "or {column: cut points}."
         )
-    return Rules("nominal" if nominal is True else None, bins, (), int(max_levels), missing == "drop")
+    return Rules(
+        "nominal" if nominal is True else None,
+        bins,
+        max_levels=int(max_levels or least_levels),
+        levels_follow_rows=max_levels is None,
+        drop_missing=missing == "drop",
+    )
 
 
 def table_rules(

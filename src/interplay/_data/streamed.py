@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from interplay._data.rules import TableRules
 from interplay._data.streamed_cells import settled
 from interplay._data.streamed_fitting import fit_column
 from interplay._data.table import ByRows, FineBins, Notice, Schema, Table, spans_of
+from interplay._data.unordered import with_codes_nominal
 from interplay._io import streamed
 from interplay._io.columns import UnsupportedColumnError
 from interplay._io.spill import Spill, SpilledArray
@@ -52,7 +54,9 @@ def encode_streamed(
             skipped.append((name, error.reason))
             continue
         rules = rules.for_column(cells.sample)
-        fitted, fine = fit_column(name, rows.summaries(cells, by_class=rules.needs_classes()), rules)
+        summaries = rows.summaries(cells, by_class=rules.needs_classes())
+        retyped = partial(with_codes_nominal, rules, batches=cells.each(), rows=rows)
+        fitted, fine = fit_column(name, summaries, rules, retyped)
         if isinstance(fitted, SetAside):
             skipped.append((name, fitted.reason))
             continue

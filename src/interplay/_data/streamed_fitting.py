@@ -29,8 +29,12 @@ class Binned(NamedTuple):
     is_serial: bool
 
 
-def fit_column(name: str, summaries: Summaries, rules: Rules) -> tuple[Fitted | SetAside, FineCoder | None]:
-    summary = merged(summaries())
+def fit_column(
+    name: str, summaries: Summaries, rules: Rules, retyped: Callable[[Summary], Rules]
+) -> tuple[Fitted | SetAside, FineCoder | None]:
+    """`retyped` gives the rules for a column whose values are few enough to hold."""
+    if (summary := merged(summaries())) is not None:
+        rules = retyped(summary)
     if summary is None and _is_numeric(summaries, rules):
         binned = bin_long(name, summaries, rules)
         if binned.is_serial and rules.may_be_serial():

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from interplay._arrays import Codes, Floats
 from interplay._data.coders import UNSEEN, NominalCoder
+from interplay._data.counts import refuse_unused_counts
 from interplay._data.lookalikes import as_classes
 from interplay._data.prepare import encode_table
 from interplay._data.reading import settle
 from interplay._data.response import KeptRows, Response
-from interplay._data.rules import Rules, TableRules, default_rules, table_rules
+from interplay._data.rules import USUAL_LEVELS, Rules, TableRules, default_rules, table_rules
 from interplay._data.table import Schema, Table
 from interplay._errors import InputError
 from interplay._io import Source, open_table
@@ -39,6 +40,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     """
 
     _schema: Schema
+    _least_levels = USUAL_LEVELS  # where `max_levels` is None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -65,7 +67,13 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         else:
             validate_data(self, X, skip_check_array=True)
         bins = self._bins()
-        default = default_rules(nominal=self.nominal, bins=bins, max_levels=self.max_levels, missing="level")
+        default = default_rules(
+            nominal=self.nominal,
+            bins=bins,
+            max_levels=self.max_levels,
+            missing="level",
+            least_levels=self._least_levels,
+        )
         options = {name: getattr(self, name) for name in ("nominal", "numeric", "special")}
         return raw, table_rules(raw, default, bins=bins, **options)
 
@@ -81,7 +89,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> Table:
         """Every column keeps its place. One that is left out or set aside has a single level."""
         positions = np.delete(np.arange(len(raw.names)), list(left_out))
-        table = encode_table(raw, positions, rules, rows).in_place(raw.names)
+        table = encode_table(raw, positions, rules, rows)
+        if not isinstance(raw, TypedTable):  # Whoever typed it has seen all its rows and roles.
+            refuse_unused_counts(raw, positions, rules, rows, table)
+        table = table.in_place(raw.names)
         self._schema = table.schema
         return table
 

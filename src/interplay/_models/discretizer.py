@@ -46,7 +46,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
         nominal: Any = (),
         numeric: Any = (),
         special: Any = None,
-        max_levels: int = 64,
+        max_levels: int | None = None,
     ) -> None:
         self.bins = bins
         self.nominal = nominal

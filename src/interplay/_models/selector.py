@@ -58,7 +58,7 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         numeric: Any = (),
         special: Any = None,
         bins: Any = "auto",
-        max_levels: int = 64,
+        max_levels: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.nominal = nominal

@@ -9,6 +9,7 @@ import pandas as pd
 from interplay._arrays import Codes, Integers
 from interplay._checks import is_list
 from interplay._data.prepare import prepare
+from interplay._data.rules import USUAL_LEVELS
 from interplay._data.table import Table
 from interplay._errors import InputError
 from interplay._scan.tabulator import Tabulator
@@ -24,7 +25,9 @@ def tabulated(data: Any, target: Any, options: Mapping[str, Any]) -> Tabulator:
         if name not in _OPTIONS:
             raise InputError(f"This probe has no option {name!r}. All probes take {', '.join(_OPTIONS)}.")
     threads = available_threads()
-    table, response, _ = prepare(data, target, missing="level", threads=threads, **options)
+    table, response, _ = prepare(
+        data, target, missing="level", threads=threads, **{"max_levels": USUAL_LEVELS, **options}
+    )
     return Tabulator(table, response, threads)
 
 

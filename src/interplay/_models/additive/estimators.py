@@ -61,7 +61,7 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         numeric: Any = (),
         special: Any = None,
         bins: Any = "auto",
-        max_levels: int = 256,
+        max_levels: int | None = None,
     ) -> None:
         self.max_order, self.max_terms, self.force, self.forbid = max_order, max_terms, force, forbid
         self.nominal, self.numeric, self.special = nominal, numeric, special
@@ -134,7 +134,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         numeric: Any = (),
         special: Any = None,
         bins: Any = "auto",
-        max_levels: int = 256,
+        max_levels: int | None = None,
     ) -> None:
         self.family = family
         self.max_order, self.max_terms, self.force, self.forbid = max_order, max_terms, force, forbid

@@ -35,6 +35,7 @@ class AdditiveModel(Exportable):
     _terms: list[Term]
     _offset: Offset
     _arrays: list[str]  # "offset" and "exposure", where the fit had them as arrays
+    _least_levels = 256
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_terms")
