@@ -204,3 +204,26 @@ def test_measures_ignore_the_size_of_weights(option, size):
     assert measures.interaction_gain(*columns, **{option: np.full(ROWS, size)}) == pytest.approx(
         measures.interaction_gain(*columns)
     )
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["yes", "no", "NA"], ["no", "yes"]),
+        (["good", "bad", "?", "#N/A"], ["bad", "good"]),
+        (["EU", "AS", "NA"], ["AS", "EU", "NA"]),
+        (["+", "-", "None"], ["+", "-", "None"]),
+    ],
+)
+def test_a_word_for_a_gap_is_no_class(cells, classes):
+    response = prepare({"a": np.arange(24) % 5, "y": np.resize(cells, 24)}, "y").response
+    assert (response.labels, response.rows) == (classes, 24 * len(classes) // len(cells))
+
+
+def test_a_first_row_of_data_is_told_from_a_class_named_like_its_column():
+    frame = pd.DataFrame(
+        {"39": [39, 50] * 4, "red": ["red", "blue"] * 4, "survived": ["survived", "died"] * 4}
+    )
+    with pytest.raises(InputError, match="header=False"):
+        prepare(frame, "survived")
+    assert not prepare(frame.set_axis(["age", "hair", "survived"], axis=1), "survived").response.notices

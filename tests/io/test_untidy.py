@@ -61,6 +61,8 @@ def test_text_that_is_unlike_prose_is_decoded_rightly(tmp_path, cell, encoding):
         ("cp1252", "SÃO Conceição Größe ÉÉ •••• ————"),
         ("cp1252", "Köln Besançon Málaga itÃ¢â€s"),
         ("cp1251", "Москва Казань да"),
+        ("cp1251", "да нет"),
+        ("gbk", "男 女"),
         ("gbk", "北京 上海 男"),
         ("cp932", "東京 大阪 はい"),
         ("cp949", "서울 부산"),

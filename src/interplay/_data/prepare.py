@@ -17,6 +17,7 @@ from interplay._data.roles import Role, expected_names, read_roles, role_positio
 from interplay._data.rules import Rules, TableRules, default_rules, find_columns, table_rules
 from interplay._data.streamed import encode_streamed
 from interplay._data.table import Notice, Table
+from interplay._data.target import refuse_data_as_header
 from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column
@@ -74,6 +75,7 @@ def prepare(
     table = encode_table(raw, positions, rules, response, threads)
     refuse_unused_counts(raw, positions, rules, response, table)
     require_columns(table)
+    refuse_data_as_header(response.name, response.labels, table.schema)
     notices = [*(Notice("file", (), note) for note in raw.notes), *table.notices]
     covariates = None
     if "covariates" in roles:

@@ -59,7 +59,7 @@ def read_response(
     """
     (label,) = roles["target"]
     own = rules.named.get(-1 if label.position is None else label.position, Rules())
-    reading = {"target": own, "cluster_by": Rules()}
+    reading = {"target": replace(own, is_target=True), "cluster_by": Rules()}
     cells = {
         role: [one.batches(raw, reading.get(role, AMOUNTS)) for one in columns]
         for role, columns in roles.items()

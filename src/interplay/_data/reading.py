@@ -28,6 +28,8 @@ def settle(column: Column, rules: Rules, kept: Flags | None = None) -> Column:
         column.origin != "guessed" or (rules.type == "numeric" and not column.reading.ordered)
     ):
         column = _typed(column.without_unused(), rules)
+    if rules.is_target and rules.type is None and isinstance(column, Labels):
+        column = column.without(_absent_classes(column) - set(rules.special))
     if column.reading.doubt and (rules.type == "numeric" or not _is_constant(column)):
         raise column.reading.doubt.error(column.name)
     return column
@@ -53,6 +55,13 @@ def _is_text_by_choice(column: Labels) -> bool:
     """
     numbers = pd.to_numeric(column.levels, errors="coerce")
     return bool(not np.isnan(numbers).any() and (numbers != np.floor(numbers)).sum() <= _MOST_DECIMAL_CODES)
+
+
+def _absent_classes(target: Labels) -> set[str]:
+    """NA, as R writes it, is no class, except among codes such as EU. None and a dash may well be."""
+    words = {word for word in gap_words(target) if word.lower() != "none" and word.strip("-\u2013\u2014")}
+    others = set(target.levels) - words
+    return words - {"NA"} if all(len(level) == 2 and level.isupper() for level in others) else words
 
 
 def _is_constant(column: Column) -> bool:

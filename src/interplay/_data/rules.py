@@ -34,6 +34,7 @@ class Rules:
     levels_follow_rows: bool = False  # If so, `max_levels` is only the least.
     drop_missing: bool = False
     hides_rare_levels: bool = True
+    is_target: bool = False
     strays: tuple[str, ...] = ()  # the words that were found among the column's numbers
 
     def for_column(self, column: Column) -> "Rules":

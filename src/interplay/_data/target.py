@@ -1,6 +1,9 @@
 """Turn the target into classes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from interplay._data.coders import NumericCoder
 from interplay._data.fitting import Fitted, fit_nominal, fit_numeric, is_identifier
@@ -9,9 +12,9 @@ from interplay._data.reading import describe_variants
 from interplay._data.rules import FEW_VALUES, Rules
 from interplay._data.streamed_fitting import Summaries, bin_long, merged
 from interplay._data.summary import Summary, is_whole
-from interplay._data.table import Notice
+from interplay._data.table import Notice, Schema
 from interplay._errors import InputError
-from interplay._io.cells.text import some_words
+from interplay._io.cells.text import read_numbers, some_words
 from interplay._io.columns import Column, Labels
 
 MOST_CLASSES = 1000
@@ -77,14 +80,24 @@ def _checked(name: str, fitted: Fitted) -> Fitted:
             f"The target {name!r} has only one class, {fitted.coder.labels()[0]!r}, so no column can tell "
             "anything about it. Choose another target, or add rows of another class."
         )
-    # A column that is called y may well hold y and n.
-    if len(name) > 1 and name in fitted.coder.labels():
-        message = (
-            f"The target {name!r} has a class of its own name. If a file's first row is data, pass "
-            "header=False (--no-header)."
-        )
-        return Fitted(fitted.coder, [*fitted.notices, Notice("reading", (name,), message)])
     return fitted
+
+
+def refuse_data_as_header(target: str, classes: Sequence[str], schema: Schema) -> None:
+    """Names that are values of their own columns were a first row of data. One alone may be chance."""
+    if target not in classes:
+        return
+    is_number = ~np.isnan(read_numbers(schema.names)[0])
+    are_values = [
+        is_number[at] if kind == "numeric" else schema.names[at] in schema.labels(at)
+        for at, kind in enumerate(schema.types)
+    ]
+    if 2 * sum(are_values) > len(are_values):
+        raise InputError(
+            f"The target {target!r} and most other columns are named like their own values. If the file's "
+            "first row is data, pass header=False to read_table. Otherwise rename the target.",
+            option="header",
+        )
 
 
 def _is_measured(summary: Summary, rules: Rules, all_nominal: bool) -> bool:

@@ -1,6 +1,6 @@
 """The two kinds of typed column that every format is read into."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -129,6 +129,13 @@ class Labels:
             return self
         places = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
         return replace(self, levels=self.levels[used[:-1]], index=places[self.index])
+
+    def without(self, gaps: Collection[str]) -> Self:
+        """Make the cells that have these spellings missing."""
+        if not gaps:
+            return self
+        is_gap = np.append(np.isin(self.levels, list(gaps)), True)
+        return replace(self, index=np.where(is_gap[self.index], -1, self.index)).without_unused()
 
     def respelled(self, spellings: Sequence[str]) -> Self:
         """Give each level a new spelling. Those that become equal are joined."""

@@ -119,10 +119,9 @@ def read_table(
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 0. By default it is the first that has the target.
     decimal : {".", ","}, optional
-        The decimal mark of a text file or a sheet. By default it is found for each column.
+        The decimal mark of ``1,234`` in a text file or a sheet, where the file does not show it.
     day_first : bool, optional
-        Whether ``01/02/2024`` in a text file or a sheet is in February. By default it is found for each
-        column.
+        Whether ``01/02/2024`` in a text file or a sheet is in February, where the file does not show it.
 
     Returns
     -------

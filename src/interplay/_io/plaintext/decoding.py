@@ -69,11 +69,12 @@ def _detected(block: bytes) -> str:
     faults = len(sample.decode(errors="replace")) - len(readable)
     if faults <= len(readable) - len(readable.encode("ascii", "ignore")):
         return "utf-8"
-    if not _NOT_LATIN.search(sample):  # chardet would take one in twenty such tables for another script.
-        return "cp1252"
+    # Digits, English and repeats would drown what the words tell.
+    words = dict.fromkeys(word for word in _WORD.findall(sample + b"\n") if not word.isascii())
+    unlettered = sum(min(word) > 127 and len(set(word)) > 1 for word in words)
+    if not _NOT_LATIN.search(sample) and unlettered <= max(1, len(words) / 2):
+        return "cp1252"  # chardet would take one in twenty such tables for another script.
 
     import chardet
 
-    # Digits, English and repeats would drown what the words tell.
-    words = dict.fromkeys(word for word in _WORD.findall(sample + b"\n") if not word.isascii())
     return chardet.detect(b" ".join(words), include_encodings=_ENCODINGS)["encoding"] or "cp1252"
