@@ -218,6 +218,11 @@ def _look_up(cells: Codes, values: Floats, table: Floats, scores: Floats) -> Non
         for row in range(len(cells)):
             scores[row, 0] += table[cells[row], 0]
         return
+    if table.shape[1] == 1:
+        for slot in range(width):
+            for row in range(len(cells)):
+                scores[row, 0] += values[row, slot] * table[np.uint64(cells[row] * width + slot), 0]
+        return
     for row in range(len(cells)):
         target = scores[row]
         for slot in range(width):
@@ -232,6 +237,11 @@ def _add_up(cells: Codes, values: Floats, by_row: Floats, sums: Floats) -> None:
     if not len(values) and sums.shape[1] == 1:
         for row in range(len(cells)):
             sums[cells[row], 0] += by_row[row, 0]
+        return
+    if sums.shape[1] == 1:
+        for slot in range(width):
+            for row in range(len(cells)):
+                sums[np.uint64(cells[row] * width + slot), 0] += values[row, slot] * by_row[row, 0]
         return
     for row in range(len(cells)):
         source = by_row[row]

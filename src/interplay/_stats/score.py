@@ -22,7 +22,6 @@ class Directions(NamedTuple):
     steps: Floats  # (columns, resolutions)
     df: Integers
     nuisance_statistic: float  # what the nuisance columns alone explain
-    nuisance_df: int
 
 
 def directions(
@@ -34,7 +33,7 @@ def directions(
     """
     given = np.flatnonzero(nuisance)
     right = np.column_stack([score[given], information[given]])
-    solved, nuisance_df = _solve(information[np.ix_(given, given)], right, least[given])
+    solved, _ = _solve(information[np.ix_(given, given)], right, least[given])
     free_score, makes_up = score - information[:, given] @ solved[:, 0], solved[:, 1:]
     steps, df = np.zeros((len(score), len(resolutions))), np.zeros(len(resolutions), np.int64)
     for index, flags in enumerate(resolutions):
@@ -42,7 +41,7 @@ def directions(
         left = information[np.ix_(tested, tested)] - information[np.ix_(tested, given)] @ makes_up[:, tested]
         step, df[index] = _solve(left, free_score[tested, None], least[tested])
         steps[tested, index], steps[given, index] = step[:, 0], -makes_up[:, tested] @ step[:, 0]
-    return Directions(steps, df, float(score[given] @ solved[:, 0]), nuisance_df)
+    return Directions(steps, df, float(score[given] @ solved[:, 0]))
 
 
 def least_information(own: Floats, prior: float) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from interplay._arrays import Floats, Integers
 from interplay._engine.matrix import Matrix
 from interplay._errors import InputError
 from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Predictors
 from interplay._stats.bases import knot_places
+from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._stats.tails import log_chi_square_tail
 
@@ -19,8 +22,9 @@ _MOST_PARAMETERS = 2000  # of all main effects. A fit costs their cube.
 _ALWAYS_HELD, _ROWS_PER_PARAMETER = 200, 10  # More columns than these all enter only where rows are many.
 _CHEAP_GRAM, _AFFORDABLE_GRAM = 2e8, 6e9  # rows x columns squared; rows x spline functions squared
 _FIRST_INTERVALS, _MOST_INTERVALS = 8, 64
+_MOST_VALUES = 300
 _ROUNDS = 4
-_MISFIT = 0.02  # the p-value at which a main effect gets more knots
+_MISFIT, _ROUGH_MISFIT = 0.02, 0.2  # the p-values at which a main effect gets more knots
 
 
 class Baseline:
@@ -129,7 +133,13 @@ class Baseline:
             changed = False
             for log_p, intervals, column in sorted(misfits, key=lambda misfit: round(misfit[0], 6)):
                 is_affordable = intervals - self._intervals[column] <= self._room_left()
-                level = min(_MISFIT, 5 * _MISFIT / len(curves)) if self._intervals[column] else _MISFIT
+                # A line is soon too plain, and so are the knots of a curve that has once asked for more.
+                level = _MISFIT * min(5 / len(curves), 1) if self._intervals[column] else _MISFIT
+                level = (
+                    _ROUGH_MISFIT
+                    if self._intervals[column] > max(self._first_intervals, _FIRST_INTERVALS)
+                    else level
+                )
                 if log_p <= math.log(level) and is_affordable:
                     self._set(column, intervals)
                     changed = True
@@ -143,8 +153,13 @@ class Baseline:
         predictor, present = self._predictors[column], self._intervals[column]
         most = min(2.4 * self._regression.telling_rows ** (1 / 3), _MOST_INTERVALS)
         best = 0.0, present
-        for intervals in sorted({int(min(factor * (present + 1), most)) for factor in (2, 4, 8)}):
+        ladder = {int(min(factor * (present + 1), most)) for factor in (2, 4, 8)}
+        # Single amounts, or codes that are written as numbers, may each have an effect of their own.
+        if predictor.ordered <= min(_MOST_VALUES, self._regression.telling_rows / _ROWS_PER_PARAMETER):
+            ladder.add(predictor.ordered)
+        for intervals in sorted(ladder):
             starts = np.append(0, knot_places(predictor.scale_shares, 2 * intervals + 4))
+            starts = starts if intervals < predictor.ordered else np.arange(predictor.ordered)
             residuals, variances = np.hsplit(np.add.reduceat(sums[: predictor.ordered], starts), 2)
             free = max(residuals.shape[1] - 1, 1)
             statistic = ratio(residuals**2, variances).mean(axis=1).sum(keepdims=True) * free
@@ -154,15 +169,26 @@ class Baseline:
         return best
 
     def _refuse_copies(self, fit: Fit) -> None:
-        regression = self._regression
-        least = self._null.deviance * (1e-4 if regression.family.scale == "identity" else 1e-2)
-        for column in self._predictors.covariates if fit.deviance < least else ():
-            if fit.with_blocks([INTERCEPT, self._blocks[column]]).deviance < least:
-                predictor = self._predictors[column]
-                raise InputError(
-                    f"The covariate {predictor.name!r} all but determines the target "
-                    f"{regression.response.name!r}, so nothing is left to explain. Take it out of covariates."
-                )
+        """An offset, or a class for each number, would keep the family's own fit from seeing a copy."""
+        response, covariates = self._regression.response, self._predictors.covariates
+        trials = [(self._null, fit)] if covariates else []
+        if covariates and (
+            response.outputs > 1 or response.offset is not None or response.prediction is not None
+        ):
+            values = response.classes if response.values is None else response.values
+            plain = replace(
+                response, family=FAMILIES["gaussian"], values=values, offset=None, prediction=None
+            )
+            null = Fit.null(Regression(plain, self._regression.threads))
+            trials.append((null, null.with_blocks(fit.blocks)))
+        for null, whole in trials:
+            least = null.deviance * (1e-4 if null.regression.family.scale == "identity" else 1e-2)
+            for column in covariates if whole.deviance < least else ():
+                if whole.with_blocks([INTERCEPT, self._blocks[column]]).deviance < least:
+                    raise InputError(
+                        f"The covariate {self._predictors[column].name!r} all but determines the target "
+                        f"{response.name!r}, so nothing is left to explain. Take it out of covariates."
+                    )
 
 
 def _functions(intervals: int) -> int:

@@ -40,6 +40,7 @@ _PLAUSIBLE, _NEVER_PLAUSIBLE = 20, 0.1  # The screen's p may be this many times 
 _TESTING_SECONDS = 0.4  # spent in a round on terms that the screen makes little of
 # Where a term's strength passes these, its plainest shape would leave enough of it to echo.
 _STRONG, _VERY_STRONG = 20, 120
+_ECHO_SHARE = 0.1  # of a term's score. With less in any one finding, it has merely slipped under the bar.
 _MISFIT = 0.01  # the p-value at which a finding takes a finer shape
 
 
@@ -96,7 +97,9 @@ class Search:
         self.verdicts: dict[Columns, Verdict] = {}  # of the terms tested on the present fit, and of findings
         self.admitted: dict[Columns, list[Block]] = {}
         self._passed: dict[Columns, Verdict] = {}  # at the time when each first did
+        self._latest: dict[Columns, float] = {}  # each term's log p when it was last tested
         self._shadows: dict[Columns, Columns] = {}  # for a term, a stronger one that had most of its score
+        self._is_nested = cache(self.predictors.is_nested)
         self._finer_shapes = cache(self.predictors.finer_shapes)
         self._expelled: set[Columns] = set()
         self._screened: tuple[Fit, Residuals] | None = None
@@ -212,8 +215,9 @@ class Search:
         )
         # Binning understates a term of correlated columns, which only a baseline with main effects can tell.
         spare = min(affordable, _TESTED_AT_ONCE) if len(self.fit.blocks) > 1 else 0
+        spare //= 4 if self.admitted else 1
         wanted = [own for at, own in enumerate(order) if self.outcomes[own].log_p <= bar or at < spare]
-        wanted = list(dict.fromkeys([*wanted, *self._passed]))
+        wanted += [own for own, log_p in self._latest.items() if log_p <= bar]
         while wanted := [
             own for own in dict.fromkeys([*wanted, *self.passing()]) if own not in self.verdicts
         ]:
@@ -243,7 +247,9 @@ class Search:
 
     def _test(self, terms: Sequence[Columns]) -> None:
         for columns, verdict in score_terms(self.fit, {own: self.trials(own) for own in terms}).items():
-            self.verdicts[columns] = verdict
+            if verdict.log_p < math.log(self.alpha) and self._is_nested(columns):
+                verdict = verdict._replace(log_p=0.0, deviance=0.0, df=0)
+            self.verdicts[columns], self._latest[columns] = verdict, verdict.log_p
             self.outcomes[columns] = Outcome(verdict.log_p, verdict.deviance, verdict.df)
 
     def ranks(self, columns: Columns) -> list[int]:
@@ -338,6 +344,7 @@ class Search:
 
     def _mark_echoes(self) -> None:
         """A term that has stopped passing is the echo of the finding that took most of its score."""
+        self.add(self._passed)
         passing = set(self.passing())
         for columns in passing:
             self.outcomes[columns] = self.outcomes[columns]._replace(echo_of=None)
@@ -350,8 +357,9 @@ class Search:
                 sum(taken[:, self.fit.spans[block]].sum(axis=1) for block in self.admitted[columns])
                 for columns in findings
             ]
-            for columns, source in zip(part, np.argmax(by_finding, axis=0), strict=True):
-                self.outcomes[columns] = self.outcomes[columns]._replace(echo_of=findings[source])
+            for columns, own in zip(part, np.transpose(by_finding), strict=True):
+                if own.max() >= _ECHO_SHARE * self._passed[columns].deviance:
+                    self.outcomes[columns] = self.outcomes[columns]._replace(echo_of=findings[own.argmax()])
 
 
 def _tuples_of(plan: Plan) -> Iterator[Columns]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise, permutations
 from math import prod
 from typing import NamedTuple, TypeAlias
 
@@ -151,7 +152,7 @@ class Predictor:
 
     def main_effect(self, intervals: int) -> Factor:
         """A level each, or a spline with a level for each special or missing value. 0 intervals: a line."""
-        if not self.is_measured:
+        if not self.is_measured or intervals >= self.ordered:
             codes, shares = self._fine_codes() if self.ordered else self._own_codes()
             return Factor(codes, shares, np.arange(len(shares), dtype=np.uint16))
         assert self.fine is not None
@@ -187,6 +188,22 @@ class Predictor:
         levels = np.minimum(ranked[levels], min(room, 2 * most) - 1)
         return Factor(
             codes, shares, levels.astype(np.uint16), self._present(len(shares)) if self.drops else None
+        )
+
+    def follows(self, other: "Predictor") -> bool:
+        """Whether each of its levels lies in one stretch of the other's scale."""
+        assert other.fine is not None
+        levels = len(self.shares)
+        seen = np.zeros(len(other.fine.weights) * levels, bool)
+        for span in self.table.spans:
+            seen[other.fine.codes[span].astype(np.intp) * levels + self.table.column(self.at, span)] = True
+        occurs = seen.reshape(-1, levels)[: other.ordered]
+        firsts, lasts = occurs.argmax(axis=0), len(occurs) - 1 - occurs[::-1].argmax(axis=0)
+        stretches = sorted(zip(firsts[occurs.any(axis=0)], lasts[occurs.any(axis=0)], strict=True))
+        # A bin of many values may hold the end of one stretch and the start of the next.
+        slack = int(other.is_measured)
+        return len(stretches) > 1 and all(
+            last < first + slack for (_, last), (first, _) in pairwise(stretches)
         )
 
     @property
@@ -277,6 +294,10 @@ class Predictors:
             fine = Block(columns, [ordered[0].cells(_FINE_GROUPS, finely=True)])
             trials.append(cells._replace(block=fine))
         return trials
+
+    def is_nested(self, columns: Columns) -> bool:
+        """Whether one column only bands or rescales another. Their term is then a piece of a main effect."""
+        return any(self[b].follows(self[a]) for a, b in permutations(columns, 2) if self[a].ordered)
 
     def smooth(self, columns: Columns, degree: int, *, with_line: bool = False) -> Block:
         factors = {

@@ -12,13 +12,14 @@ from interplay._engine.sums import add_up
 from interplay._progress import listener
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.regression import Batch, matrix_of
-from interplay._scan.adjusted.terms import PRIOR_VARIANCE, Block, Columns, Resolution, Trial
+from interplay._scan.adjusted.terms import Block, Columns, Resolution, Trial
 from interplay._stats.information import ratio
-from interplay._stats.score import directions, least_information, log_score_tail
+from interplay._stats.score import Directions, directions, least_information, log_score_tail
 from interplay._stats.tails import log_chi_square_tail, log_sidak
 
 _HELD_VALUES = 1 << 23  # in any one array
 _LEAST_EVENTS, _LEAST_ROWS = 1.0, 2.5  # that a cell needs for a parameter of its own
+_HELD_BACK = 1e-3  # of one event's information
 _STRIKING_EVENTS = 5.0  # So many more than were due need no other support.
 # Counts are totals of groups if a row holds many events, and a cell few rows.
 _MANY_EVENTS, _FEW_ROWS, _PLAUSIBLE_DISPERSION = 5.0, 20, 4.0
@@ -127,47 +128,46 @@ def _directions(fit: Fit, trials: Sequence[Trial]) -> Iterator[list[_Test]]:
     borders = fit.information.borders(blocks)
     whitened = fit.roots @ np.concatenate([border.across for border in borders], axis=2)
     score = score.T - (whitened.mT @ slack)[:, :, 0]
-    for trial, span, border in zip(trials, matrix.spans, borders, strict=True):
-        yield _tests(fit, trial, score[:, span], border.own, whitened[:, :, span], lengths)
+    found = [
+        _steps(fit, trial, score[:, span], border.own, whitened[:, :, span], lengths)
+        for trial, span, border in zip(trials, matrix.spans, borders, strict=True)
+    ]
+    taken = [whitened[:, :, span] @ own.steps for span, own in zip(matrix.spans, found, strict=True)]
+    absorbed = iter((fit.roots.mT @ np.concatenate(taken, axis=2)).T)
+    for (block, resolutions), (steps, df, lower_deviance) in zip(trials, found, strict=True):
+        yield [
+            _Test(
+                resolution, int(df[at]), lower_deviance, Direction(block, steps[:, :, at].T, next(absorbed))
+            )
+            for at, resolution in enumerate(resolutions)
+        ]
 
 
-def _tests(
+def _steps(
     fit: Fit, trial: Trial, score: Floats, gram: Floats, whitened: Floats, lengths: Floats
-) -> list[_Test]:
-    """The arrays have an entry for each output."""
+) -> Directions:
+    """The arrays, and the steps found, have an entry for each output."""
     block, regression = trial.block, fit.regression
     lower, tested = trial.flags()
-    event = regression.total / regression.size * (1 if regression.has_fixed_curvature else fit.dispersion)
-    enough = event * (_LEAST_ROWS if regression.has_fixed_curvature else _LEAST_EVENTS)
-    prior = (
-        max(float(fit.precision[0]), 0)
-        if regression.family.scale == "identity"
-        else fit.dispersion / PRIOR_VARIANCE / 40
-    )
-    steps = np.empty((len(score), block.size, len(tested)))
-    df, lower_deviance = np.empty((len(score), len(tested)), np.int64), 0.0
-    for output, own_score in enumerate(score):
-        own = gram[output].diagonal()
-        is_solid = own >= enough - 1e-9
-        if not regression.has_fixed_curvature:
-            is_solid |= np.abs(own_score) >= _STRIKING_EVENTS * event
-        left = gram[output] - whitened[output].T @ whitened[output]
-        left = _with_margins(block, _with_margins(block, left).T)
-        least = least_information(_with_margins(block, own), prior)
-        found = directions(_with_margins(block, own_score), left, least, lower, tested & is_solid)
-        steps[output], df[output] = _from_margins(block, found.steps) * lengths[output], found.df
-        lower_deviance += found.nuisance_statistic * lengths[output]
-    absorbed = fit.roots.mT @ (whitened @ steps)
+    row = regression.total / regression.size
+    if regression.has_fixed_curvature:
+        enough, striking = _LEAST_ROWS * row, math.inf
+    else:
+        enough, striking = _LEAST_EVENTS * row * fit.dispersion, _STRIKING_EVENTS * row * fit.dispersion
+    # What the priors hold back of a main effect is left to the columns that depend on it.
+    held_back = fit.precision[0] if regression.family.scale == "identity" else fit.dispersion * _HELD_BACK
+    found = []
+    for own_score, own_gram, shared in zip(score, gram, whitened, strict=True):
+        own = own_gram.diagonal()
+        is_solid = (own >= enough - 1e-9) | (np.abs(own_score) >= striking)
+        left = _with_margins(block, _with_margins(block, own_gram - shared.T @ shared).T)
+        least = least_information(_with_margins(block, own), held_back)
+        found.append(directions(_with_margins(block, own_score), left, least, lower, tested & is_solid))
+    steps = np.array([_from_margins(block, one.steps) for one in found]) * lengths[:, None, None]
+    df = np.array([one.df for one in found])
+    # The classes' scores add up to zero, so one class tells nothing new.
     total_df = df.sum(axis=0) - (df.min(axis=0) if len(df) > 1 else 0)
-    return [
-        _Test(
-            resolution,
-            int(total_df[at]),
-            lower_deviance,
-            Direction(block, steps[:, :, at].T, absorbed[:, :, at].T),
-        )
-        for at, resolution in enumerate(trial.resolutions)
-    ]
+    return Directions(steps, total_df, float(lengths @ [one.nuisance_statistic for one in found]))
 
 
 def _with_margins(block: Block, by_cell: Floats) -> Floats:

@@ -1,0 +1,194 @@
+"""A finding's cells in a few groups that can be named, with every other column allowed for."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from interplay._arrays import Flags, Floats
+from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Batch, matrix_of
+from interplay._scan.adjusted.terms import Block, Columns, Predictor, Predictors
+from interplay._scan.adjusted.testing import Verdict
+from interplay._stats.bases import mid_ranks
+from interplay._stats.information import ratio
+
+_GROUPS, _MOST_LEVELS = 4, 16
+_TAIL = 0.005  # Out there a spline follows single rows, which would decide a slope.
+_ALIASED = 50  # Past this inflation of its variance, a main effect cannot be told from other columns'.
+_NEARLY_AS_SHARP = 0.6
+
+
+class Axis:
+    """A column in groups."""
+
+    def __init__(self, predictor: Predictor, most: int) -> None:
+        self.predictor, self.name = predictor, predictor.name
+        self.factor = predictor.cells(most if predictor.ordered else _MOST_LEVELS)
+        assert self.factor.levels is not None
+        self.members = [np.flatnonzero(self.factor.levels == level) for level in range(self.factor.size)]
+        self.on_scale = np.array([own[0] < predictor.bins for own in self.members])
+        self.is_nameable: Flags = self.on_scale | [len(own) == 1 for own in self.members]
+        self.ascending = sorted(np.flatnonzero(self.on_scale).tolist(), key=lambda at: self.members[at][0])
+        self.spread, self._standardized, self._is_central = 1.0, np.zeros(1), np.ones(1, bool)
+        if predictor.ordered and predictor.fine is not None:
+            shares = predictor.scale_shares
+            centred = predictor.fine.values - shares @ predictor.fine.values
+            self.spread = math.sqrt(shares @ centred**2)
+            self._standardized = np.append(centred / self.spread, 0)
+            self._is_central = np.append(np.abs(mid_ranks(shares) - 0.5) < 0.5 - _TAIL, True)
+
+    def values(self, rows: slice) -> tuple[Floats, Flags]:
+        """Standardized, or zero off its scale; and whether each is short of the far tails."""
+        fine = self.predictor.fine
+        codes = np.zeros(rows.stop - rows.start, np.uint8) if fine is None else fine.codes[rows]
+        return self._standardized.take(codes, mode="clip"), self._is_central.take(codes, mode="clip")
+
+    def codes(self, group: int) -> Any:
+        """The group's codes in the column's main effect."""
+        fine = self.predictor.fine
+        if fine is None or not self.predictor.ordered:
+            return self.members[group]
+        return np.flatnonzero(np.isin(fine.parents, self.members[group]))
+
+    def middle(self, group: int) -> int:
+        codes, fine = self.codes(group), self.predictor.fine
+        below = np.cumsum(
+            np.ones(len(codes)) if fine is None or not self.predictor.ordered else fine.weights[codes]
+        )
+        return int(codes[np.searchsorted(below, below[-1] / 2 * (1 - 1e-9))])
+
+
+class Contrast(NamedTuple):
+    """The effect of `moved`, as a slope or between two of its groups, in two groups of the other axis."""
+
+    sharpness: float
+    moved: int  # an axis
+    between: tuple[int, int] | None
+    held: tuple[int, int]
+    effects: tuple[float, float]
+
+
+class _Sums(NamedTuple):
+    """By cell, with weights: of one axis's value x, of its main effect, and of the term with the residual."""
+
+    weight: Floats
+    x: Floats
+    xx: Floats
+    main: Floats
+    x_main: Floats
+    term: Floats
+    x_term: Floats
+
+
+class Means:
+    def __init__(self, fit: Fit, predictors: Predictors, columns: Columns, verdict: Verdict) -> None:
+        self.fit, self.columns = fit, columns
+        most = _GROUPS if verdict.degree or len(columns) == 3 else _MOST_LEVELS
+        self.axes = [Axis(predictors[at], most) for at in columns]
+        self._cells = Block(columns, [axis.factor for axis in self.axes])
+        self.output, against, shares = 0, np.ones(1), fit.regression.mean
+        if fit.regression.outputs > 1:  # The class that moves most, against the others by their shares.
+            self.output = int((np.abs(verdict.direction.own).sum(axis=0) * np.sqrt(shares)).argmax())
+            against = -shares / (1 - shares[self.output])
+            against[self.output] = 1
+        self._parts = [self._averaged(kept, against) for kept in (columns, *((at,) for at in columns))]
+        self._sums: Any = 0.0
+
+    def add(self, batch: Batch) -> None:
+        values = [axis.values(batch.rows) for axis in self.axes]
+        counts = np.logical_and.reduce([is_central for _, is_central in values])
+        weights = batch.curvature[:, self.output] * counts
+        joint, *alone = (self._scores(part, batch.rows) for part in self._parts)
+        term = weights * (joint - sum(alone)) + batch.gradient[:, self.output] * counts
+        summed: list[Floats] = []
+        for (x, _), main in zip(values, alone, strict=True):
+            summed += _Sums(
+                weights, weights * x, weights * x * x, weights * main, weights * x * main, term, x * term
+            )
+        self._sums += self._cells.piece(batch.rows).pull_back(np.column_stack(summed))
+
+    def sharpest(self) -> Contrast:
+        """Slopes are the easiest to read, and a difference along the column with fewer levels comes next."""
+        difference = self._differences(int(self.axes[1].factor.size < self.axes[0].factor.size))
+        slopes = [self._slopes(at) for at, axis in enumerate(self.axes) if axis.predictor.ordered]
+        slope = max(slopes, key=lambda own: np.float32(own.sharpness), default=None)
+        return slope if slope and slope.sharpness >= _NEARLY_AS_SHARP * difference.sharpness else difference
+
+    def furthest_cell(self) -> tuple[tuple[int, ...], float]:
+        """Of a triple: the cell that its pairs explain worst, and by how much."""
+        sums = self._table(0)
+        weights, left = sums.weight, sums.term.copy()
+        for axis in [0, 1, 2] * 30:
+            left -= weights * ratio(left.sum(axis, keepdims=True), weights.sum(axis, keepdims=True))
+        nameable = np.einsum("a,b,c->abc", *(axis.is_nameable for axis in self.axes))
+        cell = np.unravel_index(np.float32(ratio(left**2, weights) * nameable).argmax(), left.shape)
+        return tuple(map(int, cell)), float(ratio(left, weights)[cell])
+
+    def is_aliased(self, contrast: Contrast, main_effects: Fit) -> bool:
+        """Beside a copy of the moved column, only the difference between its effects is known."""
+        axis, column = self.axes[contrast.moved], self.columns[contrast.moved]
+        block = next((own for own in main_effects.blocks if own.columns == (column,)), None)
+        if block is None:
+            return False
+        ends = contrast.between or (axis.ascending[0], axis.ascending[-1])
+        piece = block.piece_at([np.array([axis.middle(group) for group in ends], np.uint16)], 2)
+        difference, span = piece.pull_back(np.array([[1.0], [-1.0]]))[:, 0], main_effects.spans[block]
+        variance = ((main_effects.roots[self.output, :, span] @ difference) ** 2).sum()
+        own = main_effects.information.gram[self.output, span, span] + np.diag(main_effects.precision[span])
+        return bool(variance > _ALIASED * difference @ np.linalg.solve(own, difference))
+
+    def _averaged(self, kept: Columns, against: Floats) -> list[tuple[Block, Floats]]:
+        fit = self.fit
+        touching = [block for block in fit.blocks if set(block.columns) & set(kept)]
+        return [own.averaged(kept, fit.coefficients[fit.spans[own]] @ against[:, None]) for own in touching]
+
+    def _scores(self, part: list[tuple[Block, Floats]], rows: slice) -> Floats:
+        if not part:
+            return np.zeros(rows.stop - rows.start)
+        matrix = matrix_of([block for block, _ in part], rows)
+        return matrix.scores(np.concatenate([coefficients for _, coefficients in part]))[:, 0]
+
+    def _table(self, moved: int) -> _Sums:
+        """The moved axis comes first."""
+        sums = self._sums.reshape(*self._cells.shape, len(self.axes), -1)[..., moved, :]
+        return _Sums(*np.moveaxis(sums, (-1, moved), (0, 1)))
+
+    def _slopes(self, moved: int) -> Contrast:
+        """The main effect's slope is taken over all groups, so that they differ by the term alone."""
+        held = self.axes[1 - moved]
+        sums = _Sums(*(own[self.axes[moved].on_scale].sum(axis=0) for own in self._table(moved)))
+        centres = ratio(sums.x, sums.weight)
+        spread = (sums.xx - centres * sums.x).round(9)
+        common = (sums.x_main - centres * sums.main).sum() / max(spread.sum(), 1e-300)
+        slopes = common + ratio(sums.x_term - centres * sums.term, spread)
+        variances = ratio(np.ones(1), spread * held.is_nameable, np.inf)
+        sharpness = (slopes[:, None] - slopes) ** 2 / (variances[:, None] + variances)
+        one, other = _sharpest_pair(sharpness, held)
+        return Contrast(float(sharpness.max()), moved, None, (one, other), (slopes[one], slopes[other]))
+
+    def _differences(self, moved: int) -> Contrast:
+        sums, axis, held = self._table(moved), self.axes[moved], self.axes[1 - moved]
+        means = ratio(sums.term, sums.weight) + ratio(sums.main.sum(axis=1), sums.weight.sum(axis=1))[:, None]
+        variances = ratio(np.ones(1), sums.weight * np.outer(axis.is_nameable, held.is_nameable), np.inf)
+        changes, of_changes = means - means[:, None], variances + variances[:, None]  # from, to, held
+        sharpness = (changes[..., :, None] - changes[..., None, :]) ** 2
+        sharpness /= of_changes[..., :, None] + of_changes[..., None, :]
+        between = _sharpest_pair(sharpness.max(axis=(2, 3)), axis)
+        start, end = sorted(between, key=lambda group: axis.members[group][0])
+        one, other = _sharpest_pair(sharpness[start, end], held)
+        larger = max(changes[start, end, [one, other]], key=abs)
+        if larger < 0 and not axis.on_scale[[start, end]].all():  # A rise is easier to read than a fall.
+            start, end = end, start
+        effects = changes[start, end, one], changes[start, end, other]
+        return Contrast(float(sharpness.max()), moved, (start, end), (one, other), effects)
+
+
+def _sharpest_pair(sharpness: Floats, axis: Axis) -> tuple[int, int]:
+    """Of groups. The two ends of a scale show a trend best."""
+    if len(axis.ascending) > 1:
+        low, high = axis.ascending[0], axis.ascending[-1]
+        if sharpness[low, high] >= _NEARLY_AS_SHARP * sharpness.max():
+            return low, high
+    one, other = np.unravel_index(np.float32(sharpness).argmax(), sharpness.shape)
+    return int(one), int(other)
