@@ -69,6 +69,11 @@ class Fit:
         fit = _fitted(Information.of(start), start.coefficients, dispersion, least)
         return replace(fit, least_dispersion=max(_FINEST_NOISE * fit.dispersion, least))
 
+    @classmethod
+    def near(cls, start: Estimate, dispersion: float, least_dispersion: float) -> "Fit":
+        """From coefficients that were kept of an earlier one."""
+        return _fitted(Information.of(start), start.coefficients, dispersion, least_dispersion)
+
     @property
     def regression(self) -> Regression:
         return self.estimate.design.regression

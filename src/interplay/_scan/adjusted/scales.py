@@ -22,7 +22,7 @@ _IDENTITY, _LOG_OF_THE_MEAN = Gaussian(), Tweedie(1.01)
 
 
 @dataclass(frozen=True)
-class _Derived:
+class Derived:
     """A `function` of some values, worked out as their rows are asked for."""
 
     function: Callable[[Floats], Floats]
@@ -110,8 +110,8 @@ def _other_scales(response: Response) -> Iterator[tuple[str, Response]]:
         return np.asarray((response.actual(rows) / (1 if offset is None else np.exp(offset[rows])))[:, 0])
 
     def on(family: Family, function: Callable[[Floats], Floats] = np.asarray) -> Response:
-        known = None if prediction is None else _Derived(function, prediction.__getitem__, response.rows)
-        values = _Derived(function, per_unit, response.rows)
+        known = None if prediction is None else Derived(function, prediction.__getitem__, response.rows)
+        values = Derived(function, per_unit, response.rows)
         return replace(response, family=family, values=values, offset=None, prediction=known)
 
     if response.family.scale == "log":

@@ -50,7 +50,7 @@ def score_terms(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> dict[Colu
         trials = [trial for columns in group for trial in terms[columns]]
         found = iter(_directions(fit, trials))
         tests = [[test for _ in terms[columns] for test in next(found)] for columns in group]
-        along = iter(_sums_along(fit, [test.direction for own in tests for test in own]).T)
+        along = iter(sums_along(fit, [test.direction for own in tests for test in own]).T)
         for columns, own in zip(group, tests, strict=True):
             verdicts[columns] = _verdict(fit, own, np.array([next(along) for _ in own]).T)
     return verdicts
@@ -208,7 +208,7 @@ def _as_slice(places: list[int]) -> slice | list[int]:
     return slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places
 
 
-def _sums_along(fit: Fit, among: Sequence[Direction]) -> Floats:
+def sums_along(fit: Fit, among: Sequence[Direction]) -> Floats:
     """The score along each direction; its curvature; and its variance by the family, and by the residuals."""
     regression = fit.regression
     clusters = regression.response.clusters
