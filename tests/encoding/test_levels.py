@@ -84,6 +84,11 @@ def test_whole_numbers_on_a_scale_are_binned(effects):
         assert first(with_effects(range(40), effects, seed)).schema.levels[0] == 8
 
 
+def test_days_keep_their_order_however_they_differ():
+    frame = with_effects(range(1, 32), np.random.default_rng(1).normal(0, 1, 31))
+    assert first(frame.rename(columns={"a": "day"})).schema.types[0] == "numeric"
+
+
 def test_levels_follow_the_rows_unless_the_user_says():
     frame = with_effects([f"d{n}" for n in range(300)], np.zeros(300))
     assert first(frame, max_levels=64).schema.levels[0] <= 64
@@ -115,6 +120,13 @@ def test_a_table_of_counts_is_refused_until_its_counts_have_a_role(frame):
     assert prepare(frame, "y", frequency=name).response.count == frame[name].sum()
     assert prepare(frame, "y", numeric=name).response.count == len(frame)
     assert prepare(frame, "y", ignore=name).response.count == len(frame)
+
+
+def test_the_claims_of_rating_cells_are_a_column():
+    cells = pd.DataFrame(itertools.product(range(8), range(8)), columns=["zone", "bonus"])
+    cells["n"] = np.resize([0, 0, 0, 2, 1], 64)
+    for target in (cells["n"] > 0, np.arange(64) ** 1.5):
+        assert "n" in prepare(cells, target).table.schema.names
 
 
 def test_a_count_among_single_cases_is_a_column():

@@ -193,7 +193,8 @@ def _encode_together(columns: dict[int, Numbers], rules: Rules) -> dict[int, _Ou
 def _encode_column(column: Column, rules: Rules, rows: KeptRows) -> _Outcome:
     rules = rules.for_column(column)
     summary = rows.summary(column, by_class=rules.needs_classes())
-    fitted = fit_column(column.name, summary, with_codes_nominal(rules, summary, [column], rows))
+    retyped = with_codes_nominal(column.name, rules, summary, [column], rows)
+    fitted = fit_column(column.name, summary, retyped)
     if isinstance(fitted, SetAside):
         return _Outcome(fitted)
     coder, words = fitted.coder, []

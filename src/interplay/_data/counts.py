@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from interplay._arrays import Codes, Integers
-from interplay._data.response import KeptRows
+from interplay._data.response import KeptRows, Response
 from interplay._data.rules import TableRules
 from interplay._data.summary import is_whole
 from interplay._data.table import Table
@@ -33,13 +33,15 @@ def refuse_unused_counts(
             "the frequency, or ignore it.",
             option="frequency",
         )
-    if rows.classes is None or rows.rows > _MOST_CELLS or len(positions) > _MOST_COLUMNS:
+    if not isinstance(rows, Response) or rows.classes is None or rows.values is not None:
+        return
+    if rows.rows > _MOST_CELLS or len(positions) > _MOST_COLUMNS:
         return
     columns = dict(_exact_codes(table))
     for position in sorted(free):
         name = raw.names[position]
         others = [codes for other, codes in columns.items() if other != name]
-        if _lists_cells(others, rows.classes[:], name) and _holds_counts(raw, position):
+        if _counts_cells(raw, position, [*others, rows.classes[:]]):
             raise InputError(
                 f"Each combination of the other columns stands once, so {name!r} seems to count the rows. "
                 "Give it as the frequency (for fit, sample_weight), or name it as numeric to keep it.",
@@ -56,23 +58,23 @@ def _exact_codes(table: Table) -> Iterator[tuple[str, Codes]]:
             yield name, codes
 
 
-def _lists_cells(columns: Sequence[Codes], classes: Codes, name: str) -> bool:
-    """Tell if no row is repeated, though rows of single cases would be."""
-    cells, rows = [*columns, classes], len(classes)
-    shares = [np.bincount(codes) / rows for codes in cells]
-    if _COUNT_NAME.fullmatch(fold(name)):
-        repeats_by_chance = math.comb(rows, 2) * math.prod(own @ own for own in shares)
-        is_likely = bool(columns and repeats_by_chance >= 1)
-    else:  # Under any other name it takes a full crossing, in which no column can tell anything.
-        is_likely = len(columns) > 1 and math.prod(map(len, shares)) == rows
-    return is_likely and len(np.unique(np.column_stack(cells), axis=0)) == rows
-
-
-def _holds_counts(raw: RawTable, position: int) -> bool:
+def _counts_cells(raw: RawTable, position: int, cells: Sequence[Codes]) -> bool:
+    """Tell if a column holds counts, beside `cells` that are never repeated, though single cases would be."""
+    shares = [np.bincount(codes) / len(codes) for codes in cells]
+    rows, is_named = len(cells[0]), _COUNT_NAME.fullmatch(fold(raw.names[position]))
+    # In a full crossing with the target, no column can tell anything. That is known under any name.
+    is_crossed = len(cells) > (1 if is_named else 2) and math.prod(map(len, shares)) == rows
+    repeats_by_chance = math.comb(rows, 2) * math.prod(own @ own for own in shares)
+    if not (is_crossed or (is_named and len(cells) > 1 and repeats_by_chance >= 1)):
+        return False
+    if len(np.unique(np.column_stack(cells), axis=0)) < rows:
+        return False
     column = raw.column(position)
     if not isinstance(column, Numbers) or column.reading.notation.kind != "number":
         return False
     counts = column.values[~column.is_missing()]
-    if np.array_equal(counts, np.arange(len(counts)) + counts[:1].clip(max=1)):  # row numbers
+    if not len(counts) or counts.min() < 0 or counts.max() <= 1 or not is_whole(counts):
         return False
-    return bool(len(counts) and counts.min() >= 0 and counts.max() > 1 and is_whole(counts))
+    numbers_rows = counts[0] <= 1 and (np.diff(counts) == 1).all()
+    # Only a full crossing lists empty cells. Elsewhere zeros are events that did not happen, such as claims.
+    return not numbers_rows and bool(is_crossed or np.median(counts) > 0)

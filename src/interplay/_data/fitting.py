@@ -185,11 +185,17 @@ def numbers_the_rows(name: str, low: float, high: float, distinct: int) -> bool:
     """
     if distinct < _SERIAL_ROWS or high - low >= 1.5 * distinct or low < 0:
         return False
-    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-    if words & _ID_WORDS:
-        return True
     are_years = low >= _YEARS[0] and high <= _YEARS[1]
-    return not are_years and not {word.removesuffix("s") for word in words} & _SCALE_WORDS
+    return bool(_words_in(name) & _ID_WORDS) or not (are_years or names_a_scale(name))
+
+
+def names_a_scale(name: str) -> bool:
+    words = _words_in(name)
+    return bool({word.removesuffix("s") for word in words} & _SCALE_WORDS) and not words & _ID_WORDS
+
+
+def _words_in(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def identifier_reason(summary: Summary) -> str:

@@ -55,7 +55,7 @@ def encode_streamed(
             continue
         rules = rules.for_column(cells.sample)
         summaries = rows.summaries(cells, by_class=rules.needs_classes())
-        retyped = partial(with_codes_nominal, rules, batches=cells.each(), rows=rows)
+        retyped = partial(with_codes_nominal, name, rules, batches=cells.each(), rows=rows)
         fitted, fine = fit_column(name, summaries, rules, retyped)
         if isinstance(fitted, SetAside):
             skipped.append((name, fitted.reason))

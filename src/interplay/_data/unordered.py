@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from interplay._arrays import Floats
+from interplay._data.fitting import names_a_scale
 from interplay._data.response import KeptRows, Response
 from interplay._data.roles import with_spans
 from interplay._data.rules import FEW_VALUES, LEAST_ROWS_PER_CODE, Rules
@@ -20,10 +21,14 @@ _SURE = 6  # standard deviations
 _LARGEST_STEP = 10  # A chi-square is capped here, so that one odd value, such as 99, does not decide.
 
 
-def with_codes_nominal(rules: Rules, summary: Summary, batches: Iterable[Column], rows: KeptRows) -> Rules:
+def with_codes_nominal(
+    name: str, rules: Rules, summary: Summary, batches: Iterable[Column], rows: KeptRows
+) -> Rules:
     """Give the rules under which a column of codes keeps a level for each, and other columns' as they are."""
     # Rows of one person share their outcome and their age, which would look like a code for that person.
     if not isinstance(rows, Response) or rows.clusters is not None or not _could_be_codes(summary, rules):
+        return rules
+    if names_a_scale(name):  # The days of a month may differ at random, and still have an order.
         return rules
     sizes, means = _outcomes_by_value(summary.values, batches, rows)
     overall = sizes @ means / sizes.sum()
