@@ -1,0 +1,67 @@
+"""A design held in pieces multiplies as the same design written out does, and the screen as a plain fit."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from interplay._engine.departures import Screen
+from interplay._engine.matrix import Matrix, Piece
+from interplay._stats.tables import Tables
+
+ROWS = 2500  # Three chunks, the last of them short.
+
+
+def pieces_and_matrix(rng):
+    """One of each kind, in a random order: levels, values by level, values, and two bases."""
+    codes = [rng.integers(count, size=ROWS).astype(np.uint16) for count in (5, 3, 40, 7)]
+    by_level, values = rng.normal(size=(ROWS, 2)), rng.normal(size=(ROWS, 4))
+    wide, narrow = rng.normal(size=(40, 6)), rng.normal(size=(7, 1))
+    both = [
+        (Piece(codes[0], 5), np.eye(5)[codes[0]]),
+        (
+            Piece(codes[1], 3, by_level),
+            (np.eye(3)[codes[1]][:, :, None] * by_level[:, None]).reshape(ROWS, 6),
+        ),
+        (Piece(np.zeros(ROWS, np.uint16), 1, values), values),
+        (Piece(codes[2], 40, basis=wide), wide[codes[2]]),
+        (Piece(codes[3], 7, basis=narrow), narrow[codes[3]]),
+    ]
+    pieces, written = zip(*(both[at] for at in rng.permutation(5)), strict=True)
+    return Matrix(pieces), np.hstack(written)
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_products_equal_the_written_matrix(seed, outputs):
+    rng = np.random.default_rng(seed)
+    (left, x), (right, z) = pieces_and_matrix(rng), pieces_and_matrix(rng)
+    coefficients, weights = rng.normal(size=(x.shape[1], outputs)), rng.random((ROWS, outputs))
+    gram = np.einsum("ri,rk,rj->kij", x, weights, x)
+    np.testing.assert_allclose(left.scores(coefficients), x @ coefficients, atol=1e-9)
+    np.testing.assert_allclose(left.pull_back(weights), x.T @ weights, atol=1e-9)
+    np.testing.assert_allclose(
+        left.cross(right, weights, 1), np.einsum("ri,rk,rj->kij", x, weights, z), atol=1e-9
+    )
+    np.testing.assert_allclose(left.cross(left, weights, 1), gram, atol=1e-9)
+    np.testing.assert_array_equal(left.cross(right, weights, 2), left.cross(right, weights, 1))
+    for piece, span in zip(left.pieces, left.spans, strict=True):
+        np.testing.assert_allclose(piece.gram(weights), gram[:, span, span], atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_screen_of_a_table_is_what_weighted_least_squares_leaves(seed):
+    rng = np.random.default_rng(seed)
+    variances = rng.uniform(50, 150, (4, 5))
+    residuals = 1.5 * np.sqrt(variances) * rng.normal(size=(4, 5))
+    a, b = np.indices((4, 5)).reshape(2, -1)
+    root = np.sqrt(variances).ravel()
+    design, scaled = np.hstack([np.eye(4)[a], np.eye(5)[b]]) * root[:, None], residuals.ravel() / root
+    expected = ((scaled - design @ np.linalg.lstsq(design, scaled)[0]) ** 2).sum()
+
+    screen = Screen(np.eye(2), np.zeros(9), np.array([0, 4, 9]), np.array([4, 5]))
+    tables = Tables(
+        np.stack([residuals, variances], axis=2).ravel(), np.array([0, 40]), np.array([[4, 5, 2]])
+    )
+    significance, statistic, df = screen.of_tables(tables, np.array([[0, 1]]))
+    assert (statistic[0], df[0]) == (pytest.approx(expected, rel=1e-3), 12)
+    assert significance[0] == pytest.approx(-stats.chi2.logsf(expected, 12), rel=0.01)
