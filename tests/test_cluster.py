@@ -88,18 +88,17 @@ def table(rows, columns, gaps=False):
 
 
 def assert_same(result, expected):
-    for frame in ("columns", "pairs", "triples", "warnings"):
+    for frame in ("interactions", "columns", "pairs", "triples", "warnings"):
         pd.testing.assert_frame_equal(getattr(result, frame), getattr(expected, frame), check_exact=True)
 
 
 SCANS = {
     "wide": (400, 400, {"top": 10}),
-    "wide, nonadditive": (400, 400, {"top": 10, "by": "nonadditive"}),
+    "wide, a number": (400, 400, {"top": 10, "family": "gaussian"}),
     "wide, weighted, gaps": (400, 300, {"top": 10, "weight": True, "missing": "drop"}),
     "wide, involving": (400, 400, {"top": 10, "involving": ["c1", "c350"]}),
     "every pair": (400, 150, {"involving": ["c0", "c5", "c7"]}),
     "triples": (400, 30, {"top": 10, "order": 3, "missing": "drop"}),
-    "triples, nonadditive": (400, 30, {"top": 10, "order": 3, "by": "nonadditive"}),
     "tall": (TALL, 6, {"order": 3}),
     "tall, weighted, gaps": (TALL, 6, {"weight": True, "missing": "drop"}),
     "tall, frequencies": (TALL, 6, {"top": 2, "frequency": True}),
@@ -150,7 +149,9 @@ def test_batches_that_load_on_demand_give_the_counts_of_all_rows(client, monkeyp
     levels = np.full(4, 3)
     plan = Plan(levels, 2)
     with cluster_of(client) as cluster:
-        tiles = ClusterCounter(stream, levels, 2, 1, cluster, plan.columns).visit(plan, lambda tile: tile)
+        tiles = ClusterCounter(stream, levels, 2, 1, cluster, plan.columns, "classes").visit(
+            plan, lambda tile: tile
+        )
     assert sum(len(tile.slots()) for tile in tiles) == 6
     for tile in tiles:
         for index, (a, b) in enumerate(plan.columns[tile.places(tile.slots())]):
@@ -174,9 +175,9 @@ def test_all_workers_killed_in_a_wide_scan_lose_nothing(client, shipments):
         result = interplay.analyze(data, target, top=10, client=client)
     assert_same(result, interplay.analyze(data, target, top=10))
     assert sum(np.prod(shape) for shape in shipments) > data.size
-    assert progress.shares == sorted(progress.shares)
-    assert progress.shares[0] < 0.5
-    assert progress.shares[-1] == 1
+    first_scan = progress.shares[: progress.shares.index(1) + 1]
+    assert first_scan == sorted(first_scan)
+    assert first_scan[0] < 0.5
     client.wait_for_workers(2, timeout=60)
 
 

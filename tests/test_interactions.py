@@ -37,8 +37,8 @@ def factors(rng, rows=6000):
 def score_test(table, family, added, **options):
     """Statsmodels' own score test of some columns, on top of all main effects."""
     fit = smf.glm("y ~ a + b + c", table, family=family, **options).fit()
-    statistic, p, df = fit.score_test(exog_extra=added, observed=False)
-    return float(np.squeeze(statistic)), float(np.squeeze(p)), df
+    statistic, p = fit.score_test(exog_extra=added, observed=False)
+    return float(np.squeeze(statistic)), float(np.squeeze(p)), added.shape[1]
 
 
 def products(table):
@@ -168,6 +168,22 @@ def test_a_covariate_that_copies_the_target_is_refused(family):
     known = {"poisson": {"exposure": years}, "gaussian": {"offset": years}}.get(family, {})
     with pytest.raises(interplay.InputError, match="covariate 'paid' all but determines"):
         interplay.analyze(X.assign(paid=y), y, family=family, covariates="paid", **known)
+
+
+@pytest.mark.parametrize(
+    ("draw", "family"),
+    [
+        (lambda rng: rng.poisson(8, 2000), "gaussian"),
+        (lambda rng: rng.poisson(1.5, 2000), "gaussian"),
+        (lambda rng: rng.integers(0, 5, 2000) / 2, "gaussian"),
+        (lambda rng: rng.integers(0, 10, 2000), "multinomial"),
+        (lambda rng: rng.choice(7, 2000, p=[0.36, 0.49, 0.06, 0.01, 0.01, 0.03, 0.04]), "multinomial"),
+        (lambda rng: rng.integers(0, 3, 2000), "multinomial"),
+    ],
+)
+def test_counts_are_numbers_and_numbered_classes_are_classes(draw, family):
+    rng = np.random.default_rng(0)
+    assert interplay.analyze(truths.normals(rng, 2000, 2), draw(rng)).family == family
 
 
 def test_a_prediction_that_has_the_term_leaves_none():

@@ -62,7 +62,9 @@ def test_top_triples_are_the_ends_of_the_full_ranking(by, missing):
     assert kept.loc[0, [*"abc"]].tolist() == ["u", "v", "w"]
     assert kept.nonadditive_q[0] < 1e-10
     ends = pd.concat([full.head(6), full.tail(6 * (by == "gain"))], ignore_index=True)
-    pd.testing.assert_frame_equal(kept.drop(columns="nonadditive_q"), ends.drop(columns="nonadditive_q"))
+    assert len(kept) <= 18  # Six at each end of the gain, and the six best of the adjusted scan.
+    counted = [name for name in ends if not name.startswith("nonadditive_")]
+    pd.testing.assert_frame_equal(ends[[*"abc"]].merge(kept)[counted], ends[counted])
 
 
 @pytest.mark.parametrize("by", ["gain", "nonadditive"])
@@ -89,7 +91,9 @@ def test_involving_scans_the_named_columns_against_all(top):
     for frame, members in (("pairs", [*"ab"]), ("triples", [*"abc"])):
         expected = getattr(full, frame)
         expected = expected[expected[members].isin(["v", "n1"]).any(axis=1)]
-        expected = expected if top is None else expected.iloc[[0, 1, -2, -1]]
+        if top is not None:
+            ends = [*expected.index[[0, 1, -2, -1]], *expected.nonadditive_p.nsmallest(2).index]
+            expected = expected.loc[sorted(set(ends))]
         shown = [*members, "adjusted_gain", "nonadditive_p"]
         pd.testing.assert_frame_equal(getattr(some, frame)[shown], expected[shown].reset_index(drop=True))
 
@@ -144,11 +148,11 @@ def test_a_planted_pair_is_found_among_five_thousand_columns_with_progress():
     X = np.random.default_rng(0).integers(0, 2, (300, 5000), np.int8)
     with listening(recorder := Recorder()):
         pairs = interplay.analyze(X, X[:, 17] ^ X[:, 4321], top=50).pairs
-    assert (len(pairs), pairs.a[0], pairs.b[0]) == (100, "x17", "x4321")
+    assert (100 <= len(pairs) <= 150, pairs.a[0], pairs.b[0]) == (True, "x17", "x4321")
     done = [done for stage, done, _ in recorder.steps if stage == "Scanning"]
+    done = done[: done.index(12_497_500) + 1]  # The pairs are screened again beside the finding.
     assert done == sorted(done)
     assert len(done) > 10
-    assert done[-1] == 12_497_500
 
 
 @pytest.mark.parametrize("threads", [1, 2])

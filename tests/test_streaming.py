@@ -76,7 +76,7 @@ def outcome(data, target="y", **options):
 def assert_same(streamed_outcome, held_outcome):
     (got, (ours, our_response, _)), (expected, (theirs, their_response, _)) = streamed_outcome, held_outcome
     assert len(theirs.spans) == 1 < len(ours.spans)
-    for name in ("columns", "skipped", "warnings", "pairs"):
+    for name in ("interactions", "columns", "skipped", "warnings", "pairs"):
         pd.testing.assert_frame_equal(getattr(got, name), getattr(expected, name), rtol=1e-6, atol=1e-10)
     assert our_response.labels == their_response.labels
     assert list(ours.schema.coders) == list(theirs.schema.coders)

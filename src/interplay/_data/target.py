@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+import numpy as np
+
 from interplay._data.coders import NumericCoder
 from interplay._data.fitting import Fitted, fit_nominal, fit_numeric, is_identifier
 from interplay._data.long_summary import LongSummary
@@ -21,6 +23,7 @@ MOST_CLASSES = 1000
 _QUANTILE_CLASSES = 4
 # Whole numbers are taken for class labels up to this many, if each has a few rows.
 _NUMBERED_CLASSES, _ROWS_PER_CLASS = 32, 5
+_FEWEST_IN_A_BELL = 7  # Fewer labels than these fall into a bell's order too often by chance.
 
 
 def fit_target(
@@ -108,7 +111,19 @@ def _is_measured(summary: Summary, rules: Rules, all_nominal: bool) -> bool:
         return False
     if is_identifier(summary):
         return True
+    if not all_nominal and (_is_bell_shaped(summary) or (distinct > 2 and not is_whole(summary.values))):
+        return True
     if distinct <= FEW_VALUES:
         return False
     most = MOST_CLASSES if all_nominal else min(_NUMBERED_CLASSES, summary.rows / _ROWS_PER_CLASS)
     return distinct > most or not is_whole(summary.values)
+
+
+def _is_bell_shaped(summary: Summary) -> bool:
+    """Counts and ratings rise to one peak and thin out into a tail. Numbered classes lie in any order."""
+    counts, peak = summary.counts, int(summary.counts.argmax())
+    if len(counts) < _FEWEST_IN_A_BELL or min(counts[0], counts[-1]) > counts[peak] / 10:
+        return False
+    # A count's square root has a deviation of one half, so these allow for two and a half of a difference's.
+    slopes = (np.sqrt(side) for side in (counts[peak:], counts[peak::-1]))
+    return all((side - np.minimum.accumulate(side) <= 1.8).all() for side in slopes)

@@ -20,6 +20,7 @@ from interplay._stats.tails import log_chi_square_tail
 
 _MOST_PARAMETERS = 2000  # of all main effects. A fit costs their cube.
 _ALWAYS_HELD, _ROWS_PER_PARAMETER = 200, 10  # More columns than these all enter only where rows are many.
+_FEW_PARAMETERS, _FEWEST_ROWS_PER_PARAMETER = 150, 4
 _CHEAP_GRAM, _AFFORDABLE_GRAM = 2e8, 6e9  # rows x columns squared; rows x spline functions squared
 _FIRST_INTERVALS, _MOST_INTERVALS = 8, 64
 _MOST_VALUES = 300
@@ -64,9 +65,10 @@ class Baseline:
         self.include(self._predictors.covariates)
         fit = self._null.with_blocks(self.blocks)
         self._refuse_copies(fit)
-        total = self._sizes.sum()
-        if total <= self.room and (count <= _ALWAYS_HELD or total * _ROWS_PER_PARAMETER <= regression.size):
-            if regression.rows * count**2 > _CHEAP_GRAM and not self._telling(fit):
+        total = float(self._sizes.sum())
+        rows_each = _ROWS_PER_PARAMETER if count > _ALWAYS_HELD else _FEWEST_ROWS_PER_PARAMETER
+        if total <= self.room and (total <= _FEW_PARAMETERS or total * rows_each <= regression.size):
+            if regression.rows * count**2 + total**3 > _CHEAP_GRAM and not self._telling(fit):
                 return self._refined(fit, [])
             self.include(range(count))
         return self.completed(fit, [])

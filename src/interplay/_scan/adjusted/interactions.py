@@ -76,7 +76,7 @@ def kept_terms(search: Search) -> list[Columns]:
     terms, scope = sorted(search.outcomes, key=key), search.scope
     room = {plan.order: scope.top(plan) or plan.tuples for plan in scope.plans}
     kept = {own for order, most in room.items() for own in [one for one in terms if len(one) == order][:most]}
-    return [own for own in terms if scope.listed or own in kept][: scope.request.top]
+    return terms[: scope.request.top] if scope.listed else [own for own in terms if own in kept]
 
 
 def interactions_frame(search: Search, terms: list[Columns]) -> pd.DataFrame:
