@@ -26,13 +26,26 @@ class Deal(NamedTuple):
         return [(np.flatnonzero(~own), np.flatnonzero(own)) for own in held]
 
 
-def deal(frequencies: Floats, folds: int, seed: int, classes: NDArray[Any] | None = None) -> Deal:
+def deal(
+    frequencies: Floats,
+    folds: int,
+    seed: int,
+    classes: NDArray[Any] | None = None,
+    groups: Integers | None = None,
+) -> Deal:
     """Shuffle the cases of each class, and give every fold an equal number of them, to within one.
 
     A row's cases fall at random, as they would if each were a row. Shared out evenly, they would make every
     fold a copy of the table, and a model would be scored on just what it had learned from. A class may have
-    fewer cases than there are folds.
+    fewer cases than there are folds. With `groups`, each of them is one case, and its rows stay whole.
     """
+    if groups is not None:
+        distinct, groups = np.unique(groups, return_inverse=True)
+        of_group = np.zeros(len(distinct), np.int64)
+        if classes is not None:
+            np.maximum.at(of_group, groups, np.unique(classes, return_inverse=True)[1])
+        fold = deal(np.ones(len(distinct)), folds, seed, of_group).fold
+        return Deal(np.arange(len(groups)), fold[groups], frequencies)
     rng, cases = np.random.default_rng(seed), _cases(frequencies)
     classes = np.zeros(len(cases)) if classes is None else classes
     parts, first_fold = [], 0
@@ -51,12 +64,14 @@ def deal(frequencies: Floats, folds: int, seed: int, classes: NDArray[Any] | Non
     return Deal(row, fold, count * (frequencies / cases)[row])
 
 
-def require_cases(option: str, folds: int, frequencies: Floats) -> None:
+def require_cases(option: str, folds: int, frequencies: Floats, groups: Integers | None = None) -> None:
     """Refuse a number of folds that would leave one of them empty."""
-    cases = int(_cases(frequencies).sum())
+    cases = int(_cases(frequencies).sum()) if groups is None else len(np.unique(groups))
+    what = "row" if groups is None or cases == len(groups) else "cluster"
     if not 2 <= folds <= cases:
         raise InputError(
-            f"{option} is {folds:,} for {cases:,} rows. Give from 2 folds to one for each row.", option=option
+            f"{option} is {folds:,} for {cases:,} {what}s. Give from 2 folds to one for each {what}.",
+            option=option,
         )
 
 

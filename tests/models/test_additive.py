@@ -218,8 +218,6 @@ def test_a_pair_is_found_in_a_few_aggregated_cells():
 
 def test_slips_that_would_spoil_a_model_in_silence_are_named(tmp_path):
     X, _ = table(100)
-    with pytest.warns(UserWarning, match="sums to 1"):
-        InteractionClassifier().fit(X, X.t, sample_weight=np.full(100, 0.01))
     model = InteractionRegressor("poisson").fit(X, X.t, exposure=1 + X.s)
     with pytest.raises(InputError, match="Give exposure"):
         model.to_html(tmp_path / "model.html", X, X.t)

@@ -119,9 +119,10 @@ def test_a_target_of_extreme_size_is_refused(family, X, amounts):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize("weight", [1e-300, 1e308])
-def test_weights_of_extreme_size_are_refused(estimator, weight, X, y):
-    with pytest.raises(InputError, match="sample_weight"):
-        clone(estimator).fit(X, y, sample_weight=np.full(ROWS, weight))
+def test_weights_of_extreme_size_give_the_unscaled_answer(estimator, weight, X, y):
+    for shares in (np.ones(ROWS), np.random.default_rng(0).uniform(0.5, 1, ROWS)):
+        found, expected = (clone(estimator).fit(X, y, sample_weight=own) for own in (shares * weight, shares))
+        pd.testing.assert_frame_equal(answers(found, X), answers(expected, X), atol=1e-6)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)

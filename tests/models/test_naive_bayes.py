@@ -10,8 +10,8 @@ from interplay import InputError, NaiveBayesClassifier
 @pytest.fixture
 def table():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.integers(0, 3, (600, 4)), columns=list("abcd"))
-    return X, (X["a"] * X["b"] + X["c"] * (rng.random(600) < 0.6)) % 3
+    X = pd.DataFrame(rng.integers(0, 3, (2000, 4)), columns=list("abcd"))
+    return X, (X["a"] * X["b"] + X["c"] * (rng.random(2000) < 0.6)) % 3
 
 
 def test_relative_frequencies_agree_with_scikit_learn(table):

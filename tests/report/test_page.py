@@ -177,9 +177,7 @@ def test_the_page_says_what_each_part_allows_for():
     page = opening(from_gains({("a", "b"): 0.1}, {"a": 0.1, "b": 0.1}, family="poisson", settings=settings))
     assert page["interactions"].startswith("No interaction found.")
     assert "log of the mean, once the main effects, the covariates and the exposure" in page["interactions"]
-    assert (
-        "They do not allow for the covariates or the exposure. Their tests ignore the clusters" in page["all"]
-    )
+    assert "They do not allow for the covariates or the exposure." in page["all"]
 
 
 def test_a_triple_is_a_finding_even_where_no_pair_is():

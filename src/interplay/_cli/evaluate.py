@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import interplay
 from interplay._cli import formats, models, spellings, terminal
 from interplay._cli.arguments import MAIN, Format, TableFile, Target
-from interplay._cli.options import Additive, Frequency, ModelColumns, Reading
+from interplay._cli.options import Additive, ModelColumns, Reading, Sampling
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 
@@ -35,7 +35,7 @@ def evaluate(
     format: Format = "table",
     reading: Reading = Reading(),
     columns: ModelColumns = ModelColumns(),
-    rows: Frequency = Frequency(),
+    rows: Sampling = Sampling(),
     additive: Additive = Additive(),
 ) -> None:
     """Compare the models on a table by cross-validation."""
@@ -50,7 +50,7 @@ def evaluate(
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = interplay.read_table(file, **reading.keywords())
-        examples = read_examples(source, target, rows.frequency, options, names)
+        examples = read_examples(source, target, rows.keywords(), options, names)
         if additive.offset is not None and examples.family is None:
             raise InputError(
                 "Classifiers are compared without an offset. Drop --offset, or name a regressor."

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from interplay._cli import models
 from interplay._cli.summary import data_notes
 from interplay._data.coders import Coder, NominalCoder, NumericCoder
+from interplay._data.evidence.weigh import for_learning
 from interplay._data.prepare import open_data, prepare
 from interplay._data.response import Response
 from interplay._data.roles import read_amounts
@@ -35,19 +36,19 @@ _TO_REGRESS = "To predict the number itself, give --model gaussian, poisson or g
 @dataclass(frozen=True)
 class Examples(Cases):
     family: str | None  # None for classes
-    response: str  # the name of `labels`: the target's own, unless it was cut into classes
+    name: str  # the target's own. `target` has another where it was cut into classes.
+    rows: float
     options: dict[str, Any]  # for an estimator that is given `table`
     notes: list[str]
 
     def describe(self) -> str:
-        rows = self.table.rows if self.frequencies is None else self.frequencies.sum()
         columns = len(self.table.names) - len(self.offsets)
         what = "the numbers in" if self.family else f"{len(set(self.labels.tolist())):,} classes of"
-        return f"{rows:,.15g} rows, {counted(columns, 'column')} and {what} {self.target!r}"
+        return f"{self.rows:,.15g} rows, {counted(columns, 'column')} and {what} {self.name!r}"
 
 
 def read_examples(
-    source: Source, target: str, frequency: str | None, options: dict[str, Any], names: Sequence[str]
+    source: Source, target: str, roles: Mapping[str, Any], options: dict[str, Any], names: Sequence[str]
 ) -> Examples:
     """Read for the models of these `names`, or for all. The flags' `options` that are None are left to each.
 
@@ -79,7 +80,7 @@ def read_examples(
         max_levels=most_levels,
         family=family,
         cut=family is None and wants_classes,
-        frequency=frequency,
+        **roles,
         **naming,
         **offsets,
     )
@@ -95,12 +96,13 @@ def read_examples(
     is_cut = isinstance(coder, NumericCoder) and coder.binned
     return Examples(
         TypedTable(columns, response.rows),
-        response.name,
+        f"{response.name}_class" if is_cut else response.name,
         response.actual()[:, 0] if coder is None else _class_values(coder)[classes_of(response)],
-        None if response.weights is None else response.weights[:],
+        for_learning(table, response),
         offsets,
         response.family.name if coder is None else None,
-        f"{response.name}_class" if is_cut else response.name,
+        response.name,
+        response.count,
         _options_for(set(table.schema.names), raw, options),
         list(data_notes(table.skipped, [*notices, *table.notices], listed_by="'analyze --format json'")),
     )

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import interplay
 from interplay._cli import models, terminal
 from interplay._cli.arguments import MAIN, TableFile, Target, check_destination
-from interplay._cli.options import Additive, Frequency, ModelColumns, Reading
+from interplay._cli.options import Additive, ModelColumns, Reading, Sampling
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 
@@ -30,7 +30,7 @@ def fit(
     report: Annotated[str | None, _REPORT] = None,
     reading: Reading = Reading(),
     columns: ModelColumns = ModelColumns(),
-    rows: Frequency = Frequency(),
+    rows: Sampling = Sampling(),
     additive: Additive = Additive(),
 ) -> None:
     """Fit a model to a table, and save it."""
@@ -46,7 +46,7 @@ def fit(
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = interplay.read_table(file, **reading.keywords())
-        examples = read_examples(source, target, rows.frequency, options, [model])
+        examples = read_examples(source, target, rows.keywords(), options, [model])
         for note in examples.notes:
             progress.note(note)
         progress.advance("Fitting", 0, 0)

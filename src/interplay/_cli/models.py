@@ -79,7 +79,6 @@ def default_max_levels(names: Sequence[str], rows: int) -> int:
 
 
 def fitted(name: str, examples: "Examples") -> Any:
-    import pandas as pd
+    import numpy as np
 
-    labels = pd.Series(examples.labels, dtype=examples.labels.dtype, name=examples.response)
-    return examples.fit(build(name, examples.options), examples.table, labels, examples.frequencies)
+    return examples.fit(build(name, examples.options), np.arange(examples.table.rows), examples.weights)

@@ -158,29 +158,16 @@ class LaterOffsets:
 
 @Parameter(name="*", group=_ROWS)
 @dataclass(frozen=True, kw_only=True)
-class Frequency:
+class Sampling:
     frequency: Name = None
     """The column that says how many times each row occurs."""
-
-
-@Parameter(name="*", group=_ROWS)
-@dataclass(frozen=True, kw_only=True)
-class Weighting(Frequency):
     weight: Name = None
     """The column of sampling weights."""
-
-    def keywords(self) -> dict[str, Any]:
-        return {"frequency": self.frequency, "weight": self.weight}
-
-
-@Parameter(name="*", group=_ROWS)
-@dataclass(frozen=True, kw_only=True)
-class Sampling(Weighting):
     cluster_by: Name = None
     """The column that marks rows which belong together, such as one person's."""
 
     def keywords(self) -> dict[str, Any]:
-        return super().keywords() | {"cluster_by": self.cluster_by}
+        return dict(vars(self))
 
 
 def refuse_given(flags: object, defaults: object, why: str) -> None:

@@ -19,6 +19,7 @@ from interplay._io.cells.text import read_numbers
 from interplay._io.columns import Labels
 
 CONSTANT = "constant: every row has the same value"
+ONLY_RARE_LEVELS = f"identifier: none of its values has {LEAST_NAMED_ROWS} rows"
 SERIAL = "identifier: it numbers the rows (name it as numeric to keep it)"
 # A nominal column is an identifier if this share of its rows, and this many, have a value of their own.
 _LONE_SHARE, _LONE_ROWS = 0.9, 8
@@ -53,7 +54,7 @@ def fit_column(name: str, summary: Summary, rules: Rules) -> Fitted | SetAside:
             return SetAside(identifier_reason(summary))
         coder = fit_nominal(name, summary, rules)
         if not coder.values:
-            return SetAside(f"identifier: none of its {coder.others:,} values has {LEAST_NAMED_ROWS} rows")
+            return SetAside(ONLY_RARE_LEVELS)
         if coder.others > 1:
             notices.append(_pooling_notice(name, coder))
     return unless_constant(Fitted(coder, notices), rules)
@@ -86,8 +87,7 @@ def fit_nominal(name: str, summary: Summary, rules: Rules) -> NominalCoder:
     order = _natural_order(summary)
     values, counts = summary.values[order], summary.counts[order]
     special = is_among(values, rules.special, summary.notation)
-    # Whatever a coder names goes into saved models, exports and reports, beside its rows' outcomes.
-    rare = (counts < LEAST_NAMED_ROWS) & ~special & (rules.hides_rare_levels and len(values) > MANY_LEVELS)
+    rare = too_rare_to_name(counts) & ~special & rules.hides_rare_levels
     kept = commonest(counts, special, rules.max_levels - bool(summary.missing))
     hidden = set(values[rare].tolist())
     coder = NominalCoder(
@@ -127,6 +127,11 @@ def _natural_order(summary: Summary) -> Integers:
     if not summary.is_text:
         return np.arange(len(summary.values))
     return np.argsort(read_numbers(summary.values, summary.notation)[0], kind="stable")
+
+
+def too_rare_to_name(counts: Floats) -> Flags:
+    """Whatever a coder names goes into saved models, exports and reports, beside its rows' outcomes."""
+    return (counts < LEAST_NAMED_ROWS) & (len(counts) > MANY_LEVELS)
 
 
 def commonest(counts: Floats, special: Flags, room: int) -> Flags:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Integers
+from interplay._arrays import Floats, Integers
 from interplay._data.columns import encode_columns
-from interplay._data.counts import refuse_unused_counts
+from interplay._data.evidence.weigh import weighed
 from interplay._data.genotypes import encode_genotypes
 from interplay._data.read_response import checked_family, read_response
 from interplay._data.response import KeptRows, Response
@@ -24,8 +24,10 @@ from interplay._io.columns import Column
 from interplay._io.plink.fileset import GenotypeTable, as_fileset
 from interplay._io.streamed import StreamedTable
 from interplay._io.tables import RawTable, TypedTable
+from interplay._stats.families import FAMILIES
 
 _COVARIATE_LEVELS = 1000
+_MOST_LABELS = 32  # A target with more values is taken as measured.
 
 
 class Prepared(NamedTuple):
@@ -72,8 +74,14 @@ def prepare(
             f"There is no column to analyze beside the target {response.name!r}. Ignore fewer columns, or, "
             "if a file was read as one column, give its separator."
         )
-    table = encode_table(raw, positions, rules, response, threads)
-    refuse_unused_counts(raw, positions, rules, response, table)
+    table, response = weighed(
+        raw,
+        positions,
+        rules,
+        response,
+        lambda chosen, rows: encode_table(raw, chosen, rules, rows, threads),
+        covariates=roles.get("covariates", ()),
+    )
     require_columns(table)
     refuse_data_as_header(response.name, response.labels, table.schema)
     notices = [*(Notice("file", (), note) for note in raw.notes), *table.notices]
@@ -89,6 +97,29 @@ def prepare(
     skipped = [*((raw.names[at], why) for at, why in unused.items()), *table.skipped]
     table = replace(table, skipped=skipped, notices=notices)
     return Prepared(table, response, covariates if covariates and covariates.schema.names else None)
+
+
+def prepare_by_labels(
+    raw: RawTable, rules: TableRules, labels: Integers, sample_weight: Floats
+) -> tuple[Table, Response]:
+    """For those who need the target only to tell what the rows are worth. `labels` number its values."""
+    kept = sample_weight > 0
+    names, classes = np.unique(labels[kept], return_inverse=True)
+    response = Response(
+        rows=len(classes), kept=None if kept.all() else kept, name="y", family=FAMILIES["multinomial"]
+    )
+    if len(names) <= _MOST_LABELS:
+        response = replace(response, classes=classes.astype(np.uint16), labels=list(map(str, names)))
+    else:
+        response = replace(response, family=FAMILIES["gaussian"], values=classes.astype(np.float64))
+    return weighed(
+        raw,
+        np.arange(len(raw.names)),
+        rules,
+        response,
+        lambda chosen, rows: encode_table(raw, chosen, rules, rows),
+        sample_weight=sample_weight[kept],
+    )
 
 
 def encode_table(

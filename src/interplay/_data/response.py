@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from interplay._arrays import Floats
+from interplay._arrays import Floats, Integers
 from interplay._data.coders import Coder
 from interplay._data.roles import with_spans
 from interplay._data.streamed_cells import Batches
@@ -24,10 +24,17 @@ class KeptRows:
 
     rows: int
     kept: ByRows | None = None  # a flag for each row of the input; None: all. All else is of these rows only.
-    weights: ByRows | None = None  # above zero: frequencies as given, sampling weights scaled to at most 1
+    weights: ByRows | None = None  # above zero: frequencies as given, sampling weights of any scale
     weighting: Weighting = "none"
     classes: ByRows | None = None  # uint16 places in `labels`, all of which occur
     labels: Sequence[str] = ()
+    groups: Integers | None = None  # for a learner: the rows of one share a fold
+    people: str | None = None  # the column that was found to name the clusters
+
+    @property
+    def fold_groups(self) -> Integers | None:
+        """None where a row's cases are dealt one by one. A sampling weight makes no cases."""
+        return np.arange(self.rows) if self.groups is None and self.weighting == "weight" else self.groups
 
     @property
     def count(self) -> int | float:
@@ -62,6 +69,7 @@ class Response(KeptRows):
     prediction: ByRows | None = None  # (rows, outputs): the means by the user's own model
     clusters: ByRows | None = None  # numbered from 0
     cluster_count: int = 0
+    merged_into: Integers | None = None  # where copies were merged: the place here of each row that counted
     notices: Sequence[Notice] = ()
 
     @property

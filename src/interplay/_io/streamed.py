@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.cells.evidence import with_usage
 from interplay._io.cells.text import guess_type, read_labels
 from interplay._io.columns import EXACT_INTEGERS, Column, Dialect, Labels, UnsupportedColumnError
 from interplay._io.convert import from_arrow, one_array
 from interplay._io.spill import Spill, SpilledList
-from interplay._io.tables import RawTable
+from interplay._io.tables import RawTable, numbered
 
 BATCH_ROWS = 1 << 18
 _TEXT = pa.large_string()
@@ -122,6 +123,14 @@ class StreamedTable(RawTable):
         stored = self.stored[position]
         cells = pa.chunked_array(list(stored.batches()), stored.type)
         return stored.typed(one_array(cells), keep_spelling=keep_spelling)
+
+    def cell_numbers(self, position: int, rows: Integers) -> Integers:
+        batches = enumerate(self.stored[position].batches())
+        return numbered(
+            pa.chunked_array(
+                [batch.take(rows[rows // BATCH_ROWS == at] % BATCH_ROWS) for at, batch in batches]
+            )
+        )
 
 
 def store(parts: Iterable[pa.Table], dialect: Dialect | None = None) -> tuple[list[StoredColumn], int]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.cells.text import guess_type, read_labels
-from interplay._io.columns import NO_DIALECT, Column, Dialect
+from interplay._io.columns import NO_DIALECT, Column, Dialect, Labels, Numbers
 from interplay._io.convert import from_arrow, from_numpy, from_pandas, one_array
 from interplay._io.header import fold
 
@@ -73,6 +73,10 @@ class RawTable(ABC):
     @abstractmethod
     def column(self, position: int, *, keep_spelling: bool = False) -> Column:
         """Type a column. With `keep_spelling`, text stays text even if it reads as numbers."""
+
+    def cell_numbers(self, position: int, rows: Integers) -> Integers:
+        """Number the cells of some rows, which ascend, so that equal cells are equal. A missing one is -1."""
+        return numbered(self.column(position).take(rows))
 
     def integer_block(self, positions: Integers) -> tuple[Integers, NDArray[Any]] | None:
         """Find gapless integer columns of one type: their positions, and their (rows, columns) matrix.
@@ -178,6 +182,17 @@ class TextTable(RawTable):
             return from_arrow(name, cells)
         text = one_array(cells.cast(pa.large_string()))
         return (read_labels if keep_spelling else guess_type)(name, text, self._dialect)
+
+    def cell_numbers(self, position: int, rows: Integers) -> Integers:
+        return numbered(self._table.column(position).take(rows))  # Typing them again would take far longer.
+
+
+def numbered(cells: Column | pa.ChunkedArray) -> Integers:
+    if isinstance(cells, Labels):
+        return cells.index.astype(np.int64)
+    if isinstance(cells, Numbers):
+        return np.asarray(pd.factorize(cells.values)[0])
+    return np.asarray(pc.index_in(cells, value_set=cells.unique().drop_null()).fill_null(-1), np.int64)
 
 
 def _is_integer(dtype: object) -> bool:

@@ -1,6 +1,7 @@
 """What every estimator shares: scikit-learn's conventions, over raw frames."""
 
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -13,21 +14,22 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from interplay._arrays import Codes, Floats
+from interplay._arrays import Codes, Floats, Integers
 from interplay._data.coders import UNSEEN, NominalCoder
-from interplay._data.counts import refuse_unused_counts
+from interplay._data.evidence.weigh import NAMES_CLUSTERS, apart_from_classes, for_learning, weighed
 from interplay._data.lookalikes import as_classes
 from interplay._data.prepare import encode_table
 from interplay._data.reading import settle
 from interplay._data.response import KeptRows, Response
 from interplay._data.rules import USUAL_LEVELS, Rules, TableRules, default_rules, table_rules
-from interplay._data.table import Schema, Table
+from interplay._data.table import ALL_ROWS, Schema, Table
 from interplay._errors import InputError
 from interplay._io import Source, open_table
 from interplay._io.columns import Column, Labels, Numbers, UnsupportedColumnError, spell
 from interplay._io.plink.fileset import Fileset
 from interplay._io.tables import RawTable, TypedTable
-from interplay._models.responses import check_row_order, class_response
+from interplay._models.counting import weights_of
+from interplay._models.responses import check_row_order, checked_weights, class_response
 
 _STRANGE_ROWS = 100
 
@@ -40,6 +42,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     """
 
     _schema: Schema
+    _class_shift: Floats  # what the classes' weights add to their log-probabilities; (1,) if nothing
     _least_levels = USUAL_LEVELS  # where `max_levels` is None
 
     def __sklearn_tags__(self) -> Any:
@@ -53,8 +56,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Response]:
         """Take the two steps of `analyze`: read the response, then encode the columns in its rows."""
         raw, rules = self._open_first(X)
-        response = self._read_response(raw, y, sample_weight)
-        return self._fit_schema(raw, rules, response), response
+        return self._fit_schema(raw, rules, self._read_response(raw, y, sample_weight), sample_weight)
 
     def _open_first(self, X: Any) -> tuple[RawTable, TableRules]:
         X = as_data(X)
@@ -85,15 +87,52 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return response
 
     def _fit_schema(
-        self, raw: RawTable, rules: TableRules, rows: KeptRows, left_out: Collection[int] = ()
-    ) -> Table:
-        """Every column keeps its place. One that is left out or set aside has a single level."""
+        self,
+        raw: RawTable,
+        rules: TableRules,
+        response: Response,
+        sample_weight: Any,
+        left_out: Collection[int] = (),
+    ) -> tuple[Table, Response]:
+        """Encode the columns, and give the rows the weights that they are worth."""
+
+        def encode(chosen: Integers, rows: Response) -> Table:
+            return encode_table(raw, chosen, self._rules_for(raw, rules, rows), rows)
+
         positions = np.delete(np.arange(len(raw.names)), list(left_out))
-        table = encode_table(raw, positions, rules, rows)
-        if not isinstance(raw, TypedTable):  # Whoever typed it has seen all its rows and roles.
-            refuse_unused_counts(raw, positions, rules, rows, table)
+        if isinstance(sample_weight, KeptRows):
+            settled = {
+                name: getattr(sample_weight, name) for name in ("weights", "weighting", "groups", "people")
+            }
+            table = encode(positions, response := replace(response, **settled))
+        else:
+            kept = ALL_ROWS if response.kept is None else response.kept[:]
+            weights = checked_weights(raw, sample_weight)[kept]
+            table, response = weighed(raw, positions, rules, response, encode, sample_weight=weights)
+        apart, is_clustered = apart_from_classes(response), response.clusters is not None
+        response, factors = apart or (response, np.ones(1))
+        response, self._class_shift = for_learning(table, response), np.log(factors)
+        if apart or is_clustered:  # Cuts that follow the target must weigh the rows as the model does.
+            chosen = np.array([raw.positions[name] for name in table.schema.names], np.int64)
+            table = replace(encode(chosen, response), skipped=table.skipped)
+        return self._keep_schema(raw, table, response), response
+
+    def _rules_for(self, raw: RawTable, rules: TableRules, rows: KeptRows) -> TableRules:
+        return rules
+
+    def _keep_schema(self, raw: RawTable, table: Table, response: Response) -> Table:
+        """Every column keeps its place. One that is left out or set aside has a single level."""
         table = table.in_place(raw.names)
         self._schema = table.schema
+        self.read_as_, self._people = _rows_read_as(response), response.people
+        for name, reason in table.skipped:
+            if reason == NAMES_CLUSTERS:
+                message = (
+                    f"{name!r} seems to name people or things, since the rows of each agree in the target "
+                    "and in other columns. It was set aside, and those rows count as less evidence. Name it "
+                    "as nominal to learn from it."
+                )
+                warnings.warn(message, stacklevel=2)
         return table
 
     def _open_later(self, X: Any) -> tuple[RawTable, list[int]]:
@@ -117,6 +156,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         if raw.rows >= _STRANGE_ROWS and not isinstance(raw, TypedTable):  # A fold may well be all new.
             for at in self._columns_in_use():
                 coder = self._schema.coders[at]
+                if self._schema.names[at] == self._people:  # New people are no mistake.
+                    continue
                 if isinstance(coder, NominalCoder) and (codes[at] >= len(coder.values)).all():
                     _require_known_levels(coder, raw.column(positions[at], keep_spelling=True))
         return codes
@@ -127,6 +168,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _state(self) -> dict[str, Any]:
         check_is_fitted(self)
         state = {"features": self._schema.to_state(), "named": hasattr(self, "feature_names_in_")}
+        state |= {"read_as": self.read_as_, "people": self._people}
         if hasattr(self, "classes_"):
             state["classes"] = {"values": self.classes_.tolist(), "type": self.classes_.dtype.str}
         return state
@@ -134,6 +176,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _restore(self, state: Mapping[str, Any]) -> Self:
         self._schema = Schema.from_state(state["features"])
         self.n_features_in_ = len(self._schema.names)
+        self.read_as_, self._people = state.get("read_as", ""), state.get("people")
         if state["named"]:
             self.feature_names_in_ = np.array(self._schema.names, object)
         if "classes" in state:
@@ -150,7 +193,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         codes = self._encode(X)
-        return np.asarray(log_softmax(self._scores(codes), axis=1))
+        return np.asarray(log_softmax(self._scores(codes) + self._class_shift, axis=1))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, an array (rows, classes) in the order of ``classes_``."""
@@ -166,6 +209,25 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         check_row_order(X, y, sample_weight=sample_weight)
         return float(super().score(X, as_classes(y, self.classes_), sample_weight))
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"class_shift": self._class_shift.tolist()}
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        self._class_shift = np.array(state.get("class_shift", [0]), np.float64)
+        return super()._restore(state)
+
+
+def _rows_read_as(response: Response) -> str:
+    parts = [f"{response.rows:,} rows"]
+    if response.merged_into is not None:
+        parts.append("with their copies merged")
+    if response.groups is not None:
+        by = "" if response.people is None else f" by {response.people!r}"
+        parts.append(f"in {len(np.unique(response.groups)):,} clusters{by}")
+    elif response.weights is not None:
+        parts.append("with sampling weights" if response.weighting == "weight" else "with counts")
+    return f"{', '.join(parts)}: worth {weights_of(response).sum():,.0f} observations"
 
 
 def _require_known_levels(coder: NominalCoder, column: Column) -> None:

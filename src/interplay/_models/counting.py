@@ -28,6 +28,18 @@ def weights_of(rows: KeptRows) -> Floats:
 def distinct_rows(table: Table, rows: KeptRows, columns: Sequence[int] | Integers) -> tuple[Codes, KeptRows]:
     """The columns' codes in a form that depends on neither the rows' order nor how repeats are written."""
     cells = np.vstack([table.codes()[columns], classes_of(rows)])
+    if rows.fold_groups is not None:  # Such rows fall in folds whole, so they are only sorted.
+        weights = weights_of(rows)
+        order = np.lexsort([weights, *cells])
+        groups = None if rows.groups is None else rows.groups[order]
+        return cells[:-1].take(order, axis=1), KeptRows(
+            rows=rows.rows,
+            weights=weights[order],
+            weighting=rows.weighting,
+            classes=cells[-1, order],
+            labels=rows.labels,
+            groups=groups,
+        )
     order = np.lexsort(cells)
     cells = cells[:, order]
     starts = np.flatnonzero(np.append(True, (cells[:, 1:] != cells[:, :-1]).any(axis=0)))

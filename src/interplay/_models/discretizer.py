@@ -8,11 +8,14 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._data.coders import UNSEEN, NumericCoder
+from interplay._data.evidence.weigh import for_learning
+from interplay._data.prepare import prepare_by_labels
 from interplay._errors import InputError
+from interplay._io.alignment import require_same_order
 from interplay._io.tables import default_names
 from interplay._models.base import TableEstimator, settled_columns
 from interplay._models.joint_cuts import cut_jointly
-from interplay._models.responses import rows_without_target
+from interplay._models.responses import checked_weights, labels_of
 
 
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # type: ignore[misc]
@@ -73,13 +76,17 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # ty
         return "auto" if self._method == "joint" else self.bins
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Choose the levels. A `sample_weight` means repeated rows."""
+        """Choose the levels."""
         raw, rules = self._open_first(X)
         if self._method not in ("mdl", "joint"):
-            self._fit_schema(raw, rules, rows_without_target(raw, sample_weight))
+            require_same_order(raw, sample_weight, "sample_weight")
+            weights = checked_weights(raw, sample_weight)
+            table, response = prepare_by_labels(raw, rules, labels_of(raw, y), weights)
+            self._keep_schema(raw, table, for_learning(table, response))
             return self
-        response = self._read_response(raw, y, sample_weight)
-        table = self._fit_schema(raw, rules, response)
+        table, response = self._fit_schema(
+            raw, rules, self._read_response(raw, y, sample_weight), sample_weight
+        )
         if self._method == "joint":
             self._schema = cut_jointly(
                 table, response, settled_columns(raw, raw.names, rules, response), rules

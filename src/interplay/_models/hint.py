@@ -13,6 +13,7 @@ from interplay._checks import whole_number
 from interplay._data.response import KeptRows
 from interplay._data.table import Schema
 from interplay._errors import InputError
+from interplay._folds import deal
 from interplay._models.base import TableClassifier
 from interplay._models.concepts import Concept, decompose
 from interplay._models.counting import classes_of, distinct_rows, weights_of
@@ -21,6 +22,7 @@ from interplay._models.reduction import min_complexity_groups, min_error_groups
 
 _MOST_COLUMNS = 24
 _LEAST_ROWS_TO_HOLD_OUT = 40
+_QUARTERS = 4
 _ROWS_AT_ONCE = 1024
 
 _Learner: TypeAlias = Callable[[Schema, Integers, KeptRows], Concept]
@@ -93,7 +95,7 @@ class HintClassifier(TableClassifier):
         self.max_levels = max_levels
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the hierarchy. A `sample_weight` means repeated rows."""
+        """Find the hierarchy."""
         learn = self._learner()
         table, response = self._read(X, y, sample_weight)
         # Sorted by the columns' names, the same rows are held out however the table lists the columns.
@@ -138,12 +140,14 @@ class HintClassifier(TableClassifier):
 def _held_out_trust(schema: Schema, codes: Integers, rows: KeptRows, learn: _Learner) -> float:
     """The hierarchy's part in the mixture with the classes' shares that best predicts unseen rows."""
     trusts, classes, weights = np.linspace(0.05, 0.99, 95), classes_of(rows), weights_of(rows)
-    copies = np.ceil(weights.clip(max=2.0**50)).astype(np.int64)
-    held = weights * (np.random.default_rng(0).binomial(copies, 0.25) / copies)
-    train, test = held < weights, held > 0
-    if copies.sum() < _LEAST_ROWS_TO_HOLD_OUT or not train.any() or not test.any():
+    dealt = deal(weights, _QUARTERS, 0, classes, rows.fold_groups)
+    held, learned = (
+        np.bincount(dealt.row, dealt.frequency * part) for part in (dealt.fold == 0, dealt.fold > 0)
+    )
+    train, test = learned > 0, held > 0
+    if weights.sum() < _LEAST_ROWS_TO_HOLD_OUT or not train.any() or not test.any():
         return 0.9
-    rest = replace(rows, rows=int(train.sum()), classes=classes[train], weights=(weights - held)[train])
+    rest = replace(rows, rows=int(train.sum()), classes=classes[train], weights=learned[train])
     root = learn(schema, codes[:, train], rest)
     own = _probabilities(root, codes[:, test])[np.arange(test.sum()), classes[test]]
     shares = np.bincount(classes, weights)[classes[test]] / weights.sum()

@@ -76,7 +76,7 @@ class NaiveBayesClassifier(TableClassifier):
         self.max_levels = max_levels
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Count the rows of `X` by class. A `sample_weight` means repeated rows."""
+        """Count the rows of `X` by class."""
         m = checked_m(self.m)
         table, response = self._read(X, y, sample_weight)
         self._groups = _checked_groups(self.groups, table.schema, len(self.classes_))
@@ -116,7 +116,8 @@ class NaiveBayesClassifier(TableClassifier):
             rulers.append(
                 Ruler(name, levels, (votes[..., one] - votes[..., other])[rows > 0], rows[rows > 0])
             )
-        log_odds = math.log(self._prior[one] / self._prior[other])
+        scores = np.log(self._prior) + self._class_shift
+        log_odds = float(scores[one] - scores[other])
         return plot_nomogram(rulers, log_odds, str(self.classes_[one]), str(self.classes_[other]), ax=ax)
 
     def _two_classes(self, label: Any, against: Any) -> tuple[int, int]:

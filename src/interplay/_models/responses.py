@@ -1,6 +1,5 @@
 """Read the `y`, weights and offsets of a fit as a `Response`, by scikit-learn's conventions."""
 
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from interplay._arrays import Floats
+from interplay._arrays import Floats, Integers
 from interplay._checks import row_weights
 from interplay._data.read_response import read_response
 from interplay._data.response import KeptRows, Response
@@ -26,8 +25,6 @@ from interplay._io.convert import read_vector
 from interplay._io.tables import RawTable
 from interplay._models.counting import classes_of
 from interplay._stats.families import FAMILIES, Family
-
-_LARGEST_WEIGHT = 1e15  # Beyond it, a float no longer counts rows one by one.
 
 
 def class_response(
@@ -58,13 +55,18 @@ def numeric_response(
     return _response(raw, read_vector(target_name(y), values), family, weights, offsets)
 
 
-def rows_without_target(raw: RawTable, sample_weight: Any) -> KeptRows:
-    require_same_order(raw, sample_weight, "sample_weight")
-    weights = _checked_weights(raw, sample_weight)
-    if (weights == 1).all():
-        return KeptRows(rows=raw.rows)
-    kept = weights > 0
-    return KeptRows(rows=int(kept.sum()), kept=kept, weights=weights[kept], weighting="frequency")
+def checked_weights(raw: RawTable, sample_weight: Any) -> Floats:
+    """The command and the folds hand on `KeptRows`, whose weights have been settled on the whole table."""
+    given = sample_weight.weights if isinstance(sample_weight, KeptRows) else sample_weight
+    return row_weights("sample_weight", given, raw.rows)
+
+
+def labels_of(raw: RawTable, y: Any) -> Integers:
+    """Number the values of a `y` that a transformer may be given, but does not need."""
+    values = np.asarray(y, object).ravel()
+    return np.asarray(
+        pd.factorize(values, sort=True)[0] if len(values) == raw.rows else np.zeros(raw.rows, int)
+    )
 
 
 def target_name(y: Any) -> str:
@@ -92,8 +94,9 @@ def for_each_row(raw: RawTable, given: Mapping[str, Any]) -> dict[str, Any]:
 def _response(
     raw: RawTable, target: Column, family: Family, weights: Floats, offsets: Mapping[str, Any]
 ) -> Response:
-    frequency = None if (weights == 1).all() else Numbers("sample_weight", weights)
-    roles = read_roles(raw, target, frequency=frequency, **for_each_row(raw, offsets))
+    """The weights only choose the rows here. What they are is settled once the columns are known."""
+    weight = None if weights.all() else Numbers("sample_weight", np.sign(weights))
+    roles = read_roles(raw, target, weight=weight, **for_each_row(raw, offsets))
     return read_response(raw, roles, TableRules(), family, testable=False)
 
 
@@ -106,7 +109,7 @@ def _checked(
     if isinstance(y, str):
         raise InputError(f"y is the name {y!r:.60}. Give the values, and leave that column out of X.")
     check_row_order(raw, y, sample_weight=sample_weight, **offsets)
-    weights = _checked_weights(raw, sample_weight)
+    weights = checked_weights(raw, sample_weight)
     if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object).infer_objects()  # NumPy would turn nullable booleans and integers into floats.
     values = np.asarray(column_or_1d(y, warn=True))
@@ -117,19 +120,3 @@ def _checked(
     if values.dtype.kind == "f" and (infinite := np.isinf(values) & (weights > 0)).any():
         raise InputError(f"Input y contains infinity in row {infinite.argmax() + 1:,}. Correct that value.")
     return values, weights
-
-
-def _checked_weights(raw: RawTable, sample_weight: Any) -> Floats:
-    weights = row_weights("sample_weight", sample_weight, raw.rows)
-    if not 1 / _LARGEST_WEIGHT < weights.max() < _LARGEST_WEIGHT:
-        raise InputError(
-            f"sample_weight reaches {weights.max():.3g}, which cannot be a count of repeated rows. "
-            "Scale the weights to average one."
-        )
-    if weights.sum() <= 2 and raw.rows >= 20:
-        message = (
-            f"sample_weight sums to {weights.sum():.3g}, and counts repeated rows, so the model will "
-            "learn next to nothing. Scale the weights to average one."
-        )
-        warnings.warn(message, stacklevel=2)
-    return weights

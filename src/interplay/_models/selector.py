@@ -73,7 +73,7 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the columns. `y` holds class labels, and a `sample_weight` means repeated rows."""
+        """Choose the columns. `y` holds class labels."""
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise InputError(f"alpha cannot be {self.alpha!r}. Give a number between 0 and 1.")
         table, response = self._read(X, y, sample_weight)

@@ -61,7 +61,7 @@ class TreeAugmentedClassifier(TableClassifier):
         self.max_levels = max_levels
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the tree and count its tables. A `sample_weight` means repeated rows."""
+        """Find the tree and count its tables."""
         m = checked_m(self.m)
         tabulator = Tabulator(*self._read(X, y, sample_weight))
         families, counter = _grow_tree(tabulator), tabulator.counter

@@ -134,8 +134,6 @@ def how_counted(findings: Findings) -> list[str]:
         sentences.append(f"They take the target as {counted(len(findings.classes), 'class', 'classes')}.")
     if given := _given(findings):
         sentences.append(f"They do not allow for {listed(given, 'or')}.")
-    if findings.settings.get("cluster_by") is not None:
-        sentences.append("Their tests ignore the clusters, and so overstate the evidence.")
     return sentences
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interplay._arrays import Codes, Flags, Floats, Integers
+from interplay._data.evidence.clusters import Likeness
 from interplay._data.fine import grouped
 from interplay._data.response import Response
 from interplay._data.table import ByRows, Table
@@ -81,6 +82,7 @@ class Tabulator:
         self.rows = response.count
         self.weighted = response.weighting == "weight"
         self._labels = Labels(self.classes, response.classes, response.weights)
+        self._likeness = None if response.clusters is None else Likeness(table, response)
         self.counter = counter_of(table, self._labels, threads, cluster)
         if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
             sums = [self._counter(power).tables(_NO_COLUMNS).cells.sum() for power in (1, 2)]
@@ -100,15 +102,23 @@ class Tabulator:
         """The tables of tuples of columns, counted now unless the scan has them."""
         tables = self.counter.tables(tuples) if tables is None else tables
         squares = self._counter(2).tables(tuples) if self.weighted else None
-        return _without_gaps(tables, squares, self.dropped[tuples])
+        return _without_gaps(tables, self._clustered(tuples, tables, squares), self.dropped[tuples])
+
+    def _clustered(self, tuples: Integers, tables: Tables, squares: Tables | None) -> Tables | None:
+        """Clusters raise the variance of the cells as uneven weights do, and are allowed for as those are."""
+        if self._likeness is None:
+            return squares
+        return (tables if squares is None else squares).scaled(self._likeness.design_effects(tuples))
 
     def rows_counted(self, tuples: Integers, counted: Counted) -> Floats:
-        """The rows behind tables, which under sampling weights are not their totals."""
-        if not self.weighted:
+        """The rows behind tables, which under sampling weights or clusters are not their totals."""
+        if counted.squares is None:
             return counted.totals
         if not self.dropped[tuples].any():
-            return np.full(len(tuples), float(self.counter.size))
-        return _without_gaps(self._counter(0).tables(tuples), None, self.dropped[tuples]).totals
+            return np.full(len(tuples), float(self.rows))
+        return _without_gaps(
+            self._counter(int(not self.weighted)).tables(tuples), None, self.dropped[tuples]
+        ).totals
 
     def finely_counted(self, tuples: Integers) -> Counted:
         """Tables with two axes for each column: its level, and which of up to `FINER` parts of that level."""
@@ -134,9 +144,8 @@ class Tabulator:
                 np.add(total.cells, counter.weighing(1, power).tables(members).cells, out=total.cells)
 
         dropped = np.stack([self.dropped[tuples], np.zeros(tuples.shape, np.bool_)], axis=2)
-        return _without_gaps(
-            totals[0], totals[1] if self.weighted else None, dropped.reshape(len(tuples), -1)
-        )
+        squares = self._clustered(tuples, totals[0], totals[1] if self.weighted else None)
+        return _without_gaps(totals[0], squares, dropped.reshape(len(tuples), -1))
 
     def crosstabs(self, tuples: Sequence[Sequence[str]]) -> list[Crosstab]:
         """Count named tuples of one length, all in a single pass over the rows."""

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import mean_absolute_error, mean_tweedie_deviance
 
-from interplay._arrays import Floats
+from interplay._arrays import Floats, Integers
+from interplay._data.response import KeptRows
 from interplay._errors import InputError
 from interplay._folds import Deal, Split, deal, require_cases
 from interplay._io.tables import TypedTable
 from interplay._progress import listener, unmeasured
 from interplay._validate.resampling import TIMID, averaged, class_scores
-from interplay._validate.sample import Sample, fitted_copy
+from interplay._validate.sample import Sample, weight_options
 
 _TWEEDIE_POWERS = {"gaussian": 0, "poisson": 1, "gamma": 2}
 
@@ -26,12 +27,28 @@ class Cases:
     table: TypedTable
     target: str
     labels: NDArray[Any]  # floats for a regressor
-    frequencies: Floats | None
+    worth: KeptRows  # with weights `for_learning`
     offsets: dict[str, str]  # "offset" and "exposure", where given: columns of `table`
 
-    def fit(self, model: Any, table: TypedTable, labels: Any, weights: Floats | None) -> Any:
+    def fit(self, model: Any, rows: Integers, weights: Floats) -> Any:
+        """A part of the rows cannot show what its weights are, so the model is told."""
+        whole = self.worth
+        part = KeptRows(
+            rows=len(rows),
+            weights=None if whole.weights is None else weights,
+            weighting=whole.weighting,
+            groups=None if whole.groups is None else whole.groups[rows],
+            people=whole.people,
+        )
+        labels = pd.Series(self.labels[rows], dtype=self.labels.dtype, name=self.target)
         with unmeasured():
-            return fitted_copy(model, table, labels, weights, **self.offsets)
+            return clone(model).fit(
+                self.table.take(rows), labels, **weight_options(model, part), **self.offsets
+            )
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(self.table.rows) if self.worth.weights is None else self.worth.weights[:]
 
 
 def cross_validate(models: Mapping[str, Any], cases: Cases, folds: int) -> pd.DataFrame:
@@ -45,18 +62,22 @@ def cross_validate(models: Mapping[str, Any], cases: Cases, folds: int) -> pd.Da
 
 
 def _dealt(cases: Cases, folds: int, classes: NDArray[Any] | None) -> Deal:
-    """Fractional frequencies are weights, not counts of cases, so then every row stays in one fold."""
-    whole_rows = np.ones(cases.table.rows)
-    frequencies = whole_rows if cases.frequencies is None else cases.frequencies
-    counts = whole_rows if (frequencies % 1).any() else frequencies
-    require_cases("folds", folds, counts)
-    dealt = deal(counts, folds, 0, classes)
-    return dealt._replace(frequency=dealt.frequency * (frequencies / counts)[dealt.row])
+    """Fractional frequencies make no cases, so then every row stays in one fold."""
+    weights, groups = cases.weights, cases.worth.fold_groups
+    if groups is None and (weights % 1).any():
+        groups = np.arange(len(weights))
+    require_cases("folds", folds, weights, groups)
+    return deal(weights, folds, 0, classes, groups)
 
 
 def _classifier_scores(models: Mapping[str, Any], cases: Cases, dealt: Deal) -> list[dict[str, Any]]:
     """A model that refuses the data is left out, with a note."""
-    sample = Sample(cases.table.take(dealt.row), cases.labels[dealt.row], dealt.frequency, cases.fit)
+    sample = Sample(
+        cases.table.take(dealt.row),
+        cases.labels[dealt.row],
+        dealt.frequency,
+        lambda model, parts, weights: cases.fit(model, dealt.row[parts], weights),
+    )
     splits, records, refusals = dealt.splits(), [], []
     for name, model in models.items():
         try:
@@ -84,7 +105,7 @@ def _regressor_scores(models: Mapping[str, Any], cases: Cases, dealt: Deal) -> l
     for name, model in models.items():
         scores = []
         for train, test in _announced(splits, name, models):
-            fitted = cases.fit(model, cases.table.take(dealt.row[train]), target[train], weights[train])
+            fitted = cases.fit(model, dealt.row[train], weights[train])
             outcome = target[test], fitted.predict(cases.table.take(dealt.row[test]))
             given = {"sample_weight": weights[test]}
             deviance = mean_tweedie_deviance(*outcome, power=_TWEEDIE_POWERS[first.family], **given)

@@ -36,9 +36,10 @@ def compare(
     X : frame or array (rows, columns)
     y : sequence (rows,)
     cv : int, splitter or list of (train, test)
-        A number gives shuffled, stratified folds. A class may have fewer rows than there are folds.
+        A number gives shuffled, stratified folds, in which a row's copies stay together, as do the rows of
+        one person if a column names them. A class may have fewer rows than there are folds.
     sample_weight : sequence (rows,), optional
-        Weighs both fitting and scoring. A row stays whole, in one fold.
+        Weighs both fitting and scoring. A row stays whole, unless the weights count its cases.
     random_state : int
     costs : array or frame, optional
         As in `least_cost`, an array being in the order of the sorted classes. Adds the regret.
@@ -61,8 +62,7 @@ def compare(
     0   tree  0.0
     1  timid  0.7
     """
-    sample = Sample(X, y, sample_weight)
-    return _comparison(models, sample, sample.folds(cv, random_state), costs)
+    return _comparison(models, *Sample(X, y, sample_weight).folds(cv, random_state), costs)
 
 
 def learning_curve(
@@ -88,8 +88,9 @@ def learning_curve(
     """
     if not len(shares) or not all(0 < share <= 1 for share in shares):
         raise InputError(f"shares is {shares!r}. Give numbers above 0 and up to 1.")
-    sample, rng = Sample(X, y, sample_weight), check_random_state(random_state)
-    folds = [(rng.permutation(train), test) for train, test in sample.folds(cv, random_state)]
+    sample, splits = Sample(X, y, sample_weight).folds(cv, random_state)
+    rng = check_random_state(random_state)
+    folds = [(rng.permutation(train), test) for train, test in splits]
     tables = []
     for share in shares:
         smaller = [(np.sort(train[: max(1, round(share * len(train)))]), test) for train, test in folds]
@@ -113,7 +114,7 @@ def prediction_spread(
     """How far the probabilities for the rows of `new` move when the model is refitted on bootstrap samples.
 
     This is the first-order uncertainty of section 2.4.4: a probability of one half may be well known, or
-    a guess. `sample_weight` counts repeated rows.
+    a guess. What is drawn is what `compare` deals to its folds.
 
     Returns
     -------
@@ -130,21 +131,19 @@ def prediction_spread(
     whole_number("resamples", resamples, 2)
     check_classifier("The model", model)
     sample, rng, new = Sample(X, y, sample_weight), check_random_state(random_state), indexable(new)
-    total = sample.weights.sum()
-    if total < 2:
-        raise InputError(
-            f"sample_weight sums to {total:g}. It counts rows here, so scale it to their number."
-        )
+    cases, groups = sample.worth()
+    units = cases if groups is None else np.ones(groups.max() + 1)
     draws = []
     for _ in range(resamples):
-        counts = rng.multinomial(round(total), sample.weights / total)
+        drawn = rng.multinomial(round(units.sum()), units / units.sum())
+        counts = drawn if groups is None else drawn[groups]
         # Copies of a row would leak across a model's own validation split, so weights serve where they can.
         if sample_weight is None and not takes_weights(model):
-            rows = np.repeat(np.arange(len(counts)), counts)
+            rows = np.repeat(sample.rows, counts)
             weights = np.ones(len(rows))
         else:
-            rows = np.flatnonzero(counts)
-            weights = counts[rows].astype(np.float64)
+            rows = sample.rows[counts > 0]
+            weights = (sample.weights[sample.rows] / cases * counts)[counts > 0]
         draws.append(sample.predictions(model, rows, weights, new).ravel())
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
     cells = pd.MultiIndex.from_product([range(row_count(new)), sample.classes], names=["row", "class"])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._arrays import Floats, Integers
+from interplay._data.evidence.weigh import for_learning
 from interplay._errors import InputError
 from interplay._models.naive_bayes import checked_m
 from interplay._models.reduction import Cells, context_counts, min_complexity_groups, min_error_groups
@@ -76,7 +77,7 @@ def merged_by_complexity(counts: Floats) -> Integers:
 
 
 def _in_context(tabulator: Tabulator, pairs: Integers, myopic: bool) -> Iterator[Cells]:
-    codes, response = held_codes(tabulator.table), tabulator.response
+    codes, response = held_codes(tabulator.table), for_learning(tabulator.table, tabulator.response)
     assert response.classes is not None
     labels, weights = response.classes[:], None if response.weights is None else response.weights[:]
     for a, b in pairs.tolist():

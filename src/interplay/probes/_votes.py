@@ -9,6 +9,7 @@ import numpy as np
 
 from interplay._arrays import Flags, Floats, Integers
 from interplay._checks import whole_number
+from interplay._data.evidence.weigh import for_learning
 from interplay._data.response import Response
 from interplay._data.table import Table
 from interplay._errors import InputError
@@ -41,15 +42,18 @@ class Votes:
                 f"{table.rows:,} rows of {self._classes:,} classes pass this probe's limit of "
                 f"{_MOST_VOTES:,} for their product. Give a sample of the rows."
             )
+        response = for_learning(table, response)
         assert response.classes is not None
         self.m, self._held_out = checked_m(m), folds is not None
         self._codes, self.labels = held_codes(table), response.classes[:]
         self.weights = np.ones(table.rows) if response.weights is None else response.weights[:]
         self.fold = np.zeros(table.rows, np.int64)
         if folds is not None:
-            require_cases("folds", whole_number("folds", folds, 2, _MOST_FOLDS), self.weights)
+            require_cases(
+                "folds", whole_number("folds", folds, 2, _MOST_FOLDS), self.weights, response.fold_groups
+            )
             rows, self.fold, self.weights = deal(
-                self.weights, folds, whole_number("seed", seed, 0), self.labels
+                self.weights, folds, whole_number("seed", seed, 0), self.labels, response.fold_groups
             )
             self._codes, self.labels = self._codes.take(rows, axis=1), self.labels[rows]
         totals = self._training(np.zeros_like(self.fold), ())[:, 0]

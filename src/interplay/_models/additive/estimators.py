@@ -70,7 +70,7 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Fit to a raw frame or array.
 
-        `sample_weight` means repeated rows. `offset` is a known part of each row's log-odds: an array (with a
+        `offset` is a known part of each row's log-odds: an array (with a
         column for each class if there are over two), or the name of a column of `X`. Later rows need
         theirs too.
         """
@@ -151,7 +151,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
     ) -> Self:
         """Fit to a raw frame or array.
 
-        `sample_weight` means repeated rows. `offset` is added on the link's scale, and `exposure` multiplies
+        `offset` is added on the link's scale, and `exposure` multiplies
         the mean. Each is an array, or the name of a column of `X`. Later rows need theirs too.
         """
         return self._fit(X, y, sample_weight, offset=offset, exposure=exposure)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from interplay._arrays import Floats
 from interplay._checks import is_list, whole_number
 from interplay._data.read_response import read_offset
-from interplay._data.response import Response
+from interplay._data.response import KeptRows, Response
 from interplay._data.rules import TableRules
 from interplay._data.table import Table
 from interplay._errors import InputError
@@ -102,12 +102,19 @@ class AdditiveModel(Exportable):
         raw, rules = self._open_first(X)
         response = self._read_response(raw, y, sample_weight, **offsets)
         named = {role: raw.find(own, role) for role, own in offsets.items() if isinstance(own, str)}
-        table = self._fit_schema(raw, _with_fine_bins(rules, raw, response), response, named.values())
+        table, response = self._fit_schema(raw, rules, response, sample_weight, named.values())
         self._family, self._target_name = response.family, target_name(y)
         self._offset = Offset(**{role: raw.names[position] for role, position in named.items()})
         self._arrays = [role for role, own in offsets.items() if not isinstance(own, str | None)]
         self._intercept, self._terms = _fitted_terms(table, response, self._constraints())
+        shift = self._class_shift
+        self._intercept += np.diff(shift) if len(shift) == 2 else shift - shift.mean()
         return self
+
+    def _rules_for(self, raw: RawTable, rules: TableRules, rows: KeptRows) -> TableRules:
+        """The prior smooths a main effect, so its bins can be as fine as time allows."""
+        numeric = sum(isinstance(own, Numbers) for own in settled_columns(raw, raw.names, rules, rows))
+        return with_bins(rules, int(np.clip(min(rows.count / 2, 3000 / max(numeric, 1)), 16, 255)))
 
     def _term(self, columns: Sequence[Any]) -> Term:
         check_is_fitted(self)
@@ -197,7 +204,7 @@ def _fitted_terms(table: Table, response: Response, constraints: Constraints) ->
     """The intercept, the main effects in the table's order, and the joint terms as they were found."""
     # The search numbers the columns by name, so that their order in the table breaks no tie.
     ranks, by_name = table.schema.name_rank.tolist(), np.argsort(table.schema.name_rank).tolist()
-    posterior = Posterior(response, table.codes())
+    posterior = Posterior(response)
     axes = {
         rank: Axis(table, column, posterior.weights)
         for rank, column in enumerate(by_name)
@@ -210,9 +217,3 @@ def _fitted_terms(table: Table, response: Response, constraints: Constraints) ->
     terms = [term.renumbered(by_name) for term in terms]
     mains = sorted((term for term in terms if len(term.columns) == 1), key=lambda term: term.columns)
     return intercept, mains + terms[len(mains) :]
-
-
-def _with_fine_bins(rules: TableRules, raw: RawTable, response: Response) -> TableRules:
-    """The prior smooths a main effect, so its bins can be as fine as time allows."""
-    numeric = sum(isinstance(own, Numbers) for own in settled_columns(raw, raw.names, rules, response))
-    return with_bins(rules, int(np.clip(min(response.count / 2, 3000 / max(numeric, 1)), 16, 255)))

@@ -7,10 +7,9 @@ really uses, and MacKay's update turns that into a new variance. So nothing is c
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import lapack
 
-from interplay._arrays import Codes, Floats
+from interplay._arrays import Floats
 from interplay._data.response import Response
 from interplay._models.additive.design import Design
 from interplay._models.additive.priors import Block, intercept_block
@@ -25,22 +24,19 @@ _MOST_RISE = 10.0
 _LEAST_DISPERSION = 1e-10  # of a standardised target
 _MAIN_PRIOR_DF, _JOINT_PRIOR_DF = 1.0, 0.5  # of the hyperprior on a variance
 _SHARED_BETWEEN_CLASSES = 0.7  # Rival classes each count a parameter that is really one contrast.
-_FEWEST_CELLS = 100  # A smaller table whose copies all agree is more likely an exact rule.
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Posterior:
     """It starts with the intercept alone. Scores are in units of `scale`, and count from `start`."""
 
-    def __init__(self, response: Response, codes: Codes) -> None:
+    def __init__(self, response: Response) -> None:
         self.family, self.outputs, self.weights = response.family, response.outputs, weights_of(response)
         offset = np.zeros((response.rows, 1)) if response.offset is None else response.offset[:]
         self.target, offset, self.scale = self.family.standardized(response.actual(), offset, self.weights)
         self.start = self.family.start(self.target, offset, self.weights)
         self.offset = offset + self.start
-        self.observations: float | None = None  # behind the dispersion, which for classes is one
-        if not self.family.has_classes:
-            self.observations = _distinct_observations(codes, np.hstack([self.target, offset]), self.weights)
+        # behind the dispersion, which for classes is one
+        self.observations = None if self.family.has_classes else float(self.weights.sum())
         self.design = Design([intercept_block(response.rows)])
         self.variances: Floats = np.array([_FLAT_VARIANCE])  # of each part
         self.coefficients = np.zeros((1, self.outputs))
@@ -141,16 +137,3 @@ class Posterior:
             self.dispersion = max(
                 pearson / max(count - float(self.effective_df.sum()), count / 10), _LEAST_DISPERSION
             )
-
-
-def _distinct_observations(codes: Codes, values: Floats, weights: Floats) -> float:
-    """The sum of the weights, unless rows that are alike hardly ever differ in their `values`.
-
-    Such rows are copies, or means of groups. Counted one by one they would show a noise of zero, and the
-    model would learn each by heart.
-    """
-    keys = np.zeros(len(weights), np.uint64)
-    for column in codes:
-        keys = (keys ^ (keys >> np.uint64(29))) * _HASH_MULTIPLIER + column
-    cells, distinct = len(pd.unique(keys)), len(pd.DataFrame(values).assign(key=keys).drop_duplicates())
-    return float(distinct if cells >= max(_FEWEST_CELLS, 0.9 * distinct) else weights.sum())

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from interplay._checks import whole_number
+from interplay._data.evidence.weigh import NAMES_CLUSTERS
 from interplay._data.naming import unused_name
 from interplay._errors import InputError
 from interplay._io.columns import Numbers
@@ -42,9 +43,12 @@ def read_cases(model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, 
         names = [name for name in names if name in model._schema.names]
     # The response's offset has any exposure in it, so the folds need no other.
     named = {raw.names[raw.find(own, role)] for role, own in known.items() if isinstance(own, str)}
-    named |= {*model._offset}
+    used = set(names) - named - set(model._offset)
+    left_out = [at for at, name in enumerate(raw.names) if name not in used]
+    table, response = fresh._fit_schema(raw, rules, response, sample_weight, left_out)
+    used -= {name for name, reason in table.skipped if reason == NAMES_CLUSTERS}
     columns = [
-        Numbers(column.name, np.zeros(response.rows)) if column.name in named else column
+        column if column.name in used else Numbers(column.name, np.zeros(response.rows))
         for column in settled_columns(raw, names, rules, response)
     ]
     offsets = {}
@@ -54,5 +58,4 @@ def read_cases(model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, 
         offsets["offset"] = unused_name("offset", names)
         columns.append(Numbers(offsets["offset"], response.offset[:].ravel()))
     labels = fresh.classes_[classes_of(response)] if is_classifier(model) else response.actual()[:, 0]
-    weights = None if response.weights is None else response.weights[:]
-    return Cases(TypedTable(columns, response.rows), model._target_name, labels, weights, offsets)
+    return Cases(TypedTable(columns, response.rows), model._target_name, labels, response, offsets)

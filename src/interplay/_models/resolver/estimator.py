@@ -136,7 +136,7 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search for the joins. `y` holds class labels, and a `sample_weight` means repeated rows."""
+        """Search for the joins. `y` holds class labels."""
         settings = self._checked_settings()
         self._recipes, self._history = self._search(*self._read(X, y, sample_weight), settings)
         return self

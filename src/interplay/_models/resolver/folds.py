@@ -38,7 +38,7 @@ class Folds:
 
 def inner_folds(table: Table, response: Response, columns: Sequence[int], seed: int) -> Folds:
     codes, rows = distinct_rows(table, response, columns)
-    held = deal(weights_of(rows), FOLDS, seed, classes_of(rows))
+    held = deal(weights_of(rows), FOLDS, seed, classes_of(rows), rows.fold_groups)
     fits = (held.frequency * (held.fold != fit) for fit in range(WHOLE + 1))
     return Folds(
         codes=dict(zip(columns, codes + np.uint16(1), strict=True)),

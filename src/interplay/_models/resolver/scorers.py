@@ -13,7 +13,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from interplay._arrays import Codes, Floats, Integers
-from interplay._data.fitting import commonest
+from interplay._data.fitting import commonest, too_rare_to_name
+from interplay._data.response import KeptRows
 from interplay._models.base import TableEstimator
 from interplay._models.naive_bayes import evidence
 from interplay._models.resolver.folds import FOLDS, Folds
@@ -65,7 +66,10 @@ class NaiveBayesScorer:
         """The classifier will pool the rarest levels, so a large join must earn its place that way."""
         rows = counts.sum(axis=1)
         seen = np.flatnonzero(rows)
-        rare = seen[~commonest(rows[seen], np.zeros(len(seen), np.bool_), self._max_levels)]
+        unnamed = too_rare_to_name(rows[seen])
+        rare = seen[unnamed | ~commonest(rows[seen], np.zeros(len(seen), np.bool_), self._max_levels)]
+        if unnamed.any():  # A level that the fold never met goes with those.
+            rare = np.append(rare, np.flatnonzero(rows == 0))
         pooled = counts.copy()
         pooled[rare] = counts[rare].sum(axis=0)
         return pooled
@@ -106,8 +110,10 @@ class RefittingScorer:
             return np.tile(shares, (len(held), 1))
         X = self._design(np.array([attribute.codes[fold] for attribute in attributes]), rows)
         take = X.iloc if isinstance(X, pd.DataFrame) else X
-        model, options = clone(self._estimator), {}
-        if has_fit_parameter(model, "sample_weight"):
+        model, options = clone(self._estimator), dict[str, Any]()
+        if isinstance(model, TableEstimator):  # It need not find out again what the weights are.
+            options["sample_weight"] = KeptRows(rows=len(rows), weights=weights[rows], weighting="frequency")
+        elif has_fit_parameter(model, "sample_weight"):
             options["sample_weight"] = weights[rows]
         else:
             rows = rows.repeat(np.maximum(weights[rows].round(), 1).astype(np.int64))
