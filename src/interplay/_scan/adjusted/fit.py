@@ -110,6 +110,15 @@ class Fit:
             sums += batch.design.cross(members, self.information.curvature(index), self.regression.threads)
         return float(ratio(((self.roots @ sums) ** 2).sum(axis=1), sums[:, 0]).sum(axis=1).mean())
 
+    @cached_property
+    def cluster_correlation(self) -> float:
+        """Of the residuals of two rows in a cluster."""
+        found = self.regression.design_effect((one.local.gradient, one.weights) for one in self.batches())
+        most = self.regression.design_effect(
+            (np.sqrt(one.local.curvature), one.weights) for one in self.batches()
+        )
+        return min((found - 1) / max(most - 1, 1e-9), 1.0)
+
     def batches(self) -> Iterator[Batch]:
         return self.estimate.batches()
 
@@ -146,6 +155,7 @@ def _fitted(
     priors = np.concatenate(
         [np.broadcast_to(1 / np.asarray(one.variances), one.size) for one in design.blocks]
     )
+    priors = priors * regression.rows_per_observation
     tolerance = _TOLERANCE if design.is_cheap else _ROUGH_TOLERANCE
     for _ in range(_RENEWALS):
         precision = np.maximum(_RIDGE * information.gram[:, 0, 0].mean(), has_priors * priors * dispersion)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from interplay._data.evidence.weigh import apart_from_classes
 from interplay._data.response import Response
 from interplay._data.table import Notice, Table, extremes
 from interplay._engine.cluster import Cluster
@@ -35,6 +36,8 @@ def start_search(
 ) -> Search:
     """A prediction does not say whether its model adds or multiplies. The main effects that it lacks do."""
     predictors = Predictors(table, covariates, response)
+    if apart := apart_from_classes(response):  # The intercept would take up the classes' factors.
+        response, of_classes = apart[0], None
 
     def start(response: Response) -> Search:
         return Search(Fit.null(Regression(response, threads)), predictors, scope, cluster, of_classes)

@@ -1,7 +1,7 @@
 """The rows as a regression sees them: the response and a design, batch by batch, in bounded memory."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -54,9 +54,26 @@ class Regression:
         rare = 1 - self.mean.max() if self.outputs > 1 else events / total
         rare = min(rare, 1 - rare) if self.family.name == "binomial" else rare
         self.telling_rows = self.size * min(1.0, 3 * rare) / max(self.outputs - 1, 1)
+        self.rows_per_observation = 1.0
+        if response.clusters is not None:  # A main effect must not bend to fit the clusters one by one.
+            means = (
+                (y - self.family.mean(offset), weights)
+                for y, weights, offset in map(self.observed, self.spans)
+            )
+            self.rows_per_observation = self.design_effect(means)
+            self.telling_rows /= self.rows_per_observation
         if self.family.scale == "identity":
             variance = sum(w @ (y - offset)[:, 0] ** 2 for y, w, offset in map(self.observed, self.spans))
             self.unit = max(math.sqrt(variance / self.total), 1e-9 * largest)
+
+    def design_effect(self, batches: Iterable[tuple[Floats, Floats]]) -> float:
+        """By what factor clusters raise the variance of a sum. A batch has values and their weights."""
+        assert self.response.clusters is not None
+        by_cluster, by_row = np.zeros((self.response.cluster_count, self.outputs)), 0.0
+        for rows, (values, weights) in zip(self.spans, batches, strict=True):
+            np.add.at(by_cluster, self.response.clusters[rows], values * weights[:, None])
+            by_row += float((weights**2 if self.is_sampled else weights) @ (values**2).sum(axis=1))
+        return max(float((by_cluster**2).sum()) / max(by_row, 1e-300), 1.0)
 
     def observed(self, rows: slice) -> tuple[Floats, Floats, Floats]:
         """The target, the weights and the offset, which holds a first guess at the intercept."""

@@ -213,6 +213,7 @@ def sums_along(fit: Fit, among: Sequence[Direction]) -> Floats:
     regression = fit.regression
     clusters = regression.response.clusters
     by_cluster = np.zeros((0 if clusters is None else regression.response.cluster_count, len(among)))
+    in_step = np.zeros((len(by_cluster), len(among) * regression.outputs))  # if a cluster's rows erred as one
     score, curvature, by_family, by_residuals = np.zeros((4, len(among)))
     for batch, changes in _changes(fit, among, regression.spans[0].stop):
         weights, (_, gradient, diagonal, shares) = batch.weights, batch.local
@@ -234,7 +235,14 @@ def sums_along(fit: Fit, among: Sequence[Direction]) -> Floats:
             by_residuals += (weights * again) @ (pulls * pulls)
         else:
             add_up(clusters[batch.rows][:, None], pulls * weights[:, None], by_cluster)
+            deviations = np.sqrt(diagonal if shares is None else shares) * weights[:, None]
+            moved = np.atleast_3d(changes) * deviations[:, None]
+            add_up(clusters[batch.rows][:, None], moved.reshape(len(weights), -1), in_step)
     by_residuals = (by_residuals + (by_cluster**2).sum(axis=0)) * _leverage(fit)
+    if clusters is not None:  # A few clusters' residuals can be small by chance, or from having been fitted.
+        as_one = (in_step**2).sum(axis=0).reshape(len(among), -1).sum(axis=1)
+        exchangeable = by_family + fit.cluster_correlation * (as_one - by_family)
+        by_residuals = np.maximum(by_residuals, exchangeable * fit.dispersion)
     # The priors count as rows, so that what they hold back of a main effect does not pass for a term.
     absorbed = np.array([one.absorbed for one in among])
     prior = np.einsum("dpk,p->d", absorbed**2, fit.precision)
