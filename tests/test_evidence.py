@@ -309,6 +309,13 @@ def test_a_model_does_not_learn_people_by_heart(estimator):
     assert clone(estimator).set_params(nominal=["customer"]).fit(X, y).score(X, y) > 0.9
 
 
+def test_scattered_numbers_that_name_people_are_not_learned_as_codes():
+    X, y = split(visits(**PEOPLE["scattered numbers"]))
+    fitted = InteractionClassifier().fit(X, y)
+    assert fitted.read_as_.startswith("2,000 rows, in 100 clusters by 'customer': worth 10")
+    assert fitted.score(X, y) < 0.8
+
+
 def oversampled():
     table = noise(600, share=0.1)
     return pd.concat([table, *[table[table.y]] * 8], ignore_index=True)

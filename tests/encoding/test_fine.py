@@ -76,10 +76,11 @@ def test_infinities_stand_just_beyond_the_other_values(name):
 
 @pytest.mark.parametrize("name", ["normal", "spike"])
 def test_neither_row_order_nor_frequencies_change_the_fine_bins(name):
-    values, times = COLUMNS[name], np.arange(ROWS) % 4
+    # Each value comes with both classes, so that its repeats are separate observations.
+    values, times = COLUMNS[name].repeat(2), (np.arange(ROWS) % 4).repeat(2)
     expected = table_of(values, frequency=times).fine(0)
-    order = np.random.default_rng(0).permutation(times.sum())
-    fine = table_of(values.repeat(times)[order]).fine(0)
+    order, classes = np.random.default_rng(0).permutation(times.sum()), np.tile([0, 1], ROWS).repeat(times)
+    fine = prepare({"a": values.repeat(times)[order], "y": classes[order]}, "y").table.fine(0)
     assert np.array_equal(fine.codes, expected.codes.repeat(times[times > 0])[order])
     for ours, theirs in zip(fine[1:], expected[1:], strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-12)

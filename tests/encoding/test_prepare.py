@@ -93,7 +93,8 @@ def test_bin_count_follows_the_rows():
         == one_column(values, weight=np.full(400, 50)).schema.levels[0]
         == 4
     )
-    assert one_column(values, frequency=np.full(400, 50)).schema.levels[0] == 8
+    counted = prepare({"a": values.repeat(2), "y": np.arange(800) % 2}, "y", frequency=np.full(800, 50))
+    assert counted.table.schema.levels[0] == 8
 
 
 def test_mdl_falls_back_on_the_median():
@@ -144,7 +145,7 @@ def test_pooling_treats_equally_common_levels_alike():
 
 
 def test_many_levels_are_pooled_or_widened_and_never_wrap():
-    depots = [f"d{number:03}" for number in range(300)] * 20
+    depots = [f"d{number:03}" for number in range(300) for _ in range(20)]
     assert one_column(depots, max_levels=64).schema.levels[0] == 64
     table = one_column(depots, max_levels=300)
     assert table.codes().dtype == np.uint16

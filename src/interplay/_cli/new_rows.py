@@ -117,7 +117,7 @@ def _ambiguous_dates(schema: Schema, table: RawTable) -> Iterator[str]:
 
 
 def _unseen_values(schema: Schema, table: RawTable) -> Iterator[str]:
-    """A level that is merely spelled in another way would otherwise weaken predictions without a word."""
+    """They add nothing to a prediction, which the user should hear."""
     for name, coder in zip(schema.names, schema.coders, strict=True):
         if coder is None:
             continue

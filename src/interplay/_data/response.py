@@ -69,7 +69,7 @@ class Response(KeptRows):
     prediction: ByRows | None = None  # (rows, outputs): the means by the user's own model
     clusters: ByRows | None = None  # numbered from 0
     cluster_count: int = 0
-    merged_into: Integers | None = None  # where copies were merged: the place here of each row that counted
+    merged_into: ByRows | None = None  # where copies were merged: the place here of each row that counted
     notices: Sequence[Notice] = ()
 
     @property

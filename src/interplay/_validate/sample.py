@@ -70,7 +70,7 @@ class Sample:
             _, response = prepare_by_labels(open_table(self.X), TableRules(), self.codes, self.weights)
         except InputError:
             return by_themselves
-        places = places if response.merged_into is None else response.merged_into
+        places = places if response.merged_into is None else response.merged_into[:]
         if response.clusters is not None:
             return by_themselves._replace(groups=response.clusters[:][places])
         if response.weights is None or response.weighting == "weight":

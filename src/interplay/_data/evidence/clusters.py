@@ -26,7 +26,7 @@ _QUARTILES = 4
 
 class People(NamedTuple):
     response: Response
-    labels: list[str]  # the columns to set aside
+    labels: list[str] | None  # the columns to set aside; None if no other column follows the people
 
 
 def find_people(cells: Cells) -> People | None:
@@ -60,7 +60,7 @@ def find_people(cells: Cells) -> People | None:
         Likeness(cells.table, response, roughly=True).of_columns(np.array(others, np.int64)).max(initial=0)
         < _FOLLOWS
     ):
-        return People(response, [])
+        return People(response, None)
     return People(response, [one for one in labels if cells.raw.positions[one] not in cells.rules.named])
 
 

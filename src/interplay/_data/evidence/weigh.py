@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from interplay._data.evidence.clusters import Likeness, find_people
 from interplay._data.evidence.copies import without_copies
 from interplay._data.evidence.weights import at_first_sight, settled_weights
 from interplay._data.response import Response
-from interplay._data.roles import Role
+from interplay._data.roles import Role, gather
 from interplay._data.rules import TableRules
 from interplay._data.table import Table
 from interplay._io.tables import RawTable
@@ -49,14 +50,23 @@ def weighed(
     if response.clusters is not None or len(response.labels) == 1 or not cells.table.schema.names:
         return cells.table, cells.response
     if merged := without_copies(cells):
-        cells = encoded(merged, cells.table.skipped)  # With fewer rows, a row number would no longer look it.
+        # With fewer rows, a row number would no longer look like one.
+        cells = encoded(_stored(raw, merged), cells.table.skipped)
     if (people := find_people(cells)) is None:
         return cells.table, cells.response
-    if people.labels:
-        cells = encoded(
-            people.response, [*cells.table.skipped, *((one, NAMES_CLUSTERS) for one in people.labels)]
-        )
-    return cells.table, people.response
+    response = _stored(raw, people.response)
+    if people.labels is not None:
+        cells = encoded(response, [*cells.table.skipped, *((one, NAMES_CLUSTERS) for one in people.labels)])
+    return cells.table, response
+
+
+def _stored(raw: RawTable, response: Response) -> Response:
+    """The response of a streamed table goes back to a temporary file."""
+    arrays = {name: own for name, own in vars(response).items() if isinstance(own, np.ndarray)}
+    stored: dict[str, Any] = {
+        name: gather(raw, [own], own.dtype, *own.shape[1:]) for name, own in arrays.items()
+    }
+    return replace(response, **stored)
 
 
 def apart_from_classes(response: Response) -> tuple[Response, Floats] | None:
@@ -91,7 +101,8 @@ def for_learning(table: Table, response: Response) -> Response:
     scale = weights.sum() / (weights @ weights) if response.weighting == "weight" else 1.0
     if response.clusters is None:
         return replace(response, weights=weights * scale)
-    if response.people not in table.schema.positions:  # As a column, it takes up the clusters' own effects.
+    place = table.schema.positions.get(response.people or "")
+    if place is None or table.schema.types[place] != "nominal":  # Categories take up the clusters' effects.
         scale /= (
             Likeness(table, response, roughly=True)
             .design_effects(np.arange(len(table.schema.names))[:, None])
