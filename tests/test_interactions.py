@@ -284,3 +284,19 @@ def test_each_stage_shows_progress_and_can_be_interrupted(stage):
 
     with listening(Interrupter()), pytest.raises(KeyboardInterrupt):
         interplay.analyze(*mixed(np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("target", ["classes", "numbers"])
+def test_the_screens_bound_loses_none_of_the_best_terms(monkeypatch, target, order):
+    """With `top`, a bound spares most tables their own sums. Without, every table has them."""
+    rng = np.random.default_rng(0)
+    columns = 60 if order == 2 else 22
+    X = pd.DataFrame(rng.integers(0, 2 + np.arange(columns) % 5, (600, columns))).add_prefix("c")
+    y = rng.integers(2, size=600) if target == "classes" else rng.normal(size=600)
+    monkeypatch.setattr(stepwise, "_TESTING_SECONDS", 0)
+    monkeypatch.setattr(stepwise, "_TESTED_AT_ONCE", 10)
+    options = {"nominal": list(X)[::2], "order": order, "alpha": 1e-9}
+    every, best = (interplay.analyze(X, y, top=top, **options).interactions for top in (5000, 10))
+    assert len(every) > 1500
+    assert measured.terms_of(best)[:10] == measured.terms_of(every)[:10]

@@ -8,7 +8,7 @@ from interplay._engine.departures import Screen
 from interplay._engine.matrix import Matrix, Piece
 from interplay._stats.tables import Tables
 
-ROWS = 2500  # Three chunks, the last of them short.
+ROWS = 9000  # Three chunks, the last of them short.
 
 
 def pieces_and_matrix(rng):

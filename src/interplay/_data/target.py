@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-import numpy as np
-
 from interplay._data.coders import NumericCoder
 from interplay._data.fitting import Fitted, fit_nominal, fit_numeric, is_identifier
 from interplay._data.long_summary import LongSummary

@@ -18,6 +18,8 @@ _SWEEPS = 2
 _EMPTY = 1e-12  # A cell with less variance than this holds no rows. A row has about one.
 # The error rate's shares: all ordered columns as trends, each of two alone as a trend, and the cells.
 _TREND, _ONE_TREND, _CELLS = 0.5, 0.1, 0.3
+# What is summed for all of an anchor's partners at once.
+_BOUND, _EMPTIES, _RESIDUAL, _VARIANCE, _CELL_RESIDUAL, _CELL_VARIANCE = range(6)
 
 
 class Departures(NamedTuple):
@@ -224,37 +226,59 @@ def _screen_tables(
         _screen_table(sums, shape, cells, own_trends, work, found[index])
 
 
-@subroutine
-def _combine(counts: Counts, key: int, means: Floats, sums: Floats) -> None:
-    """Turn one level of an anchor, with all its partners' levels, into residuals and variances."""
-    for total in range(len(sums)):
-        target = sums[total]
-        for position in range(len(target)):
-            target[position] = 0.0
-        for part in range(len(means)):
-            mean, source = means[part, total], counts[key + part]
-            for position in range(len(target) if mean else 0):
-                target[position] += mean * source[position]
+@inlined
+def _add_cells(residuals: Floats, variances: Floats, start: int, lanes: Floats) -> None:
+    """A loop for each sum, since the compiler vectorises none that writes to many arrays."""
+    bounds, empty = lanes[_BOUND, start:], lanes[_EMPTIES, start:]
+    residual, variance = lanes[_RESIDUAL, start:], lanes[_VARIANCE, start:]
+    for lane in range(len(residuals)):
+        bounds[lane] += residuals[lane] ** 2 / (variances[lane] + _EMPTY)
+        residual[lane] += residuals[lane]
+    for lane in range(len(residuals)):
+        empty[lane] += 1.0 if variances[lane] <= _EMPTY else 0.0
+        variance[lane] += variances[lane]
 
 
 @subroutine
-def _add_bounds(sums: Floats, level_starts: Integers, widths: Integers, lanes: Floats) -> None:
-    """Add to each partner's lane Pearson's statistic around this level's mean, and its empty cells."""
-    bounds, empty, residual, variance = lanes[0], lanes[1], lanes[2], lanes[3]
-    outputs = len(sums) // 2
+def _add_bounds(
+    counts: Counts,
+    key: int,
+    start: int,
+    means: Floats,
+    level_starts: Integers,
+    widths: Integers,
+    lanes: Floats,
+) -> None:
+    """Add to each partner's lane, from `start`, Pearson's statistic around the mean of one anchor level."""
+    outputs, residuals, variances = means.shape[1] // 2, lanes[_CELL_RESIDUAL], lanes[_CELL_VARIANCE]
+    bounds, residual, variance = lanes[_BOUND, start:], lanes[_RESIDUAL, start:], lanes[_VARIANCE, start:]
     for output in range(outputs):
         for lane in range(len(bounds)):
             residual[lane], variance[lane] = 0.0, _EMPTY
         for level in range(len(widths)):
-            residuals = sums[output, level_starts[level] :]
-            variances = sums[outputs + output, level_starts[level] :]
-            for lane in range(widths[level]):
-                bounds[lane] += residuals[lane] ** 2 / (variances[lane] + _EMPTY)
-                residual[lane] += residuals[lane]
-                variance[lane] += variances[lane]
-                empty[lane] += variances[lane] <= _EMPTY
+            at, width = level_starts[level] + start, max(widths[level] - start, 0)
+            first, second = counts[key, at:], counts[key + 1, at:]
+            r0, r1 = means[0, output], means[1, output]
+            v0, v1 = means[0, outputs + output], means[1, outputs + output]
+            for lane in range(width):
+                residuals[lane] = r0 * first[lane] + r1 * second[lane]
+                variances[lane] = v0 * first[lane] + v1 * second[lane]
+            for part in range(2, len(means)):
+                source, r, v = counts[key + part, at:], means[part, output], means[part, outputs + output]
+                for lane in range(width if r or v else 0):
+                    residuals[lane] += r * source[lane]
+                    variances[lane] += v * source[lane]
+            _add_cells(residuals[:width], variances, start, lanes)
         for lane in range(len(bounds)):
             bounds[lane] -= residual[lane] ** 2 / variance[lane]
+
+
+@subroutine
+def _gather(counts: Counts, key: int, position: int, means: Floats, sums: Floats, cell: int) -> None:
+    for total in range(len(sums)):
+        sums[total, cell] = 0.0
+        for part in range(len(means)):
+            sums[total, cell] += means[part, total] * counts[key + part, position]
 
 
 @kernel
@@ -280,37 +304,41 @@ def _screen_tile(
     for anchor in range(len(anchors)):
         most_levels = max(most_levels, anchor_starts[anchor + 1] - anchor_starts[anchor])
     most = most_levels * len(widths)
-    combined, lanes = np.empty((most_levels, means.shape[1], counts.shape[1])), np.empty((4, len(partners)))
+    lanes, keys = np.empty((_CELL_VARIANCE + 1, len(partners))), np.empty(most_levels, np.int64)
     sums, work = np.empty((means.shape[1], most)), np.empty((4, most))
     shape, own_trends = np.empty(order, np.int64), np.zeros((order, most))
+    short_df = short_bound = 0.0  # The latest bound to fall short, which settles most of the next ones.
     for anchor in range(len(anchors)):
         if first_partners[anchor] >= len(partners):
             continue
-        lanes[:2] = 0.0
+        for lane in range(len(partners)):
+            lanes[_BOUND, lane] = lanes[_EMPTIES, lane] = 0.0
         rows, anchor_df, is_ordered = 0, 1.0, False
         for level in range(anchor_starts[anchor], anchor_starts[anchor + 1]):
             if anchor_usable[level]:
-                _combine(counts, level * len(means), means, combined[rows])
-                _add_bounds(combined[rows], level_starts, widths, lanes)
+                keys[rows] = level * len(means)
+                _add_bounds(counts, keys[rows], first_partners[anchor], means, level_starts, widths, lanes)
                 rows += 1
         for axis in range(order - 1):
             _set_axis(axis, anchors[anchor, axis], trends, starts, usable, shape, own_trends)
             anchor_df *= shape[axis] - 1
             is_ordered |= shape[axis] > 2 and own_trends[axis, 1] > 0
         for lane in range(first_partners[anchor], len(partners)):
-            bound, partner = lanes[0, lane], partners[lane]
+            bound, partner = lanes[_BOUND, lane], partners[lane]
             if bound < 2 * bar - 10:  # Short of even one degree of freedom's bar.
                 continue
             has_trend = is_ordered or trends[starts[partner] + 1] > 0
-            fewest = 1.0 if has_trend else max(anchor_df * (usable[partner] - 1) - lanes[1, lane], 1.0)
+            fewest = 1.0 if has_trend else max(anchor_df * (usable[partner] - 1) - lanes[_EMPTIES, lane], 1.0)
+            if fewest == short_df and bound <= short_bound:
+                continue
             if _significance(bound, fewest) < bar:
+                short_df, short_bound = fewest, bound
                 continue
             _set_axis(order - 1, partner, trends, starts, usable, shape, own_trends)
             levels = shape[order - 1]
             for row in range(rows):
-                for total in range(len(sums)):
-                    for level in range(levels):
-                        sums[total, row * levels + level] = combined[row, total, level_starts[level] + lane]
+                for level in range(levels):
+                    _gather(counts, keys[row], level_starts[level] + lane, means, sums, row * levels + level)
             _screen_table(sums, shape, rows * levels, own_trends, work, found[count])
             if found[count, 0] >= bar:
                 slots[count], count = anchor * len(partners) + lane, count + 1

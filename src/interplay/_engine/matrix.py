@@ -11,7 +11,7 @@ from interplay._arrays import Codes, Floats, Integers
 from interplay._jit import tight_kernel
 from interplay._threads import checkpoint, run_in_order
 
-_CHUNK_ROWS = 1024  # These rows of a matrix, written out, stay near the cache.
+_CHUNK_VALUES, _FEWEST_ROWS = 1 << 17, 1024  # So much of a matrix, written out, stays near the cache.
 _TILE_ROWS = 32  # And these stay in it.
 _ONES = np.empty((0, 1))  # To a kernel, no values means a one in every row.
 
@@ -90,7 +90,9 @@ class Matrix:
 
     def cross(self, other: "Matrix", weights: Floats, threads: int) -> Floats:
         """X'WZ, with `other` as Z, for each column of `weights`: an array (outputs, own size, its size)."""
-        parts = [slice(at, min(at + _CHUNK_ROWS, self.rows)) for at in range(0, self.rows, _CHUNK_ROWS)]
+        width = sum(one.size if one.is_dense else one.width for one in (*self.pieces, *other.pieces))
+        step = max(_CHUNK_VALUES // width, _FEWEST_ROWS)
+        parts = [slice(at, min(at + step, self.rows)) for at in range(0, self.rows, step)]
         # Always the same two halves, so that the number of threads cannot change a rounding.
         halves = [half for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :]) if half]
         sums = run_in_order(
@@ -130,7 +132,7 @@ def _chunks(matrix: Matrix, parts: list[slice]) -> Iterator[_Chunk]:
     table = np.concatenate([np.empty(0), *(basis.ravel() for _, basis, _ in bases)])
     starts = accumulate((basis.size for _, basis, _ in bases), initial=0)
     layout = np.array([(next(starts), basis.shape[1], first) for _, basis, first in bases], np.uint64)
-    buffer = np.empty((min(_CHUNK_ROWS, matrix.rows), sum(piece.size for piece, _ in dense)))
+    buffer = np.empty((parts[0].stop - parts[0].start, sum(piece.size for piece, _ in dense)))
     for rows in parts:
         written = buffer[: rows.stop - rows.start]
         if bases:

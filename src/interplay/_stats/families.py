@@ -85,7 +85,7 @@ class Binomial(Family):
         odds = np.exp(-np.abs(scores))
         smaller = odds / (1 + odds)
         loss = np.log1p(odds) + np.maximum(scores, 0) - target * scores
-        mean = np.where(scores > 0, 1 - smaller, smaller)
+        mean = np.abs((scores > 0) - smaller)
         return Local(loss[:, 0], target - mean, smaller * (1 - smaller))
 
 

@@ -15,6 +15,7 @@ from interplay._scan.adjusted.regression import Design, Estimate, matrix_of
 from interplay._scan.adjusted.terms import Block
 from interplay._stats.information import ratio
 
+_BATCHES_COMPARED = 16
 _MOST_DRIFT = 0.3  # the root mean square of the curvatures' relative change
 
 
@@ -52,8 +53,8 @@ class Information:
             return self
         if not self.design.is_cheap:
             change = total = 0.0
-            for index, batch in enumerate(estimate.batches()):
-                old, new = self.curvature(index), batch.curvature
+            for index in range(0, len(regression.spans), -(-len(regression.spans) // _BATCHES_COMPARED)):
+                old, new = self.curvature(index), estimate.batch(index).curvature
                 change, total = change + ratio(2 * (new - old) ** 2, new + old).sum(), total + new.sum()
             if change <= _MOST_DRIFT**2 * total:
                 return self

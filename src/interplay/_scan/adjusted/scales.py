@@ -16,6 +16,7 @@ from interplay._scan.adjusted.testing import Verdict, score_terms
 from interplay._stats.families import Family, Gaussian, Tweedie
 
 _SHARE_LEFT, _PULL_LEFT = 0.15, 0.8
+_LEAST_MAIN_EFFECTS = 0.02  # beside a term's deviance
 _GRID = 1024
 # The second is nearly Poisson's, but estimates its dispersion freely.
 _IDENTITY, _LOG_OF_THE_MEAN = Gaussian(), Tweedie(1.01)
@@ -46,6 +47,9 @@ def removing_scales(
 
     A scale that merely makes the target noisier would pass the first comparison alone.
     """
+    # A change of scale only bends main effects, so it cannot remove a term that dwarfs them.
+    most = (null.deviance - main_effects.deviance) / _LEAST_MAIN_EFFECTS
+    findings = {columns: verdict for columns, verdict in findings.items() if verdict.deviance <= most}
     others = list(_other_scales(null.regression.response)) if findings else []
     terms = {columns: trials(columns) for columns in _bending(main_effects, findings)} if others else {}
     if not terms:
@@ -84,11 +88,9 @@ def _bending(fit: Fit, findings: Mapping[Columns, Verdict]) -> list[Columns]:
         return totals
 
     ends = np.array([(own.min(), own.max()) for own in map(scores, regression.spans)])
-    cuts = np.linspace(ends.min(), ends.max(), _GRID)[:-1]
+    low, step = ends.min(), max(np.ptp(ends), 1e-300) / (_GRID - 1)
     powers = np.linspace(-2, 2, _GRID)[:, None] ** np.arange(2, 5)
-    curve = Factor(
-        lambda rows: np.searchsorted(cuts, scores(rows)).astype(np.uint16), np.ones(_GRID), None, powers
-    )
+    curve = Factor(lambda rows: ((scores(rows) - low) / step).astype(np.uint16), np.ones(_GRID), None, powers)
     bent = fit.with_blocks([*fit.blocks, Block((0,), [curve])])
     return list(compress(findings, np.abs(pulls(bent)) <= _PULL_LEFT * np.abs(pulls(fit))))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import pairwise, permutations
 from math import prod
 from typing import NamedTuple, TypeAlias
@@ -88,13 +88,25 @@ class Block:
         """Of a row in a matrix product, in dense columns. Scattered ones cost about three times as much."""
         return self.width if self.width == self.size else 3 * self.width
 
+    @cached_property
+    def _basis(self) -> Floats | None:
+        """The products at each combination of codes, where looking them up beats working them out."""
+        functions = [
+            own.functions for own in self.factors if own.levels is None and own.functions is not None
+        ]
+        is_small = len(functions) == 1 or prod(map(len, functions)) <= _MOST_CELLS
+        return reduce(np.kron, functions) if is_small and 0 < len(functions) == len(self.factors) else None
+
     def piece(self, rows: slice) -> Piece:
         return self.piece_at([factor.codes(rows) for factor in self.factors], rows.stop - rows.start)
 
     def piece_at(self, codes: Sequence[Codes], rows: int) -> Piece:
         codes = [own.astype(np.uint16, copy=False) for own in codes]
-        if len(codes) == 1 and (only := self.factors[0]).levels is None:
-            return Piece(codes[0], len(only.shares), basis=only.functions)
+        if self._basis is not None:
+            cells = codes[0]
+            for factor, own in zip(self.factors[1:], codes[1:], strict=True):
+                cells = cells * np.uint16(len(factor.shares)) + own
+            return Piece(cells, len(self._basis), basis=self._basis)
         piece = Piece(np.zeros(rows, np.uint16), 1)
         for factor, size, own in zip(self.factors, self.shape, codes, strict=True):
             if factor.levels is not None:
