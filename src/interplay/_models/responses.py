@@ -47,8 +47,9 @@ def class_response(
 
 
 def numeric_response(
-    raw: RawTable, y: Any, sample_weight: Any, offsets: Mapping[str, Any], family: Family
+    raw: RawTable, y: Any, sample_weight: Any, offsets: Mapping[str, Any], family: Family | None
 ) -> Response:
+    """Without a `family`, it is chosen as `analyze` does, and may be one of classes."""
     values, weights = _checked(raw, y, sample_weight, offsets)
     with suppress(TypeError, ValueError):  # Booleans count as numbers. Other text is read as a column is.
         values = values.astype(np.float64)
@@ -92,7 +93,7 @@ def for_each_row(raw: RawTable, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _response(
-    raw: RawTable, target: Column, family: Family, weights: Floats, offsets: Mapping[str, Any]
+    raw: RawTable, target: Column, family: Family | None, weights: Floats, offsets: Mapping[str, Any]
 ) -> Response:
     """The weights only choose the rows here. What they are is settled once the columns are known."""
     weight = None if weights.all() else Numbers("sample_weight", np.sign(weights))
