@@ -8,6 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_score
 
+from interplay import analyze
 from interplay._errors import InputError
 from interplay._scan import selection
 from interplay._scan.clusters import LINKAGES, clusters, dissimilarity
@@ -26,10 +27,10 @@ def groups(findings, **options):
     return partition(found["name"], found["cluster"])
 
 
-@pytest.mark.parametrize("cutoff", [None, 0.001])
-def test_dissimilarity_follows_the_thesis(cutoff):
+@pytest.mark.parametrize(("cutoff", "synergy"), [(None, 1000), (0.001, 502)])
+def test_dissimilarity_follows_the_thesis(cutoff, synergy):
     findings = from_gains({("c", "a"): -0.25, ("a", "b"): 0.2, ("b", "c"): -0.0005}, even("cab"))
-    expected = [[0, 4, 1000], [4, 0, 502], [1000, 502, 0]]
+    expected = [[0, 4, 1000], [4, 0, synergy], [1000, synergy, 0]]
     pd.testing.assert_frame_equal(
         dissimilarity(findings, cutoff=cutoff), pd.DataFrame(expected, list("cab"), list("cab"), dtype=float)
     )
@@ -54,11 +55,11 @@ def test_an_unsupported_redundancy_makes_no_cluster():
     assert groups(findings, cutoff=0.001) == ["ab", "c"]
 
 
-def test_chance_does_not_make_a_column_the_best_of_its_cluster():
+def test_chance_does_not_make_a_column_the_first_of_its_cluster():
     findings = from_gains({("a", "b"): -0.2}, {"a": 0.3, "b": 0.25})
     findings.columns["adjusted_information"] = [0.2, 0.24]
-    assert list(clusters(findings)["best"]) == ["b", "b"]
-    assert list(clusters(findings, cutoff=0.001)["best"]) == ["a", "a"]
+    assert list(clusters(findings)["name"]) == ["b", "a"]
+    assert list(clusters(findings, cutoff=0.001)["name"]) == ["a", "b"]
 
 
 def test_cutoff_sets_the_distance_of_independence():
@@ -92,12 +93,26 @@ def test_an_independent_column_does_not_push_the_others_into_one_cluster(linkage
     assert groups(from_gains(gains, even("abcdez")), linkage=linkage) == ["ab", "cd", "e", "z"]
 
 
-def test_each_cluster_names_its_most_informative_column():
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("form", ["coins", "measurements"])
+def test_noisy_copies_of_separate_causes_fall_into_a_cluster_each(form, seed):
+    rng = np.random.default_rng(seed)
+    if form == "coins":
+        causes = rng.integers(0, 2, (3, 6000))
+        copies, y = causes.repeat(3, axis=0) ^ (rng.random((9, 6000)) < 0.08), causes.sum(axis=0) >= 2
+    else:
+        causes = rng.normal(size=(3, 6000))
+        copies, y = causes.repeat(3, axis=0) + rng.normal(0, 0.4, (9, 6000)), causes.sum(axis=0)
+    found = analyze(pd.DataFrame(copies.T, columns=list("adgbehcfi")), y).clusters()
+    assert partition(found["name"], found["cluster"]) == ["adg", "beh", "cfi"]
+
+
+def test_each_cluster_starts_with_its_most_informative_column():
     findings = from_gains({("a", "b"): -0.2, ("d", "c"): -0.1}, {"d": 0.1, "c": 0.1, "a": 0.2, "b": 0.25})
     expected = {
         "name": list("bacd"),
         "cluster": [1, 1, 2, 2],
-        "best": list("bbcc"),
+        "keep": True,
         "information": [0.25, 0.2, 0.1, 0.1],
         "adjusted_information": [0.25, 0.2, 0.1, 0.1],
     }

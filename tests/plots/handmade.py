@@ -7,7 +7,7 @@ import pandas as pd
 
 from interplay._scan.adjusted.interactions import as_interactions
 from interplay._scan.crosstabs import Crosstab
-from interplay._scan.findings import Findings
+from interplay._scan.findings import Advice, Findings
 
 AWKWARD_NAMES = [
     "<script>alert(1)</script>",
@@ -94,6 +94,9 @@ def from_gains(gains, information, *, target="y", table=some_counts, tested=None
         "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),
         "pairs": pairs,
         "square": lambda: (names, pairs),
+        "advice": lambda: Advice(
+            pd.DataFrame({"name": names, "keep": True, "reason": "", "kind": "adds"}), None
+        ),
         "table": table,
         "tables": lambda tuples: [Crosstab.of(table(*names)) for names in tuples if len(names) == 2],
     }

@@ -2,12 +2,13 @@
 
 import json
 import os
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
 from interplay._files import write_whole
-from interplay._scan.findings import Findings
+from interplay._scan.findings import Cost, Findings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,6 +84,25 @@ class Result:
         self.skipped = findings.skipped.copy()
         self.warnings = findings.warnings.copy()
 
+    @cached_property
+    def advice(self) -> pd.DataFrame:
+        """For each analyzed column, its ``name``, whether to ``keep`` it, and the ``reason``.
+
+        A column of a finding is kept. The others are taken out of a regression, the weakest first, for as
+        long as that loses nothing on held-out rows. The kept ones come first. This goes over the rows
+        again when it is first asked for.
+        """
+        return self._findings.advice().columns[["name", "keep", "reason"]].copy()
+
+    @property
+    def advice_cost(self) -> Cost | None:
+        """What dropping all that `advice` drops loses on held-out rows, or None if they are too few.
+
+        ``estimate``, with the 95% interval from ``low`` to ``high``, is a share of the deviance of a model
+        with no columns. ``explained`` is the share that the kept columns remove: for "gaussian", R squared.
+        """
+        return self._findings.advice().cost
+
     def table(self, a: str, b: str) -> pd.DataFrame:
         """The counts of two columns: a row for each pair of their levels, and a column for each class."""
         return self._findings.table(a, b)
@@ -91,8 +111,8 @@ class Result:
         """The thesis's eq. 7.1 between columns: the more information two share, the closer they are.
 
         By default a pair of ``kind`` "redundancy" lies at -1 / ``adjusted_gain``, capped at 1,000, where
-        pairs of kind "none" lie. Synergies lie at the mean of the other distances. A `cutoff` in bits
-        (the thesis has 0.001) uses the gain as counted and no test: pairs within it lie at 1 / `cutoff`.
+        all other pairs lie. A `cutoff` in bits (the thesis has 0.001) uses the gain as counted and no test:
+        pairs within it lie at 1 / `cutoff`, and synergies at the mean of the other distances.
         """
         from interplay._scan import clusters
 
@@ -101,13 +121,13 @@ class Result:
     def clusters(
         self, *, linkage: str = "ward", n_clusters: int | None = None, cutoff: float | None = None
     ) -> pd.DataFrame:
-        """Group the columns that say the same thing, and name the best of each group.
+        """Group the columns that say the same thing, in part or in whole.
 
         The dendrogram is cut where the silhouette is highest, unless `n_clusters` is given. Without
         that, every pair in a cluster is redundant. `cutoff` is as in `dissimilarity`.
 
-        Returns a frame of ``name``, ``cluster``, ``best``, ``information`` and ``adjusted_information``.
-        The best column has the most adjusted information, or with a `cutoff` the most as counted.
+        Returns a frame of ``name``, ``cluster``, ``keep``, ``information`` and ``adjusted_information``.
+        ``keep`` is that of `advice`: several columns of a cluster may each add something, or none.
         """
         from interplay._scan import clusters
 

@@ -11,31 +11,31 @@ from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from interplay._arrays import Flags
 from interplay._data.response import Response
 from interplay._data.table import Table
 from interplay._errors import InputError
 from interplay._io import open_table
+from interplay._io.tables import RawTable
 from interplay._models.base import TableEstimator, as_data
-from interplay._models.counting import synergies
-from interplay._scan.tabulator import Tabulator
-from interplay._stats.chance import association, shuffled, target_information
-from interplay._stats.information import A, B
-from interplay._stats.tails import p_values, q_values
-
-_SHARE_LEFT = 0.1  # A column is redundant if another leaves it no more than this share of its worth.
+from interplay._models.responses import numeric_response
+from interplay._progress import unmeasured
+from interplay._scan.adjusted.interactions import start_search
+from interplay._scan.adjusted.stepwise import scope_of
+from interplay._scan.advice.choice import Scanned, choose
+from interplay._scan.find import DEFAULT_TOP, KEPT_WHOLE
+from interplay._scan.request import Request
+from interplay._threads import one_blas_thread
 
 
 class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator):  # type: ignore[misc]
-    """Keep the columns that matter alone or in a synergy, less those that repeat a kept one.
+    """Keep the columns that matter alone or in an interaction, less those that add nothing to the rest.
 
-    Columns are taken in order of information. One is dropped if a kept column tells nine tenths of what it
-    does, and either has all its partners or is nearly a copy of it. At least one column is always kept.
+    They are the columns that ``analyze(X, y).advice`` keeps, but there is always at least one.
 
     Parameters
     ----------
     alpha : float, default 0.05
-        The false-discovery rate at which a column's information, or a pair's synergy, counts.
+        The false-discovery rate at which an interaction counts, and keeps its columns.
     nominal, numeric, special, bins, max_levels
         How to encode the columns for the tests, as in `analyze`. The output keeps their own values.
 
@@ -73,7 +73,7 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the columns. `y` holds class labels."""
+        """Choose the columns. `y` holds classes or numbers."""
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise InputError(f"alpha cannot be {self.alpha!r}. Give a number between 0 and 1.")
         table, response = self._read(X, y, sample_weight)
@@ -81,6 +81,9 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
         if len(usable):
             self._kept = sorted(usable[_select(table.select(usable), response, self.alpha)].tolist())
         return self
+
+    def _read_response(self, raw: RawTable, y: Any, sample_weight: Any, **offsets: Any) -> Response:
+        return numeric_response(raw, y, sample_weight, offsets, None)
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
         """A flag for each input column, or with `indices` the kept ones' positions."""
@@ -118,30 +121,9 @@ class InteractionSelector(OneToOneFeatureMixin, TransformerMixin, TableEstimator
 
 
 def _select(table: Table, response: Response, alpha: float) -> list[int]:
-    tabulator, count = Tabulator(table, response), len(table.schema.names)
-    singles = tabulator.counted(np.arange(count)[:, None])
-    information, log_p = association(singles, 1, 2, shuffled(singles, 2, 1))
-    worth = np.where(q_values(p_values(log_p), count) <= alpha, information, 0)
-    partners: list[set[int]] = [set() for _ in range(count)]
-    for a, b, gain in synergies(table, response, alpha):
-        partners[a].add(b)
-        partners[b].add(a)
-        worth[[a, b]] = np.maximum(worth[[a, b]], gain)
-
-    def repeated_by(column: int, others: NDArray[np.int64]) -> Flags:
-        counted = tabulator.counted(np.column_stack([others, np.full(len(others), column)]))
-        added = target_information(counted, A | B) - target_information(counted, A)
-        is_copy = counted.information(A, B) >= (1 - _SHARE_LEFT) * counted.entropy(B)
-        stands_in = np.array([partners[column] <= partners[other] for other in others])
-        explained = stands_in & (added <= _SHARE_LEFT * information[column]) & (information[column] > 0)
-        # Two columns may share a partner and nothing else, so the overlap must be one of values too.
-        log_p = association(counted, A, B, shuffled(counted, A, B))[1]
-        explained &= log_p <= np.log(alpha / count**2)
-        return np.asarray(explained | (is_copy & (added <= _SHARE_LEFT * worth[column])))
-
-    order = np.lexsort((tabulator.name_rank, -information.round(12))).tolist()
-    kept: list[int] = []
-    for column in order:
-        if worth[column] > 0 and not (kept and repeated_by(column, np.array(kept)).any()):
-            kept.append(column)
-    return kept or order[:1]
+    scope = scope_of(table, 2, Request(None, "gain", alpha), DEFAULT_TOP, KEPT_WHOLE)
+    with one_blas_thread(), unmeasured():
+        search = start_search(table, response, None, scope, threads=1)
+        search.run()
+        choice = choose(Scanned.of(search, None))
+    return choice.kept or [choice.last_to_go]

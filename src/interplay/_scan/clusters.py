@@ -59,14 +59,15 @@ def clusters(
     n_clusters: int | None = None,
     cutoff: float | None = None,
 ) -> pd.DataFrame:
-    """Give each column's cluster, numbered from 1. Clusters, and the columns in each, come best first."""
+    """Give each column's cluster, numbered from 1, and the advice on it. The most informative come first."""
     tree = grow_tree(findings, linkage=linkage, cutoff=cutoff)
     rows = [
-        (tree.names[leaf], number, tree.names[group[0]])
+        (tree.names[leaf], number)
         for number, group in enumerate(cut_tree(tree, n_clusters), start=1)
         for leaf in group
     ]
-    frame = pd.DataFrame(rows, columns=["name", "cluster", "best"])
+    frame = pd.DataFrame(rows, columns=["name", "cluster"])
+    frame["keep"] = frame["name"].map(findings.advice().columns.set_index("name")["keep"])
     columns = findings.columns.set_index("name")
     for measure in ("information", "adjusted_information"):
         frame[measure] = frame["name"].map(selection.settled(columns[measure]))
@@ -81,7 +82,7 @@ def grow_tree(findings: Findings, *, linkage: str = "ward", cutoff: float | None
     unsorted, pairs = findings.square()
     names = sorted(unsorted)
     scores = _score_matrix(names, pairs.assign(score=selection.shown_gains(pairs, cutoff)))
-    distances = _distances(scores, threshold)
+    distances = _distances(scores, threshold, as_in_thesis=cutoff is not None)
     merges = hierarchy.linkage(squareform(distances), linkage) if len(names) > 1 else np.empty((0, 4))
     information = selection.information(findings, cutoff).loc[names]
     return Tree(names, np.asarray(information, np.float64), scores, distances, merges)
@@ -108,8 +109,11 @@ def _score_matrix(names: list[str], pairs: pd.DataFrame) -> Floats:
     return scores + scores.T
 
 
-def _distances(scores: Floats, threshold: float) -> Floats:
-    """Apply eq. 7.1: -1/gain for redundancy, 1/threshold for independence, their mean for synergy.
+def _distances(scores: Floats, threshold: float, *, as_in_thesis: bool) -> Floats:
+    """Apply eq. 7.1: -1/gain for redundancy, and 1/threshold for independence.
+
+    The thesis gives a synergy the mean of those distances. Where most other pairs are redundant, that is the
+    distance within a group, and the groups mix. So by default a synergy lies as far as independence does.
 
     With many rows the test supports redundancies under the threshold. The formula would put them further
     apart than independent columns, so they are capped at that distance.
@@ -117,7 +121,7 @@ def _distances(scores: Floats, threshold: float) -> Floats:
     distances = 1 / np.maximum(-scores, threshold)
     synergistic = scores > 0
     known = ~synergistic & ~np.eye(len(scores), dtype=bool)
-    if known.any():
+    if as_in_thesis and known.any():
         distances[synergistic] = distances[known].mean()
     np.fill_diagonal(distances, 0)
     return distances
@@ -126,8 +130,8 @@ def _distances(scores: Floats, threshold: float) -> Floats:
 def _cuts(tree: Tree, *, redundant_only: bool) -> list[Integers]:
     """Label the leaves before any merge, and after each one.
 
-    Eq. 7.1 puts unrelated columns at one distance and synergistic ones somewhat nearer, so the tree has
-    branches that mean nothing. `redundant_only` leaves a branch unjoined unless all its pairs are redundant.
+    Eq. 7.1 puts unrelated columns at one distance, so the tree has branches that mean nothing.
+    `redundant_only` leaves a branch unjoined unless all its pairs are redundant.
     """
     size = len(tree.names)
     redundant = tree.redundant

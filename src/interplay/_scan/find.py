@@ -15,6 +15,8 @@ from interplay._scan import cautions
 from interplay._scan.adjusted.interactions import interactions_frame, kept_terms, search_notices, start_search
 from interplay._scan.adjusted.stepwise import Search, scope_of
 from interplay._scan.adjusted.terms import Columns
+from interplay._scan.advice.choice import Scanned
+from interplay._scan.advice.reasons import Adviser
 from interplay._scan.evidence import Evidence, joined, taken
 from interplay._scan.findings import Findings
 from interplay._scan.linkage import with_linkage
@@ -27,14 +29,14 @@ from interplay._stats.information import A, entropy, tidy
 from interplay._stats.tails import p_values, q_values
 
 SQUARE_COLUMNS = 100
-DEFAULT_TOP = 1000
+DEFAULT_TOP, KEPT_WHOLE = 1000, comb(SQUARE_COLUMNS, 2)
 
 
 def find(
     tabulator: Tabulator, covariates: Table | None, request: Request, settings: Mapping[str, Any]
 ) -> Findings:
     table, response = tabulator.table, tabulator.response
-    scope = scope_of(table, tabulator.classes, request, DEFAULT_TOP, comb(SQUARE_COLUMNS, 2))
+    scope = scope_of(table, tabulator.classes, request, DEFAULT_TOP, KEPT_WHOLE)
     search = start_search(
         table, response, covariates, scope, tabulator.threads, tabulator.cluster, tabulator.counter
     )
@@ -63,6 +65,8 @@ def find(
         *response.notices,
         *table.notices,
     ]
+    warnings = pd.DataFrame(notices, columns=["kind", "columns", "message"])
+    adviser = Adviser(Scanned.of(search, covariates), columns, pairs, warnings, request.alpha)
     lookups = _Lookups(tabulator, request, tests, columns, pairs)
     return Findings(
         target=response.name,
@@ -75,13 +79,14 @@ def find(
         interactions=interactions_frame(search, terms),
         columns=columns,
         skipped=pd.DataFrame(list(table.skipped), columns=["name", "reason"]),
-        warnings=pd.DataFrame(notices, columns=["kind", "columns", "message"]),
+        warnings=warnings,
         pairs=pairs,
         triples=triples,
         triples_scanned=triples_scanned,
         square=lookups.square,
         table=lookups.table,
         tables=tabulator.crosstabs,
+        advice=adviser.advice,
     )
 
 

@@ -2,12 +2,27 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from interplay._scan.crosstabs import Crosstab
 from interplay._scan.ranking import no_triples
+
+
+class Cost(NamedTuple):
+    """What a drop loses on held-out rows, as a share of the deviance of a model with no columns."""
+
+    estimate: float
+    low: float  # with `high`, a 95% interval
+    high: float
+    explained: float  # by the kept columns
+
+
+class Advice(NamedTuple):
+    # `name`, `keep`, `reason`, and its `kind`: "finding", "adds" or "pooled"; "covered" or "silent".
+    columns: pd.DataFrame
+    cost: Cost | None  # None where the rows are too few to judge by
 
 
 @dataclass(frozen=True)
@@ -31,5 +46,6 @@ class Findings:
     table: Callable[[str, str], pd.DataFrame]
     # Counts of many pairs, or of many triples, in one pass over the rows.
     tables: Callable[[Sequence[Sequence[str]]], list[Crosstab]]
+    advice: Callable[[], Advice]  # It goes over the rows again, once.
     triples: pd.DataFrame = field(default_factory=no_triples)
     triples_scanned: int = 0

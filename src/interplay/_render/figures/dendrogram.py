@@ -38,7 +38,7 @@ def draw_dendrogram(
         else f"above {cutoff:g} bits, as counted"
     )
     strength = -tree.scores.min(axis=1)
-    for group in groups:  # A cluster is never shown without the column to keep.
+    for group in groups:  # A cluster is never shown without its most informative column.
         strength[group[0]] = strength[group].max()
     order = leaves_shown(tree, strength, most)
     groups = [group for group in groups if len(set(group) & set(order)) > 1]
@@ -50,7 +50,7 @@ def draw_dendrogram(
     else:
         reading = f"Nothing found: no two columns have a redundancy {rule}."
     if groups:
-        reading += " Each colour is a cluster, with the column to keep, its most informative, in bold."
+        reading += " Each colour is a cluster, with its most informative column in bold."
     sheet.caption = f"{reading} A larger dot tells more on its own. {coverage(findings, tree, order)}"
 
     labels = shortened(tree.names)

@@ -1,0 +1,1 @@
+"""Which columns to keep, and what dropping the others costs on held-out rows."""
