@@ -197,3 +197,30 @@ def test_duplicate_names_are_refused(tmp_path):
 def test_too_many_classes_are_refused():
     with pytest.raises(InputError, match="1,001 classes"):
         analyze({"a": np.arange(5005) % 2}, [f"c{row % 1001}" for row in range(5005)])
+
+
+def test_a_class_named_like_its_target_is_no_sign_of_a_missing_header(tmp_path):
+    frame = pd.DataFrame({"sex": ["female", "male"] * 30, "deck": list("abc") * 20})
+    frame.assign(survived=["survived", "died", "died", "died"] * 15).to_csv(
+        tmp_path / "ship.csv", index=False
+    )
+    result = analyze(tmp_path / "ship.csv", "survived")
+    assert result.classes == ("died", "survived")
+    assert result.warnings.empty
+
+
+def test_a_reversal_is_told_once_and_not_where_a_third_column_explains_it():
+    """Large stones are dear and have worse colours. Then a far mine's are poor and cheap as well."""
+    rng = np.random.default_rng(0)
+    large, far = rng.random((2, 20_000)) < 0.5
+    poor = rng.random(20_000) < 0.2 + 0.6 * large
+    stones = pd.DataFrame({"poor": poor, "large": large, "wide": large ^ (rng.random(20_000) < 0.02)})
+    dear = rng.random(20_000) < 0.25 + 0.6 * large - 0.1 * poor
+    warnings = analyze(stones.assign(dear=dear), "dear").warnings
+    assert warnings["columns"][warnings["kind"] == "simpson"].tolist() == [("poor", "large")]
+
+    poor = rng.random(20_000) < 0.05 + 0.6 * large + 0.3 * far
+    dear = rng.random(20_000) < 0.35 + 0.5 * large - 0.3 * far + 0.03 * poor
+    stones = pd.DataFrame({"poor": poor, "large": large, "far": far, "dear": dear})
+    assert "simpson" in analyze(stones.drop(columns="far"), "dear").warnings["kind"].tolist()
+    assert "simpson" not in analyze(stones, "dear").warnings["kind"].tolist()

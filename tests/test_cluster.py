@@ -220,6 +220,8 @@ def test_the_result_outlives_its_client(local_cluster, tmp_path):
         assert_same(one, expected)
         pd.testing.assert_frame_equal(one.table("c2", "c3"), expected.table("c2", "c3"))
         pd.testing.assert_frame_equal(one.dissimilarity(), expected.dissimilarity())
+        lines = [own.plot_interaction("c2", "c3").axes[0].lines[0].get_ydata() for own in (one, expected)]
+        np.testing.assert_allclose(*lines)
     result.to_html(tmp_path / "report.html")
     assert "c5" in (tmp_path / "report.html").read_text(encoding="utf-8")
     with pytest.raises(interplay.InputError, match="client is closed"):

@@ -78,6 +78,10 @@ def assert_same(streamed_outcome, held_outcome):
     assert len(theirs.spans) == 1 < len(ours.spans)
     for name in ("interactions", "columns", "skipped", "warnings", "pairs"):
         pd.testing.assert_frame_equal(getattr(got, name), getattr(expected, name), rtol=1e-6, atol=1e-10)
+    pair = expected.interactions.loc[0, ["a", "b"]]
+    drawn = [one._findings.profiles.of_pair(*pair, None) for one in (got, expected)]
+    for name in ("means", "low", "rows"):
+        np.testing.assert_allclose(*(getattr(profile, name) for profile in drawn), rtol=1e-4)
     assert our_response.labels == their_response.labels
     assert list(ours.schema.coders) == list(theirs.schema.coders)
     for place, kind in enumerate(theirs.schema.types):

@@ -52,7 +52,7 @@ def test_table_keeps_the_three_findings_apart(command, known_table):
 def test_synergy_is_not_called_a_dependent_effect(command, additive):
     out = command("analyze", additive, "--target", "y", "--frequency", "n").out
     assert findings_in(out) == {"Synergies": [("u", "v")], "Redundancies": [], "Interactions": []}
-    assert "Causes that merely add up" in out
+    assert "Causes that add up" in out
 
 
 @pytest.mark.parametrize("flags", [[], ["--top", "3"], ["--by", "nonadditive"]])
@@ -81,10 +81,9 @@ def test_by_only_orders_the_pairs(command, known_table):
 
 
 def test_many_warnings_of_one_kind_do_not_hide_a_leak():
-    rows = [*(("simpson", (), f"reversal {i}") for i in range(40)), ("leak", (), "a leak")]
+    rows = [*(("simpson", (f"c{i}", "z"), f"Reversal {i}.") for i in range(4)), ("leak", (), "a leak")]
     notes = [note.removeprefix("warning: ") for note in data_notes([], rows)]
-    assert notes[:-1] == ["a leak", "reversal 0", "reversal 1", "reversal 2"]
-    assert notes[-1].startswith("37 more")
+    assert notes == ["a leak", "Reversal 0. --format json lists 3 more of this kind, about c1, c2, c3."]
 
 
 def test_csv_holds_every_pair_and_keeps_negative_numbers(command, known_table):

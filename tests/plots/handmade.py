@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from interplay._scan.adjusted.interactions import as_interactions
+from interplay._scan.adjusted.profiles import Profile
 from interplay._scan.crosstabs import Crosstab
 from interplay._scan.findings import Advice, Findings
 
@@ -27,6 +28,14 @@ AWKWARD_NAMES = [
 def some_counts(a, b):
     index = pd.MultiIndex.from_product([["p", "q"], ["u", "v"]], names=[a, b])
     return pd.DataFrame([[200, 50], [150, 100], [100, 150], [200, 50]], index, ["no", "yes"])
+
+
+class SomeProfiles:
+    def of_findings(self, pairs):
+        means = np.array([[0.2, 0.4], [0.6, 0.2]])
+        arrays = means, means - 0.05, means + 0.05, np.full((2, 2), 250.0)
+        axes = ["p", "q"], np.zeros(0), np.zeros((0, 2)), [], ["u", "v"]
+        return [Profile(a, b, "chance of yes", "logit", *axes, *arrays, True, []) for a, b in pairs]
 
 
 def triples(*rows):
@@ -89,6 +98,7 @@ def from_gains(gains, information, *, target="y", table=some_counts, tested=None
         "settings": {"by": "gain", "alpha": 0.05},
         "family": "binomial",
         "interactions": interactions_of(pairs, others.get("triples", triples())),
+        "profiles": SomeProfiles(),
         "columns": pd.DataFrame(columns),
         "skipped": pd.DataFrame(columns=["name", "reason"]),
         "warnings": pd.DataFrame(columns=["kind", "columns", "message"]),

@@ -80,6 +80,19 @@ def test_a_curve_has_its_gap_apart_and_days_have_no_hours(regressor):
     assert {len(label.get_text()) for label in regressor.plot_term("day").axes[0].get_xticklabels()} == {10}
 
 
+def test_a_line_is_drawn_straight_above_its_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"area": rng.exponential(100, 4000)})
+    y = pd.Series(3e4 * X["area"] + rng.normal(0, 1e4, 4000), name="price")
+    (ax,) = InteractionRegressor().fit(X, y).plot_term("area").axes
+    (values, edges, _), density = ax.patches[1].get_data(), ax.patches[2].get_data()
+    middles = (edges[1:] + edges[:-1]) / 2
+    assert np.corrcoef(middles[:-1], values[:-1])[0, 1] > 0.995
+    assert np.corrcoef(np.exp(-density.edges[3:] / 100), density.values[2:])[0, 1] > 0.98
+    assert ax.get_ylabel() == "effect on the mean of price"
+    assert "5,000,000" in [label.get_text() for label in ax.get_yticklabels()]
+
+
 def test_given_axes_are_drawn_on(regressor):
     figure = Figure(figsize=(7, 3))
     ax, other = figure.subplots(1, 2)

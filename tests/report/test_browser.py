@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from plots.handmade import AWKWARD_NAMES, from_frame, from_gains, random_findings, triples
 
-from interplay import analyze
+from interplay import InteractionClassifier, analyze
 from interplay._render.pages import notebook_view, render
 from interplay._scan.crosstabs import Crosstab
 
@@ -155,7 +155,7 @@ def test_the_keyboard_alone_reaches_edges_cells_and_rows(visit):
     page.get_by_role("link", name="Figures").press("Enter")
     opens("a and b", "Tab", "Enter")
     opens("c and d", "ArrowRight", "Space")
-    opens("a and c", "Tab", "Enter")  # the matrix, in the order a, c, b, d
+    opens("a and c", "Tab", "Tab", "Enter")  # past the tree to the matrix, in the order a, c, b, d
     opens("c and d", "ArrowDown", "Enter")
     page.get_by_role("button", name="q of the gain").focus()
     opens("a and b", "Tab", "Enter")
@@ -254,3 +254,124 @@ def test_the_notebook_view_works_in_its_frame(visit, result):
     report.get_by_role("link", name="Pairs").click()
     report.get_by_role("button", name="left and right").click()
     expect_pair(report, "left and right")
+
+
+def test_a_findings_picture_stands_beside_it_and_fits_a_phone_and_paper(visit, html):
+    page = visit(html)
+    picture = page.get_by_role("img", name="by right and left").or_(
+        page.get_by_role("img", name="by left and right")
+    )
+    sentence = page.locator("#findings .sentence")
+    expect(picture).to_be_in_viewport(ratio=1)
+    for media, width, is_beside in (("screen", 1280, True), ("screen", 360, False), ("print", 700, True)):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 900})
+        box, words = picture.bounding_box(), sentence.bounding_box()
+        assert (box["x"] >= words["x"] + words["width"]) == is_beside
+        assert 0 <= box["x"] < box["x"] + box["width"] <= width
+        assert picture.locator("text", has_text="left").bounding_box()["height"] >= 9
+
+
+def test_warnings_and_names_unfold_by_keyboard(visit):
+    names = [f"c{at}" for at in range(19)]
+    warnings = pd.DataFrame(
+        {"kind": "pooled", "columns": [(name,) for name in names[:3]], "message": list("XYZ")}
+    )
+    skipped = pd.DataFrame({"name": names, "reason": "constant"})
+    page = visit(render(from_gains({}, {"a": 0.1}, warnings=warnings, skipped=skipped)))
+    lines = page.locator("#findings .warnings > li")
+    expect(lines).to_have_count(2)
+    page.get_by_role("link", name="Interactions").press("Enter")
+    for line, folded, unfolded in (
+        (lines.first, "2 more of this kind, about c1, c2", "Z"),
+        (lines.last, "c7 and 11 more", "c7, c8"),
+    ):
+        assert folded in line.inner_text()
+        assert unfolded not in line.inner_text()
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        assert unfolded in line.inner_text()
+    assert "c18 (constant)" in lines.last.inner_text()
+
+
+def test_the_keyboard_reaches_the_dendrogram(visit, html):
+    page = visit(html)
+    figure(page, "tell more together").get_by_role("button").focus()
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    assert page.get_by_role("searchbox").input_value() in ("size", "copy")
+    assert len(column(page, 1)) == 6
+
+
+def test_a_click_on_the_thickest_edge_opens_it_among_many(visit):
+    gains = {pair: 0.01 + 0.3 * (pair == ("a", "b")) for pair in combinations("abcdefgh", 2)}
+    page = visit(render(from_gains(gains, dict.fromkeys("abcdefgh", 0.01))))
+    edge = figure(page, "tell more together").get_by_role("button", name="a with b").locator("path").first
+    edge.scroll_into_view_if_needed()
+    for share in np.linspace(0.25, 0.75, 7):
+        x, y = edge.evaluate(
+            """(line, share) => {
+                const point = line.getPointAtLength(share * line.getTotalLength());
+                const { x, y } = point.matrixTransform(line.getScreenCTM());
+                return [x, y];
+            }""",
+            share,
+        )
+        page.mouse.click(x, y)
+        expect_pair(page, "a and b")
+        page.keyboard.press("Escape")
+
+
+def test_a_pair_is_found_as_it_is_written_and_paper_names_the_filter(visit, html):
+    page = visit(html)
+    page.get_by_role("searchbox").fill("hum and left")
+    assert column(page, 1) == ["left and hum"]
+    note = page.get_by_text("This list is filtered: columns that match “hum and left”.")
+    expect(note).to_be_hidden()
+    page.emulate_media(media="print")
+    expect(note).to_be_visible()
+
+
+@pytest.fixture(scope="module")
+def large_pair():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"a": rng.choice(40, 3000), "b": rng.choice(10, 3000), "y": rng.choice(list("pq"), 3000)}
+    )
+    frame["a"] = "A level with a long name, no. " + frame["a"].astype(str)
+    return render(from_frame(frame, "y"))
+
+
+def test_a_tall_pair_prints_from_its_top(visit, large_pair):
+    page = visit(large_pair)
+    page.locator("#pair-table tbody tr").click()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 700, "height": 600})
+    assert page.locator("dialog").bounding_box()["height"] > 900
+    assert page.locator("dialog").evaluate("dialog => dialog.getBoundingClientRect().top + scrollY") == 0
+
+
+def test_grids_stay_side_by_side_and_levels_stay_whole_on_a_phone(visit, large_pair):
+    page = visit(large_pair)
+    page.set_viewport_size({"width": 900, "height": 700})
+    page.locator("#pair-table tbody tr").click()
+    assert page.locator("#observed").bounding_box()["y"] == page.locator("#expected").bounding_box()["y"]
+    page.set_viewport_size({"width": 360, "height": 700})
+    labels = page.locator("#observed tbody th bdi")
+    assert labels.evaluate_all("all => all.filter((one) => one.scrollWidth <= one.clientWidth).length") == 40
+
+
+def test_a_models_page_fits_a_phone_and_its_tables_open_by_keyboard_and_on_paper(visit, frame, tmp_path):
+    InteractionClassifier().fit(frame[["left", "right", "size"]], frame["y"]).to_html(tmp_path / "model.html")
+    page = visit((tmp_path / "model.html").read_text(encoding="utf-8"))
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    plots = page.locator("#plots .scrolls")
+    assert plots.evaluate_all("all => all.map((one) => one.scrollWidth <= one.clientWidth)") == [True] * 4
+    expect(page.get_by_role("cell", name="joint term")).to_be_visible()
+    page.get_by_role("link", name="By hand").press("Enter")
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".look-up:visible")).to_have_count(2)
+    page.pdf()
+    expect(page.locator(".look-up:visible")).to_have_count(5)

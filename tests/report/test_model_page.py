@@ -68,6 +68,73 @@ def test_a_regressor_is_scored_with_its_exposure(houses, tmp_path):
         assert table(html, "scores")["this model"][2].startswith(f"{np.mean(deviances):.3f}")
 
 
+def holds(member, value, listed):
+    if member == "(any other value)":
+        return not pd.isna(value) and f"<bdi>{value}</bdi>" not in listed
+    if pd.isna(value) or member == "(missing)":
+        return pd.isna(value) and member == "(missing)"
+    if bounds := re.fullmatch(r"< (.*)|\[(.*), (.*)\)|>= (.*)", member):
+        return float(bounds[2] or bounds[4] or "-inf") <= value < float(bounds[1] or bounds[3] or "inf")
+    return member == value
+
+
+def by_hand(html, rows):
+    """Do what the page's last section says, from its text alone."""
+    section = html.partition('<section id="by-hand">')[2]
+    sums = 0.0
+    for head, body in re.findall(r'class="look-up">\s*<thead>(.*?)</thead>(.*?)</table>', section, re.DOTALL):
+        names = [unescape(name) for name in re.findall(r'class="name">(.*?)</bdi>', head)]
+        for line in re.findall(r"<tr>(.*?)</tr>", body):
+            fits = np.ones(len(rows), bool)
+            for name, cell in zip(names, re.findall(r"<th>(.*?)</th>", line), strict=bool(names)):
+                members = [unescape(text) for text in re.findall(r"<bdi>(.*?)</bdi>", cell)]
+                fits &= [any(holds(member, value, section) for member in members) for value in rows[name]]
+            sums += np.outer(fits, [float(text.replace(",", "")) for text in re.findall(r"<td>(.*?)<", line)])
+    rule = re.search(r"<code>(.*?)</code>", section)[1]
+    if "divided by the total" in section:
+        return np.exp(sums) / np.exp(sums).sum(axis=1, keepdims=True)
+    result = {"sum": lambda: sums, "exp(sum)": lambda: np.exp(sums)}.get(rule)
+    assert result or rule == "1 / (1 + exp(-sum))"
+    means = (result() if result else 1 / (1 + np.exp(-sums)))[:, 0]
+    exposure = re.search(r'times <bdi class="name">(.*?)</bdi>', section)
+    return means * (rows[exposure[1]] if exposure else 1)
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "gaussian", "poisson", "gamma"])
+def test_a_prediction_can_be_worked_out_from_the_page(family, tmp_path):
+    rng = np.random.default_rng(0)
+    depots = np.array([f"d{n}" for n in range(30)])
+    X = pd.DataFrame(
+        {
+            "<i>roof</i>": rng.choice(["tile", "a; b"], 700),
+            "age": np.where(rng.random(700) < 0.1, np.nan, rng.exponential(20, 700)),
+            "rooms": rng.integers(1, 6, 700),
+            "depot": rng.choice(depots, 700, p=np.arange(4, 34) / 555),
+        }
+    )
+    score = (X["<i>roof</i>"] == "tile") * (X["age"].fillna(5) / 20).clip(upper=2) + X["rooms"] / 3
+    score += X["depot"].isin(depots[::2]) + rng.normal(0, 0.4, 700)
+    options = {"force": [("<i>roof</i>", "age"), ("rooms", "depot")], "max_terms": 2}
+    later = X.head(120).assign(
+        age=X["age"] * 1.37, depot=np.where(np.arange(120) < 3, "new", X["depot"][:120])
+    )
+    if family in ("binomial", "multinomial"):
+        labels = pd.qcut(score, 2 if family == "binomial" else 5, labels=False)
+        model = InteractionClassifier(**options).fit(X, labels)
+        expected = model.predict_proba(later)[:, 1 if family == "binomial" else slice(None)]
+    elif family == "poisson":
+        X, later = (own.assign(years=rng.uniform(0.5, 2, len(own))) for own in (X, later))
+        counts = rng.poisson(X["years"] * np.exp(score))
+        model = InteractionRegressor(family, **options).fit(X, counts, exposure="years")
+        expected = model.predict(later)
+    else:
+        model = InteractionRegressor(family, **options).fit(X, 1e6 * np.exp(score / 2))
+        expected = model.predict(later)
+    html = page(model, tmp_path)
+    np.testing.assert_allclose(by_hand(html, later), expected, rtol=1e-3)
+    assert not re.search(r">[^<]*\de[+-]?\d[^<]*<", html.partition("<main>")[2].partition('id="settings"')[0])
+
+
 def test_a_loaded_model_gives_the_same_bytes_and_says_that_it_has_no_scores(houses, tmp_path):
     X, clash, _ = houses
     model = InteractionClassifier().fit(X, clash * 1 + (X["years"] > 2))

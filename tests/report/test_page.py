@@ -111,10 +111,8 @@ def test_the_three_findings_are_kept_apart():
         "ac": {"share": 0.02, "nonadditive_q": 0.03, "summary": "A is steeper."},
     }
     page = opening(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}, tested=tested))
-    assert (
-        "1 pair b and a tell more about y together than apart, with no interaction found." in page["synergy"]
-    )
-    assert "a synergy alone needs no joint term. Causes that merely add up" in page["synergy"]
+    assert "1 pair The effects of b and a on y add up, as far as the test can tell." in page["synergy"]
+    assert "no joint term is needed. Causes that add up" in page["synergy"]
     assert "Together they explain 28.0%, which is 25.0 points more" in page["synergy"]
     assert "1 pair c and d tell nearly the same about y." in page["redundancy"]
     assert "30.0% and 20.0% of the uncertainty. Together they explain only 31.0%" in page["redundancy"]
@@ -163,7 +161,7 @@ def test_echoes_sit_under_their_finding_and_a_scale_is_named():
     first, second = text.split("c and d Second.")
     assert "a and b log scale removes it <u>First</u>. Their effects multiply the probability" in first
     assert "echo" not in first
-    assert second.startswith(" An echo, which passes only until this is allowed for: a and c.")
+    assert "An echo, which passes only until this is allowed for: a and c." in second
 
 
 def test_a_column_of_an_interaction_is_not_one_to_drop():
@@ -209,7 +207,7 @@ def test_many_warnings_of_one_kind_do_not_hide_a_leak():
     rows = [*(("pooled", (), f"pool {i}.") for i in range(40)), ("leak", (), "a leak.")]
     warnings = pd.DataFrame(rows, columns=["kind", "columns", "message"])
     text = opening(from_gains({}, {"a": 0.1}, warnings=warnings))["all"]
-    assert "a leak. pool 0. pool 1. pool 2. 37 more of this kind" in text
+    assert "a leak. pool 0. 39 more of this kind" in text
 
 
 def test_the_page_ends_with_the_readings_the_settings_and_the_version():

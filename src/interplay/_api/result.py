@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from interplay._errors import InputError
 from interplay._files import write_whole
 from interplay._scan.findings import Cost, Findings
+from interplay._stats.families import FAMILIES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -132,6 +134,29 @@ class Result:
         from interplay._scan import clusters
 
         return clusters.clusters(self._findings, linkage=linkage, n_clusters=n_clusters, cutoff=cutoff)
+
+    def plot_interaction(
+        self, a: str, b: str, *, ax: "Axes | None" = None, target_class: object = None
+    ) -> "Figure":
+        """Draw the target's adjusted means by two columns, with 95% intervals and the density of rows.
+
+        `a` goes across, unless only `b` is a number, and each group of the other column has a line or a
+        series of points. The other columns and findings are held at their average, and a rate is for one
+        unit of exposure. Any two columns will do: if they are no finding, their term is fitted first.
+
+        `target_class` is one of `classes`. By default it is the one that the finding's sentence names, or
+        else the modelled one of two, or the commonest of more.
+        """
+        from interplay._render.figures.interaction import draw_interaction
+        from interplay._render.figures.pair import class_place
+
+        if target_class is not None and not FAMILIES[self.family].has_classes:
+            raise InputError(
+                f"target_class is for classes, and the mean of {self.target!r} is drawn. Leave it out.",
+                option="target_class",
+            )
+        label = None if target_class is None else class_place(self._findings, target_class)
+        return draw_interaction(self._findings.profiles.of_pair(a, b, label), ax=ax).captioned()
 
     def plot_dendrogram(
         self, *, ax: "Axes | None" = None, linkage: str = "ward", cutoff: float | None = None

@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 TARGET = "cancelled"
 STORY = (
     "Simulated data: which customers of a phone company cancel?",
-    "Planted in it are one interaction (heavy users leave the metered plan and light users the flat one, so "
-    "plan and data_gb tell little apart) and two redundancies (loyalty_tier follows months_as_customer, and "
-    "support_minutes follows support_calls). Region and age are noise.",
+    "Two interactions are planted. Heavy users leave the metered plan, and light users the flat one. A high "
+    "fee drives away new customers most, though the counts of that pair show just an overlap, since new "
+    "customers also pay more. Support calls add the same to everyone's log odds, loyalty_tier only follows "
+    "months_as_customer, and region and age are noise.",
 )
 
 
@@ -42,15 +43,18 @@ def customers() -> "pd.DataFrame":
     months = random.integers(1, 97, rows)
     tier = np.digitize(months + random.normal(0, 4, rows), [24, 48, 72])
     calls = random.poisson(1.5, rows).clip(max=6)
-    log_odds = -1.0 + 1.3 * np.where(metered, usage, -usage) - 0.03 * (months - 48) + 0.55 * (calls - 1.5)
+    newness = (96 - months) / 95
+    fee = (30 + 25 * newness + random.normal(0, 6, rows)).round()
+    log_odds = -2.4 + 0.7 * np.where(metered, usage, -usage) + 0.55 * (calls - 1.5)
+    log_odds += newness * (1.5 + 0.22 * (fee - 42))
     return pd.DataFrame(
         {
             "plan": np.where(metered, "metered", "flat"),
             "data_gb": np.exp(2 + 0.7 * usage).round(1),
             "months_as_customer": months,
             "loyalty_tier": np.array(["new", "bronze", "silver", "gold"])[tier],
+            "monthly_fee": fee,
             "support_calls": calls,
-            "support_minutes": (calls * random.lognormal(2, 0.25, rows)).round(),
             "region": random.choice(["north", "east", "south", "west"], rows),
             "age": random.integers(18, 80, rows),
             TARGET: np.where(random.logistic(size=rows) < log_odds, "yes", "no"),

@@ -17,7 +17,7 @@ _ROWS_SHOWN = 10
 
 def data_notes(
     skipped: Iterable[tuple[str, str]],
-    warnings: Iterable[tuple[str, object, str]],
+    warnings: Iterable[tuple[str, Sequence[str], str]],
     *,
     listed_by: str = "--format json",
 ) -> Iterator[str]:
@@ -30,9 +30,8 @@ def data_notes(
         names.setdefault(reason, []).append(name)
     yield from (f"Set aside {some_names(own)}: {reason}" for reason, own in names.items())
     for kind in selection.warnings_by_kind(warnings):
-        yield from (f"warning: {message}" for message in kind.first)
-        if kind.others:
-            yield f"warning: {len(kind.others):,} more of this kind, which {listed_by} lists."
+        more = f"{listed_by} lists {wording.more_warnings(len(kind.others), kind.about)}."
+        yield " ".join(["warning:", *kind.first, *[more] * bool(kind.others)])
 
 
 def as_table(findings: Findings) -> pd.DataFrame:
@@ -135,7 +134,7 @@ def _other_readings(columns: pd.DataFrame) -> list[terminal.Block]:
 def _synergies(findings: Findings, most: int) -> terminal.Block:
     found = selection.of_kind(findings.pairs, "synergy")
     interacts = selection.is_nonadditive(findings, found.head(most))
-    verdicts = {"interaction": ["found" if own else "none" for own in interacts]}
+    verdicts = {"effects": ["interact" if own else "add up" for own in interacts]}
     block = _gains("Synergies", "more together than apart", found, most, verdicts)
     return block if interacts.all() else [*block, wording.ADDING_UP]
 

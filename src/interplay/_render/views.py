@@ -13,7 +13,9 @@ class TermView(NamedTuple):
     names: list[str]
     levels: list[list[str]]  # along each axis
     ordered: list[int]  # for each axis, how many of its first levels are bins of numbers
-    cuts: list[str]  # the borders between a main effect's bins; none where each bin is one value
+    members: list[list[list[str]]]  # along each axis, exactly what falls in each level
+    cuts: Floats  # the borders between a main effect's bins
+    ticks: list[tuple[float, str]]  # along those, where round numbers will not do
     values: Floats  # (*levels, outputs)
     errors: Floats  # the same shape
     rows: Floats  # (*levels)

@@ -8,8 +8,9 @@ import pandas as pd
 from interplay._scan.findings import Findings
 from interplay._stats.families import FAMILIES
 
-NAMES_SHOWN = 8
-ADDING_UP = "Causes that merely add up show a synergy too, as do two that act through a third column."
+NAMES_SHOWN, NAMES_HELD = 8, 60  # The second is for a page, where a list can be unfolded.
+ADDING_UP = "Causes that add up show a synergy too: each is easier to see once the other is known."
+_AXES = {"identity": "", "logit": " on this axis of log odds", "log": " on this logarithmic axis"}
 _SCALES = {"identity": "the target's own scale", "logit": "the log odds", "log": "the log of the mean"}
 _SCORE_HEADINGS = {
     "kl": "KL (nats)",
@@ -26,6 +27,15 @@ def bits(value: float, *, signed: bool = False) -> str:
     return f"{value:{sign}.1e}" if 1e-12 < abs(value) < 5e-5 else f"{value:{sign}z.4f}"
 
 
+def number(value: float, digits: int = 3) -> str:
+    """Write so many significant digits, or all before the point, with no exponent unless it is extreme."""
+    if value and not 1e-9 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value) or 1)), 0)
+    written = f"{value:z,.{decimals}f}" if abs(value) >= 1e4 else f"{value:z.{decimals}f}"
+    return written.rstrip("0").rstrip(".") if decimals else written
+
+
 def counted(number: float, noun: str, plural: str | None = None) -> str:
     """Write "1 pair" or "1,770 pairs"."""
     return f"{amount(number)} {noun if number == 1 else plural or noun + 's'}"
@@ -39,6 +49,10 @@ def amount(number: float) -> str:
 def some_names(names: Sequence[str]) -> str:
     rest = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
     return ", ".join(names[:NAMES_SHOWN]) + rest
+
+
+def more_warnings(count: int, columns: Sequence[str]) -> str:
+    return f"{count:,} more of this kind{f', about {some_names(columns)}' if columns else ''}"
 
 
 def q_value(q: float) -> str:
@@ -113,6 +127,14 @@ def how_tested(findings: Findings) -> str:
     return (
         f"Each is tested on {scale(findings)}, on top of {tested}. Its share is the part that it explains "
         f"of the deviance left by {allowed_for(findings)}."
+    )
+
+
+def adjusted_means(scale: str) -> str:
+    return (
+        "Means with the other columns held at their average, and 95% intervals. Without an interaction, the "
+        f"gaps between groups would stay the same{_AXES[scale]}. Bars show where the rows are; the far tails "
+        "are left out."
     )
 
 

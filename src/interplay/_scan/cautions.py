@@ -11,11 +11,12 @@ from interplay._scan.evidence import Evidence
 from interplay._scan.tabulator import Tabulator
 from interplay._stats.chance import association, shuffled
 from interplay._stats.information import entropy, ratio
-from interplay._stats.reversal import strongest_reversal
+from interplay._stats.reversal import Reversal, strongest_reversal
 
 LEAK_SHARE = 0.9  # of the target's uncertainty that chance does not remove
 # One-sided, and lenient: confounding has been shown by then, so the overall association misleads either way.
 _REVERSAL_LEVEL = 0.1
+_MOST_CELLS = 1 << 22
 
 
 def _share(adjusted: Floats, left: Floats) -> Floats:
@@ -55,7 +56,24 @@ def leaks(tabulator: Tabulator, columns: Evidence, pairs: Evidence, alpha: float
         )
 
 
-def reversals(tabulator: Tabulator, pairs: Evidence, tests: int, alpha: float) -> Iterator[Notice]:
+def _holds_beside(
+    tabulator: Tabulator, reversal: Reversal, column: int, strata: int, telling: Integers
+) -> bool:
+    """Whether the reversed direction stays once the most `telling` third column is allowed for as well."""
+    third = next((other for other in telling if other not in (column, strata)), None)
+    if third is None or tabulator.levels[[column, strata, third]].prod() * tabulator.classes > _MOST_CELLS:
+        return True
+    table = tabulator.counted(np.array([[column, strata, third]])).tables.table(0)
+    rates = ratio(table[..., reversal.label].sum(axis=0), table.sum(axis=(0, 3)))
+    excess = (table[reversal.level, ..., reversal.label] - table[reversal.level].sum(axis=2) * rates).sum()
+    # A third column that fixes the class or copies the first leaves nothing to compare, and explains nothing.
+    return bool(excess * np.sign(reversal.other_rate - reversal.rate) > -1e-9)
+
+
+def reversals(
+    tabulator: Tabulator, columns: Evidence, pairs: Evidence, tests: int, alpha: float
+) -> Iterator[Notice]:
+    """At most one for each column: the surest."""
     confounds = pairs["confounder_log_p"] <= math.log(alpha / max(tests, 1))
     suspects = np.flatnonzero(confounds.any(axis=1))
     if not len(suspects):
@@ -70,7 +88,12 @@ def reversals(tabulator: Tabulator, pairs: Evidence, tests: int, alpha: float) -
                 found.append((reversal, members[index, 1 - side], members[index, side]))
     found.sort(key=lambda one: (np.float32(one[0].p), *tabulator.name_rank[list(one[1:])]))
     schema, response = tabulator.table.schema, tabulator.response
+    telling = np.lexsort((tabulator.name_rank, -columns["adjusted_information"].round(12)))
+    warned = set()
     for reversal, column, strata in found:
+        if column in warned or not _holds_beside(tabulator, reversal, column, strata, telling):
+            continue
+        warned.add(column)
         overall, within = ("more", "less") if reversal.rate > reversal.other_rate else ("less", "more")
         yield Notice(
             "simpson",

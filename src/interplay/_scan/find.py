@@ -12,7 +12,7 @@ import pandas as pd
 from interplay._data.table import Table
 from interplay._errors import InputError
 from interplay._scan import cautions
-from interplay._scan.adjusted.interactions import interactions_frame, kept_terms, search_notices, start_search
+from interplay._scan.adjusted.interactions import described, kept_terms, search_notices, start_search
 from interplay._scan.adjusted.stepwise import Search, scope_of
 from interplay._scan.adjusted.terms import Columns
 from interplay._scan.advice.choice import Scanned
@@ -59,7 +59,7 @@ def find(
     triples = as_frame(tabulator, of_triples[0], request, triples_scanned) if of_triples else no_triples()
     notices = [
         *cautions.leaks(tabulator, of_columns, of_pairs, request.alpha),
-        *cautions.reversals(tabulator, of_pairs, tests, request.alpha),
+        *cautions.reversals(tabulator, of_columns, of_pairs, tests, request.alpha),
         *close_pairs,
         *search_notices(search),
         *response.notices,
@@ -67,6 +67,7 @@ def find(
     ]
     warnings = pd.DataFrame(notices, columns=["kind", "columns", "message"])
     adviser = Adviser(Scanned.of(search, covariates), columns, pairs, warnings, request.alpha)
+    interactions, profiles = described(search, terms)
     lookups = _Lookups(tabulator, request, tests, columns, pairs)
     return Findings(
         target=response.name,
@@ -76,7 +77,8 @@ def find(
         tuples_scanned=tests,
         settings=settings,
         family=search.regression.family.name,
-        interactions=interactions_frame(search, terms),
+        interactions=interactions,
+        profiles=profiles,
         columns=columns,
         skipped=pd.DataFrame(list(table.skipped), columns=["name", "reason"]),
         warnings=warnings,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from interplay._scan.adjusted.profiles import Profiles
 from interplay._scan.crosstabs import Crosstab
 from interplay._scan.ranking import no_triples
 
@@ -35,6 +36,7 @@ class Findings:
     settings: Mapping[str, Any]  # the options of the call, as JSON values
     family: str
     interactions: pd.DataFrame
+    profiles: Profiles  # adjusted means, for any pair
     columns: pd.DataFrame
     skipped: pd.DataFrame
     warnings: pd.DataFrame

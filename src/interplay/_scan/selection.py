@@ -5,7 +5,7 @@ figures as counted, and no test.
 """
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,6 +22,7 @@ Record: TypeAlias = dict[Hashable, Any]  # a frame's row
 THRESHOLD = 0.001  # bits; within it, eq. 7.1 of the thesis calls a pair independent
 KNEE_WINDOW = 30  # the knee is sought among this many gains, so that a long tail cannot move it
 _WARNINGS_OF_A_KIND = 3
+_ALIKE = ("leak", "simpson", "pooled")  # One warning of these kinds explains all.
 _DECIMALS = 12  # beyond this, sums differ with the order of rows and columns
 # `pairs` has a `df` of its own: the counted table's.
 _OF_A_TERM = {
@@ -54,6 +55,7 @@ class Warnings(NamedTuple):
     kind: str
     first: list[str]
     others: list[str]
+    about: list[str]  # the columns that the others are about
 
 
 def settled(bits: "pd.Series[float]") -> "pd.Series[float]":
@@ -174,13 +176,17 @@ def level(findings: Findings) -> str:
     return f"q \N{LESS-THAN OR EQUAL TO} {findings.settings['alpha']:g}"
 
 
-def warnings_by_kind(warnings: Iterable[tuple[str, object, str]]) -> list[Warnings]:
+def warnings_by_kind(warnings: Iterable[tuple[str, Sequence[str], str]]) -> list[Warnings]:
     """Group the warnings, so that dozens of one kind cannot hide another. Leaks come first."""
-    messages: dict[str, list[str]] = {"leak": []}
-    for kind, _columns, message in warnings:
-        messages.setdefault(kind, []).append(message)
-    most = _WARNINGS_OF_A_KIND
-    return [Warnings(kind, texts[:most], texts[most:]) for kind, texts in messages.items() if texts]
+    kinds = {"leak": Warnings("leak", [], [], [])}
+    for kind, columns, message in warnings:
+        own = kinds.setdefault(kind, Warnings(kind, [], [], []))
+        if len(own.first) < (1 if kind in _ALIKE else _WARNINGS_OF_A_KIND):
+            own.first.append(message)
+        else:
+            own.others.append(message)
+            own.about.extend([" with ".join(columns[: 2 if kind == "leak" else 1])] if columns else [])
+    return [own for own in kinds.values() if own.first]
 
 
 def threshold(cutoff: float | None) -> float:

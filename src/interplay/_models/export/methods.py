@@ -128,7 +128,7 @@ class Exportable(TableEstimator):
         write_model_report(path, view, None if cases is None else beside_baselines(self, cases, folds), folds)
 
     def _term_view(self, *columns: Any) -> TermView:
-        return term_view(self._parts(), self._term(columns))
+        return term_view(self._parts(), self._term(columns), self._target_name)
 
     def _parts(self) -> Parts:
         check_is_fitted(self)

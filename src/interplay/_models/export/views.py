@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._arrays import Floats, Integers
-from interplay._data.coders import NominalCoder, NumericCoder
-from interplay._data.naming import spell_value
+from interplay._data.coders import Coder, NominalCoder, NumericCoder
+from interplay._data.naming import interval_names, spell_value
 from interplay._data.table import Schema
 from interplay._models.additive.terms import Offset, Term
 from interplay._render.views import ModelView, TermView
@@ -26,35 +26,62 @@ class Parts(NamedTuple):
     classes: list[Any]  # none for a regressor
 
 
-def term_view(parts: Parts, term: Term) -> TermView:
+def term_view(parts: Parts, term: Term, target: str) -> TermView:
     coders = [parts.schema.coders[column] for column in term.columns]
     ordered = [
         int(groups[len(coder.bins) - 1]) + 1 if isinstance(coder, NumericCoder) and len(coder.bins) > 2 else 0
         for coder, groups in zip(coders, term.groups, strict=True)
     ]
-    cuts = []
-    if len(coders) == 1 and isinstance(coder := coders[0], NumericCoder) and coder.binned:
-        if coder.notation.kind == "number":
-            cuts = list(map(_short, coder.cuts))
-        else:  # A cut between two days falls at some odd hour, so the next bin's first value stands for it.
-            cuts = [name.partition(" to ")[0] for name in coder.bins[1:]]
-    unit = parts.family.unit
+    cuts, ticks = np.zeros(0), []
+    if len(coders) == 1 and isinstance(coder := coders[0], NumericCoder) and ordered[0]:
+        cuts, ticks = _cuts(coder, term.groups[0]), _ticks(coder)
+    subject = parts.classes[1] if len(parts.classes) == 2 else target
     return TermView(
-        [parts.schema.names[column] for column in term.columns],
-        term.labels(parts.schema),
-        ordered,
-        cuts,
-        term.values,
-        term.errors,
-        term.rows,
-        [str(label) for label in parts.classes] if len(parts.intercept) > 1 else [],
-        f"{unit} of {parts.classes[1]}" if len(parts.classes) == 2 else unit,
-        term.importance,
+        names=[parts.schema.names[column] for column in term.columns],
+        levels=term.labels(parts.schema),
+        ordered=ordered,
+        members=[_members(coder, groups) for coder, groups in zip(coders, term.groups, strict=True)],
+        cuts=cuts,
+        ticks=ticks,
+        values=term.values,
+        errors=term.errors,
+        rows=term.rows,
+        classes=[str(label) for label in parts.classes] if len(parts.intercept) > 1 else [],
+        unit=parts.family.unit if len(parts.classes) > 2 else f"{parts.family.unit} of {subject}",
+        importance=term.importance,
     )
 
 
+def _cuts(coder: NumericCoder, groups: Integers) -> Floats:
+    """Those that lie between two groups."""
+    return np.array(coder.cuts, np.float64)[np.flatnonzero(np.diff(groups[: len(coder.bins)]))]
+
+
+def _ticks(coder: NumericCoder) -> list[tuple[float, str]]:
+    """A cut between two days falls at some odd hour, so the next bin's first value stands for it."""
+    if coder.notation.kind == "number":
+        return []
+    return [(cut, name.partition(" to ")[0]) for cut, name in zip(coder.cuts, coder.bins[1:], strict=True)]
+
+
+def _members(coder: Coder | None, groups: Integers) -> list[list[str]]:
+    """What falls in each group: ranges with their exact ends, or values."""
+    members: list[list[str]] = [[] for _ in range(groups.max() + 1)]
+    levels = [[label] for label in (coder.labels() if coder else ["any value"])]
+    if isinstance(coder, NominalCoder) and coder.others:
+        levels[len(coder.values)] = [*coder.pooled, *["(any other value)"] * bool(coder.unnamed)]
+    if isinstance(coder, NumericCoder) and coder.bins:
+        ranges = interval_names([spell_value(cut, coder.notation) for cut in _cuts(coder, groups).tolist()])
+        for group, name in zip(dict.fromkeys(groups[: len(coder.bins)].tolist()), ranges, strict=True):
+            members[group].append(name)
+        levels[: len(coder.bins)] = [[]] * len(coder.bins)
+    for group, names in zip(groups.tolist(), levels, strict=True):
+        members[group] += names
+    return members
+
+
 def model_view(parts: Parts, target: str, settings: dict[str, object]) -> ModelView:
-    terms = [term_view(parts, term) for term in parts.terms]
+    terms = [term_view(parts, term, target) for term in parts.terms]
     used = {name for term in terms for name in term.names} | {*parts.offset}
     return ModelView(
         target=target,
@@ -67,10 +94,6 @@ def model_view(parts: Parts, target: str, settings: dict[str, object]) -> ModelV
         unused=[name for name in parts.schema.names if name not in used],
         settings=settings,
     )
-
-
-def _short(number: float) -> str:
-    return f"{number:.1f}".removesuffix(".0") if 100 <= abs(number) < 1e12 else f"{number:.4g}"
 
 
 def long_table(parts: Parts) -> pd.DataFrame:
@@ -107,7 +130,7 @@ def long_table(parts: Parts) -> pd.DataFrame:
 
 def _bounds(coder: NumericCoder, groups: Integers) -> NDArray[Any]:
     """Each group's lower and upper bound, as two rows. An open end, a special value and a gap have none."""
-    cuts = np.array(coder.cuts)[np.flatnonzero(np.diff(groups[: len(coder.bins)]))].tolist()
+    cuts = _cuts(coder, groups).tolist()
     if coder.notation.kind != "number":
         cuts = [spell_value(cut, coder.notation) for cut in cuts]
     bounds = np.full((2, groups.max() + 1), None if coder.notation.kind != "number" else np.nan)

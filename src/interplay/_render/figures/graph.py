@@ -29,6 +29,7 @@ class Link(NamedTuple):
     names: list[str]
     score: float
     strength: float  # as a share of the strongest of its kind
+    interacts: bool
 
 
 def draw_graph(
@@ -37,7 +38,8 @@ def draw_graph(
     """Draw the pairs that tell more together than apart, and the supported triples, as a graph of columns."""
     chosen = selection.synergies(findings, cutoff)
     supported = selection.supported_triples(findings).iloc[: None if cutoff is None else 0]
-    pairs, triples = _links(chosen.pairs.head(most), "ab"), _links(supported.head(_MOST_TRIPLES), "abc")
+    pairs = _links(findings, chosen.pairs.head(most), "ab")
+    triples = _links(findings, supported.head(_MOST_TRIPLES), "abc")
     names = list(dict.fromkeys(name for link in pairs + triples for name in link.names))
     sheet = Sheet(ax, [*names, findings.target])
     sheet.title = f"Columns that tell more together about {shortened([findings.target])[0]}"
@@ -49,6 +51,10 @@ def draw_graph(
     if pairs:
         sentences.append(f"Lines join pairs {chosen.rule}: the thicker, the larger the {measure}, in bits.")
         sentences.append(_share(len(pairs), len(chosen.pairs), "strongest"))
+    if not all(link.interacts for link in pairs):
+        sentences.append(
+            "A dotted line is no interaction: the two effects add up, as far as the test can tell."
+        )
     if triples:
         level = selection.level(findings)
         sentences.append(f"A diamond joins three columns with an effect that no two show ({level}).")
@@ -99,10 +105,13 @@ def draw_graph(
     return sheet
 
 
-def _links(frame: pd.DataFrame, sides: str) -> list[Link]:
+def _links(findings: Findings, frame: pd.DataFrame, sides: str) -> list[Link]:
     strongest = frame["score"].max()
-    rows = frame[["score", *sides]].to_numpy()
-    return [Link(sorted(names), score, score / strongest if score > 0 else 0) for score, *names in rows]
+    rows = zip(frame[["score", *sides]].to_numpy(), selection.is_nonadditive(findings, frame), strict=True)
+    return [
+        Link(sorted(names), score, score / strongest if score > 0 else 0, interacts)
+        for (score, *names), interacts in rows
+    ]
 
 
 def _share(shown: int, total: int, best: str) -> str:
@@ -117,7 +126,7 @@ def _draw_lines(sheet: Sheet, points: Floats, link: Link, colour: str, descripti
         *gaps.T,
         color=colour,
         linewidth=(0.8 + (3.7 if is_pair else 1.0) * link.strength) * sheet.scale,
-        linestyle="solid" if is_pair else (0, (3, 1.5)),
+        linestyle=("solid" if link.interacts else (0, (1, 1))) if is_pair else (0, (3, 1.5)),
         alpha=0.4 + 0.55 * link.strength,
         solid_capstyle="butt",
     )

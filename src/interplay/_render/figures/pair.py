@@ -43,7 +43,7 @@ def draw_pair(
 ) -> Sheet:
     """Draw a class's rate for each level of `a`, down the side, and of `b`, across."""
     whole = Rates.of(Crosstab.of(findings.table(a, b)), findings.classes)
-    label = whole.telling_classes()[0] if target_class is None else _place(findings, target_class)
+    label = whole.telling_classes()[0] if target_class is None else class_place(findings, target_class)
     rates = whole.commonest([MOST_LEVELS] * 2)
     names = [*rates.names, findings.target]
     sheet = Sheet(ax, [*names, *rates.levels[0], *rates.levels[1], findings.classes[label]])
@@ -100,7 +100,7 @@ def darkest_rate(rates: Rates, label: int) -> float:
     return float(both[~rates.thin].max(initial=0) or both.max(initial=0) or 1)
 
 
-def _place(findings: Findings, target_class: object) -> int:
+def class_place(findings: Findings, target_class: object) -> int:
     if str(target_class) not in findings.classes:
         some = ", ".join(map(repr, findings.classes[:10])) + ", ..." * (len(findings.classes) > 10)
         raise InputError(f"target_class={target_class!r} is not a class. Choose one of {some}.")

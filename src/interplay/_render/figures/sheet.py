@@ -23,6 +23,7 @@ from interplay._render.figures import palette
 from interplay._render.figures.text import font_families
 
 FONT_SIZE = 9.0  # points, as are all lengths here
+SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 _POINTS_PER_INCH = 72
 
 
@@ -51,7 +52,7 @@ class Sheet:
     def __init__(self, ax: Axes | None, texts: Iterable[str]) -> None:
         if ax is not None and not isinstance(ax, Axes):
             raise InputError(f"ax is a {type(ax).__name__}. Give one matplotlib Axes, or None for new ones.")
-        self._borrowed = ax is not None
+        self.is_borrowed = ax is not None
         if ax is None:
             figure = NotebookFigure(layout="constrained", facecolor=palette.PAPER)
             FigureCanvasAgg(figure)
@@ -70,7 +71,7 @@ class Sheet:
 
     def reserve(self, width: float, height: float, *, beside: float = 0, below: float = 0) -> None:
         """Ask for axes of this size, with room for the labels beside and below them."""
-        if self._borrowed:
+        if self.is_borrowed:
             box = self.ax.get_position().transformed(self.ax.figure.transSubfigure)
             room = np.array(box.size) * _POINTS_PER_INCH / self.figure.dpi
             self.scale = float(min(1, *(room / (width, height))))
@@ -119,7 +120,7 @@ class Sheet:
 
     def captioned(self) -> Figure:
         """Add the title and the caption, which the page sets in HTML instead, and give the figure."""
-        if self._borrowed:  # The user's layout has room for a title, and no more.
+        if self.is_borrowed:  # The user's layout has room for a title, and no more.
             self.ax.set_title(self.title, **{**self.lettering(), "fontsize": FONT_SIZE + 1})
             return self.figure
         width, height = self.figure.get_size_inches() * _POINTS_PER_INCH

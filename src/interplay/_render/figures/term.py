@@ -1,24 +1,26 @@
 """One term of the additive model: a curve, dots, or heat maps."""
 
-from typing import Any
+import textwrap
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch, Rectangle, StepPatch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from interplay._arrays import Flags, Floats, Integers
 from interplay._render.figures import palette
-from interplay._render.figures.sheet import FONT_SIZE, Sheet
-from interplay._render.figures.text import shortened
+from interplay._render.figures.sheet import FONT_SIZE, SLANT, Sheet
+from interplay._render.figures.text import number, shortened
 from interplay._render.views import TermView
 from interplay._scan.crosstabs import largest
 
-_MOST_DOTS, _MOST_LEVELS, _MOST_PANELS, _MOST_TICKS = 30, 26, 24, 7
+_MOST_DOTS, _MOST_LEVELS, _MOST_PANELS = 30, 26, 24
+_BARS = 50
 _WIDEST = 720.0
 _SMALL = FONT_SIZE - 2
-_SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 def draw_term(view: TermView, *, ax: Axes | None = None) -> Sheet:
@@ -35,7 +37,7 @@ def draw_term(view: TermView, *, ax: Axes | None = None) -> Sheet:
         sheet.caption = _draw_maps(sheet, view)
         return sheet
     outputs = largest(view.rows @ np.abs(view.values), len(palette.GROUPS))
-    sheet.caption = (_draw_steps if view.ordered[0] else _draw_dots)(sheet, view, outputs)
+    sheet.caption = (_draw_steps if len(view.cuts) > 1 else _draw_dots)(sheet, view, outputs)
     if view.classes:
         _draw_classes(sheet, [view.classes[output] for output in outputs])
     if len(outputs) < len(view.classes):
@@ -50,35 +52,66 @@ def _key_width(sheet: Sheet, view: TermView) -> float:
 def _draw_steps(sheet: Sheet, view: TermView, outputs: Integers) -> str:
     """Special values and the missing one stand apart, on the right."""
     ax, bins, labels = sheet.ax, view.ordered[0], view.levels[0]
-    borders = np.linspace(0, 1, bins + 1)
-    apart = 1 + 0.1 * np.arange(1, len(labels) - bins + 1)
+    # The end bins have no bounds, so each is drawn as wide as its neighbour, or else wide enough to see.
+    widths = np.maximum(np.diff(view.cuts)[[0, -1]], np.ptp(view.cuts) / 40)
+    borders = np.array([view.cuts[0] - widths[0], *view.cuts, view.cuts[-1] + widths[1]])
+    step = np.ptp(borders) / 7
+    apart = borders[-1] + step * np.arange(1, len(labels) - bins + 1)
     for place, (output, colour) in enumerate(zip(outputs, palette.GROUPS, strict=False)):
         values, reach = view.values[:, output], 2 * view.errors[:, output]
         low, high = (values - reach)[:bins], (values + reach)[:bins]
         band = ax.stairs(high, borders, baseline=low, fill=True, color=colour, alpha=0.18, lw=0)
         band.sticky_edges.y.clear()
         ax.stairs(values[:bins], borders, baseline=None, color=colour, lw=1.5)
-        shift = 0.05 * ((place + 0.5) / len(outputs) - 0.5)
+        shift = 0.5 * step * ((place + 0.5) / len(outputs) - 0.5)
         ax.errorbar(apart + shift, values[bins:], reach[bins:], fmt="o", color=colour, ms=4, lw=1)
-    marks, places = (view.cuts, borders[1:-1]) if view.cuts else (labels[:bins], borders[1:] - 0.5 / bins)
-    shown = np.unique(np.linspace(0, len(marks) - 1, min(len(marks), _MOST_TICKS)).round().astype(int))
-    ticks = [*(marks[at] for at in shown), *labels[bins:]]
-    slanted = (width := sheet.width_of(*ticks)) > 42
-    sheet.reserve(
-        400 * (1 + 0.1 * len(apart)),
-        210,
-        beside=55 + _key_width(sheet, view),
-        below=34 + 0.6 * width * slanted,
-    )
-    ax.set_xticks([*places[shown], *apart], ticks, **sheet.lettering(), **(_SLANT if slanted else {}))
-    ax.set_xlim(-0.01, apart.max(initial=0.96) + 0.05)
+    places, ticks = zip(*_ticks(view, borders), *zip(apart, labels[bins:], strict=True), strict=True)
+    slanted = (width := sheet.width_of(*ticks)) > 40
+    beside = 60 + _key_width(sheet, view)
+    sheet.reserve(270 + 20 * len(apart), 170, beside=beside, below=34 + 0.6 * width * slanted)
+    ax.set_xticks(places, ticks, **sheet.lettering(), **(SLANT if slanted else {}))
+    ax.set_xlim(borders[0], apart[-1] + step / 2 if len(apart) else borders[-1])
     ax.axhline(0, color=palette.FAINT, lw=0.8, zorder=0)
     ax.tick_params(length=3, labelsize=FONT_SIZE * sheet.scale)
     ax.set_xlabel(view.names[0], **sheet.lettering(color=palette.MUTED))
-    ax.set_ylabel(view.unit, **sheet.lettering(color=palette.MUTED))
+    _name_the_effect(sheet, ax.yaxis, view)
+    _draw_density(sheet, view.rows[:bins], borders)
     return (
-        "Zero is the average row. Bands reach two standard errors each way. Each bin has the same width here."
+        "Zero is the average row. Bands reach two standard errors each way, and grey bars show where the "
+        "rows are. The first and last steps go on beyond the picture."
     )
+
+
+def _ticks(view: TermView, borders: Floats) -> list[tuple[float, str]]:
+    if view.ticks:
+        wanted = np.linspace(view.cuts[0], view.cuts[-1], 4)
+        nearest = np.abs(np.array([at for at, _ in view.ticks]) - wanted[:, None]).argmin(axis=1)
+        return [view.ticks[at] for at in np.unique(nearest)]
+    is_whole = not (2 * view.cuts % 1).any()
+    rounds = MaxNLocator(6, steps=[1, 2, 5, 10], integer=is_whole).tick_values(borders[0], borders[-1])
+    return [(at, number(at)) for at in rounds if borders[0] <= at <= borders[-1]]
+
+
+def _draw_density(sheet: Sheet, rows: Floats, borders: Floats) -> None:
+    ax, (bottom, top) = sheet.ax, sheet.ax.get_ylim()
+    edges = np.linspace(borders[0], borders[-1], _BARS + 1)
+    density = np.diff(np.interp(edges, borders, np.append(0, rows.cumsum())))
+    ax.set_yticks([at for at in ax.get_yticks() if bottom <= at <= top])
+    ax.set_ylim(bottom - 0.16 * (top - bottom), top)
+    heights = 0.12 * density / (density.max() or 1)
+    bars = StepPatch(heights, edges, color=palette.FAINT, lw=0, transform=ax.get_xaxis_transform())
+    ax.add_artist(bars)
+
+
+def _name_the_effect(sheet: Sheet, axis: Axis, view: TermView) -> None:
+    axis.set_major_formatter(FuncFormatter(_plainly))
+    axis.set_label_text(
+        textwrap.fill(f"effect on the {view.unit}", 36), **sheet.lettering(color=palette.MUTED)
+    )
+
+
+def _plainly(value: float, _place: int | None) -> str:
+    return number(value)
 
 
 def _draw_dots(sheet: Sheet, view: TermView, outputs: Integers) -> str:
@@ -87,7 +120,7 @@ def _draw_dots(sheet: Sheet, view: TermView, outputs: Integers) -> str:
         shown = shown[np.argsort(-view.values[shown, 0], kind="stable")]
     labels = [view.levels[0][level] for level in shown]
     height = max(len(shown) * (12 + 5 * len(outputs)), 70)
-    sheet.reserve(340, height, beside=sheet.width_of(*labels) + 12 + _key_width(sheet, view), below=34)
+    sheet.reserve(250, height, beside=sheet.width_of(*labels) + 12 + _key_width(sheet, view), below=44)
     for place, (output, colour) in enumerate(zip(outputs, palette.GROUPS, strict=False)):
         heights = np.arange(len(shown)) + 0.7 * ((place + 0.5) / len(outputs) - 0.5)
         reach = 2 * view.errors[shown, output]
@@ -96,7 +129,8 @@ def _draw_dots(sheet: Sheet, view: TermView, outputs: Integers) -> str:
     ax.set_ylim(len(shown) - 0.5, -0.5)
     ax.tick_params(axis="x", length=3, labelsize=FONT_SIZE * sheet.scale)
     sheet.name_ticks(ax.yaxis, labels)
-    ax.set_xlabel(view.unit, **sheet.lettering(color=palette.MUTED))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    _name_the_effect(sheet, ax.xaxis, view)
     omission = (
         f" Only the {_MOST_DOTS} levels that matter most are shown." if len(shown) < len(view.rows) else ""
     )
@@ -174,7 +208,7 @@ def _draw_maps(sheet: Sheet, view: TermView) -> str:
     x_ticks = np.add.outer(step_x * np.arange(per_line), wide * (np.arange(len(xs)) + 0.5))
     y_ticks = np.add.outer(step_y * np.arange(lines) + head, high * (np.arange(len(ys)) + 0.5))
     sheet.ax.set_xticks(
-        x_ticks.ravel(), x_labels * per_line, **sheet.lettering(), **(_SLANT if slanted else {})
+        x_ticks.ravel(), x_labels * per_line, **sheet.lettering(), **(SLANT if slanted else {})
     )
     sheet.ax.set_yticks(y_ticks.ravel(), y_labels * lines, **sheet.lettering())
     sheet.ax.set(xlim=(0, width), ylim=(height, 0))
@@ -208,6 +242,6 @@ def _mark_cells(sheet: Sheet, cells: Floats, occupied: Flags, numbered: bool) ->
 def _draw_key(sheet: Sheet, colours: ScalarMappable, width: float, height: float) -> None:
     share = min(1.0, 160 / height)
     inset = sheet.ax.inset_axes((1 + 12 / width, 1 - share, 10 / width, share), facecolor="none")
-    sheet.figure.colorbar(colours, cax=inset)
+    sheet.figure.colorbar(colours, cax=inset, format=FuncFormatter(_plainly))
     inset.tick_params(color=palette.FAINT, labelcolor=palette.MUTED, labelsize=(FONT_SIZE - 1) * sheet.scale)
     inset.spines[:].set_visible(False)

@@ -20,6 +20,11 @@ def bits(value: float, *, signed: bool = False) -> str:
     return wording.bits(value, signed=signed).replace("-", "\N{MINUS SIGN}")
 
 
+def number(value: float, digits: int = 10) -> str:
+    """Write a number with a true minus sign."""
+    return wording.number(value, digits).replace("-", "\N{MINUS SIGN}")
+
+
 def one_line(text: str) -> str:
     """Put spaces for line breaks and for the other characters that SVG cannot hold."""
     if text.isprintable():
@@ -48,7 +53,18 @@ def shortened(names: Sequence[str], room: int = 36) -> list[str]:
             for index in indices:
                 rest = _head(whole[index][start:], room - room // 3)
                 labels[index] = head + _GAP + rest + ("" if whole[index].endswith(rest) else _GAP)
-    return labels
+    return _numbered(labels, whole)
+
+
+def _numbered(labels: list[str], whole: list[str]) -> list[str]:
+    """Names that differ in several places may be alike even so."""
+    names = defaultdict[str, dict[str, int]](dict)
+    for label, name in zip(labels, whole, strict=True):
+        names[label].setdefault(name, len(names[label]) + 1)
+    return [
+        f"{label} ({names[label][name]})" if len(names[label]) > 1 else label
+        for label, name in zip(labels, whole, strict=True)
+    ]
 
 
 def font_families(texts: Iterable[str]) -> list[str]:

@@ -44,6 +44,7 @@ def _templates() -> jinja2.Environment:
         clipped=text.clipped,
         counted=wording.counted,
         explained=wording.explained,
+        number=wording.number,
         percent=wording.percent,
         q=wording.plain_q,
         strength=wording.strength,

@@ -1,20 +1,25 @@
 """The report of a fitted additive model."""
 
+import math
 import os
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from interplay._arrays import Floats
 from interplay._files import write_whole
 from interplay._progress import listener
 from interplay._render import wording
 from interplay._render.figures.term import draw_term
 from interplay._render.pages.frame import fill
 from interplay._render.pages.svg import InlineFigure, inline_figure
-from interplay._render.views import MAIN_EFFECTS, THIS_MODEL, ModelView
+from interplay._render.views import MAIN_EFFECTS, THIS_MODEL, ModelView, TermView
 
-_MOST_LISTED, _MOST_DRAWN, _MOST_NAMED = 60, 24, 30
+_MOST_LISTED, _MOST_DRAWN = 60, 24
+_MOST_VALUES = 200_000  # in the look-up tables
+_DIGITS = 6  # of the largest value in them
 _MOST_FIGURE_BYTES = 2_500_000
 
 
@@ -52,19 +57,41 @@ def _render(model: ModelView, scores: dict[str, Any] | None) -> str:
         family=model.family,
         classes=model.classes,
         rows=float(ranked[0].rows.sum()) if ranked else None,
-        intercept=float(model.intercept[0]),
         typical=model.typical,
         offset=model.offset,
         terms=terms,
         main_count=len(ranked) - len(joint),
         joint_count=len(joint),
-        unused={"first": model.unused[:_MOST_NAMED], "rest": len(model.unused[_MOST_NAMED:])},
+        unused=model.unused,
+        **_look_up_tables(model, ranked),
         scores=scores,
         settings={
             option: "not set" if str(own) in ("None", "()") else str(own)
             for option, own in model.settings.items()
         },
     )
+
+
+def _look_up_tables(model: ModelView, ranked: list[TermView]) -> dict[str, Any]:
+    """All that a prediction needs. A cell that adds nothing is not listed."""
+    largest = max((float(np.abs(term.values).max()) for term in ranked), default=0.0)
+    largest = largest or float(np.abs(model.intercept).max()) or 1.0
+    decimals = max(_DIGITS - 1 - math.floor(math.log10(largest)), 0)
+
+    def written(values: Floats) -> list[str]:
+        return [f"{value:+z,.{decimals}f}" for value in values]
+
+    tables, room = [], _MOST_VALUES
+    for term in ranked:
+        cells = np.argwhere(term.values.any(axis=-1))
+        if (room := room - len(cells) * (len(model.intercept) + len(term.names))) < 0:
+            break
+        rows = [
+            ([own[at] for own, at in zip(term.members, cell, strict=True)], written(term.values[tuple(cell)]))
+            for cell in cells
+        ]
+        tables.append((term.names, rows))
+    return {"intercepts": written(model.intercept), "tables": tables}
 
 
 def _scored(frame: pd.DataFrame, folds: int) -> dict[str, Any]:

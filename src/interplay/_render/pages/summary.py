@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from interplay._render import wording
 from interplay._render.figures.text import shortened
 from interplay._render.pages.payload import LEVEL_ROOM
 from interplay._scan import selection
@@ -15,7 +14,6 @@ from interplay._scan.findings import Findings
 
 _MOST_COLUMNS = 100
 _MOST_GROUPS = 12
-_MOST_WARNINGS = 20
 
 
 class Listing(NamedTuple):
@@ -53,13 +51,10 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "restricted": any(findings.settings.get(option) for option in ("involving", "pairs")),
         "tree_has_redundancy": tree.redundant.any(),
         "tree_has_findings": selection.is_supported(findings, findings.square()[1]).any(),
-        "clusters": [(best, Listing.of(others, wording.NAMES_SHOWN)) for best, *others in clusters],
+        "clusters": [(best, others) for best, *others in clusters],
         "columns": Listing(columns.head(_MOST_COLUMNS).to_dict("records"), len(columns)),
         "other_readings": _grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
-        "warnings": [
-            (kind, first, Listing.of(others, _MOST_WARNINGS))
-            for kind, first, others in selection.warnings_by_kind(findings.warnings.to_numpy())
-        ],
+        "warnings": selection.warnings_by_kind(findings.warnings.to_numpy()),
         "skipped": _grouped(findings.skipped, "reason"),
         "skipped_count": len(findings.skipped),
     }
@@ -83,6 +78,4 @@ def _grouped(columns: pd.DataFrame, by: str) -> Listing:
     for name, value in columns[["name", by]].to_numpy():
         groups.setdefault(value, []).append(name)
     ranked = sorted(groups.items(), key=lambda group: -len(group[1]))
-    return Listing.of(
-        [(value, Listing.of(names, wording.NAMES_SHOWN)) for value, names in ranked], _MOST_GROUPS
-    )
+    return Listing.of(ranked, _MOST_GROUPS)

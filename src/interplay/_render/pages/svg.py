@@ -58,7 +58,7 @@ def inline_figure(
     width = round(float(root.attrib["viewBox"].split()[2]) * _PIXELS_PER_POINT)
     root.attrib = {
         "viewBox": root.attrib["viewBox"],
-        "role": "group",
+        "role": "group" if marked else "img",
         "aria-label": sheet.title,
         "style": f"max-width: {width}px; min-width: {width * _SMALLEST_ZOOM:.0f}px",
     }

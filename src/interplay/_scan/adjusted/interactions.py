@@ -11,6 +11,7 @@ from interplay._data.table import Notice, Table, extremes
 from interplay._engine.cluster import Cluster
 from interplay._engine.counter import Counter
 from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.profiles import Profiles
 from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.scales import removing_scales
 from interplay._scan.adjusted.stepwise import Scope, Search
@@ -82,13 +83,14 @@ def kept_terms(search: Search) -> list[Columns]:
     return terms[: scope.request.top] if scope.listed else [own for own in terms if own in kept]
 
 
-def interactions_frame(search: Search, terms: list[Columns]) -> pd.DataFrame:
+def described(search: Search, terms: list[Columns]) -> tuple[pd.DataFrame, Profiles]:
+    """The frame of `interactions`, and what draws their means."""
     names, q = search.table.schema.names, search.q_values()
     findings = [columns for columns in terms if q[columns] <= search.alpha]
     verdicts = {columns: search.verdicts[columns] for columns in findings}
     main_effects = search.fit.with_blocks(search.baseline.blocks)
     scales = removing_scales(search.null, main_effects, verdicts, search.trials)
-    sentences = summaries(search.fit, main_effects, search.predictors, verdicts)
+    sentences, focuses = summaries(search.fit, main_effects, search.predictors, verdicts)
     rows = []
     for columns, p in zip(
         terms, p_values(np.array([search.outcomes[own].log_p for own in terms])), strict=True
@@ -106,7 +108,7 @@ def interactions_frame(search: Search, terms: list[Columns]) -> pd.DataFrame:
         share = min(deviance / main_effects.deviance, 1.0) if main_effects.deviance > 0 else 0.0
         figures = deviance * search.regression.unit**2, df, share, p, q[columns]
         rows.append((*members, *figures, echo_of, scale, sentences.get(columns, summary)))
-    return as_interactions(rows)
+    return as_interactions(rows), Profiles(search, focuses)
 
 
 def as_interactions(rows: list[tuple[object, ...]]) -> pd.DataFrame:

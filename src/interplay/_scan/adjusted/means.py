@@ -1,14 +1,20 @@
-"""A finding's cells in a few groups that can be named, with every other column allowed for."""
+"""A finding's cells in a few groups that can be named, with every other column allowed for.
+
+The fit's own term suggests a contrast. Its size then comes from a regression with that plain contrast in
+place of the term, since a flexible term can lean on others in ways that hold for no real row.
+"""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from interplay._arrays import Flags, Floats
 from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.information import Border
 from interplay._scan.adjusted.regression import Batch, matrix_of
-from interplay._scan.adjusted.terms import Block, Columns, Predictor, Predictors
+from interplay._scan.adjusted.terms import Block, Columns, Factor, Predictor, Predictors
 from interplay._scan.adjusted.testing import Verdict
 from interplay._stats.bases import mid_ranks
 from interplay._stats.information import ratio
@@ -17,6 +23,9 @@ _GROUPS, _MOST_LEVELS = 4, 16
 _TAIL = 0.005  # Out there a spline follows single rows, which would decide a slope.
 _ALIASED = 50  # Past this inflation of its variance, a main effect cannot be told from other columns'.
 _NEARLY_AS_SHARP = 0.6
+_ENTANGLED = 2  # Past this inflation of a contrast's variance, weaker findings are not allowed for.
+_BLURRED, _CLEAR = 8, 4  # And past this one, only a contrast of so many standard errors has a size.
+_RIDGE = 1e-7
 
 
 class Axis:
@@ -30,19 +39,19 @@ class Axis:
         self.on_scale = np.array([own[0] < predictor.bins for own in self.members])
         self.is_nameable: Flags = self.on_scale | [len(own) == 1 for own in self.members]
         self.ascending = sorted(np.flatnonzero(self.on_scale).tolist(), key=lambda at: self.members[at][0])
-        self.spread, self._standardized, self._is_central = 1.0, np.zeros(1), np.ones(1, bool)
+        self.spread, self._standardized, self.is_central = 1.0, np.zeros(1), np.ones(1, bool)
         if predictor.ordered and predictor.fine is not None:
             shares = predictor.scale_shares
             centred = predictor.fine.values - shares @ predictor.fine.values
             self.spread = math.sqrt(shares @ centred**2)
             self._standardized = np.append(centred / self.spread, 0)
-            self._is_central = np.append(np.abs(mid_ranks(shares) - 0.5) < 0.5 - _TAIL, True)
+            self.is_central = np.append(np.abs(mid_ranks(shares) - 0.5) < 0.5 - _TAIL, True)
 
     def values(self, rows: slice) -> tuple[Floats, Flags]:
         """Standardized, or zero off its scale; and whether each is short of the far tails."""
         fine = self.predictor.fine
         codes = np.zeros(rows.stop - rows.start, np.uint8) if fine is None else fine.codes[rows]
-        return self._standardized.take(codes, mode="clip"), self._is_central.take(codes, mode="clip")
+        return self._standardized.take(codes, mode="clip"), self.is_central.take(codes, mode="clip")
 
     def codes(self, group: int) -> Any:
         """The group's codes in the column's main effect."""
@@ -50,6 +59,20 @@ class Axis:
         if fine is None or not self.predictor.ordered:
             return self.members[group]
         return np.flatnonzero(np.isin(fine.parents, self.members[group]))
+
+    def contrast(self, between: tuple[int, int] | None) -> Factor:
+        """Functions of which the first has the slope, or the difference between two groups, as its weight."""
+        if between is None:
+            assert self.predictor.fine is not None
+            fine = self.predictor.fine
+            codes, shares = fine.codes.__getitem__, fine.weights / fine.weights.sum()
+            inside = np.pad(self.is_central[:-1], (0, len(shares) - self.predictor.ordered))
+            moving = self._standardized.take(np.arange(len(shares)), mode="clip") * inside
+        else:
+            codes, shares = self.factor.codes, self.factor.shares
+            start, end = (np.asarray(self.factor.levels == group) for group in between)
+            inside, moving = start | end, (1.0 * end - start) / 2
+        return Factor(codes, shares, None, np.column_stack([moving, inside, np.ones(len(shares))]))
 
     def middle(self, group: int) -> int:
         codes, fine = self.codes(group), self.predictor.fine
@@ -60,13 +83,30 @@ class Axis:
 
 
 class Contrast(NamedTuple):
-    """The effect of `moved`, as a slope or between two of its groups, in two groups of the other axis."""
+    """The effect of `moved`, as a slope or between two of its groups, in each group of the other axis."""
 
     sharpness: float
     moved: int  # an axis
     between: tuple[int, int] | None
-    held: tuple[int, int]
-    effects: tuple[float, float]
+    effects: Floats
+    precisions: Floats  # as if there were no other column
+    held: tuple[int, int] = (0, 0)  # the two groups to name
+    without: tuple[Columns, ...] = ()  # findings that it does not allow for
+    is_blurred: bool = False
+
+
+class Focus(NamedTuple):
+    """What a finding's sentence speaks of, so that its picture shows the same."""
+
+    label: int  # the class, if there are classes
+    moved: int  # a column
+    named: Mapping[int, Sequence[int]]  # groups, by column
+    without: tuple[Columns, ...] = ()
+    degree: int = 2  # of the term's polynomials; 0 for cells
+
+    @property
+    def groups(self) -> int:
+        return _GROUPS if self.degree else _MOST_LEVELS
 
 
 class _Sums(NamedTuple):
@@ -83,7 +123,7 @@ class _Sums(NamedTuple):
 
 class Means:
     def __init__(self, fit: Fit, predictors: Predictors, columns: Columns, verdict: Verdict) -> None:
-        self.fit, self.columns = fit, columns
+        self.fit, self.columns, self._degree = fit, columns, verdict.degree
         most = _GROUPS if verdict.degree or len(columns) == 3 else _MOST_LEVELS
         self.axes = [Axis(predictors[at], most) for at in columns]
         self._cells = Block(columns, [axis.factor for axis in self.axes])
@@ -92,6 +132,7 @@ class Means:
             self.output = int((np.abs(verdict.direction.own).sum(axis=0) * np.sqrt(shares)).argmax())
             against = -shares / (1 - shares[self.output])
             against[self.output] = 1
+        self._against = against
         self._parts = [self._averaged(kept, against) for kept in (columns, *((at,) for at in columns))]
         self._sums: Any = 0.0
 
@@ -114,6 +155,73 @@ class Means:
         slopes = [self._slopes(at) for at, axis in enumerate(self.axes) if axis.predictor.ordered]
         slope = max(slopes, key=lambda own: np.float32(own.sharpness), default=None)
         return slope if slope and slope.sharpness >= _NEARLY_AS_SHARP * difference.sharpness else difference
+
+    @property
+    def label(self) -> int:
+        """The class whose odds are told."""
+        return self.output if self.fit.regression.outputs > 1 else self.fit.regression.response.event
+
+    def focus(self, contrast: Contrast) -> Focus:
+        moved, held = self.columns[contrast.moved], self.columns[1 - contrast.moved]
+        named = {moved: contrast.between or (), held: contrast.held}
+        return Focus(self.label, moved, named, contrast.without, self._degree)
+
+    def block(self, contrast: Contrast) -> Block:
+        moved, held = contrast.moved, 1 - contrast.moved
+        factors = [self.axes[held].factor, self.axes[moved].contrast(contrast.between)]
+        return Block((self.columns[held], self.columns[moved]), factors)
+
+    def regressed(
+        self, contrast: Contrast, border: Border, score: Floats, weaker: Sequence[Columns]
+    ) -> Contrast:
+        """`border` and `score` are those of the contrast's `block`."""
+        held, precisions = self.axes[1 - contrast.moved], contrast.precisions
+        if not contrast.sharpness:
+            return contrast
+        is_named = held.is_nameable & (precisions > 0)
+        plain = _of_differences(np.diag(ratio(np.ones(1), precisions)))
+        effects, variances = self._in_place_of([self.columns], border, score)
+        pair = _sharpest_pair(_sharpness(contrast.effects, plain, is_named), held)
+        without = tuple(other for other in weaker if set(other) & set(self.columns))
+        if without and variances[pair] > _ENTANGLED * plain[pair]:
+            freely = self._in_place_of([self.columns, *without], border, score)
+            if variances[pair] > _ENTANGLED * freely[1][pair]:
+                (effects, variances), contrast = freely, contrast._replace(without=without)
+        # What the groups have in common is the main effect's, which this regression cannot tell.
+        effects += np.average(contrast.effects - effects, weights=precisions)
+        pair = _sharpest_pair(_sharpness(effects, variances, is_named), held)
+        is_clear = (effects[pair[0]] - effects[pair[1]]) ** 2 > _CLEAR**2 * variances[
+            pair
+        ] * self.fit.dispersion
+        is_blurred = variances[pair] > _BLURRED * plain[pair] and not is_clear
+        contrast = contrast._replace(effects=effects, held=pair, is_blurred=bool(is_blurred))
+        if contrast.between is None:
+            return contrast
+        start, end = contrast.between
+        is_a_fall = max(effects[list(pair)], key=lambda own: np.float32(abs(own))) < 0
+        if is_a_fall and not self.axes[contrast.moved].on_scale[[start, end]].all():
+            return contrast._replace(between=(end, start), effects=-effects)  # A rise is easier to read.
+        return contrast
+
+    def _in_place_of(self, terms: Sequence[Columns], border: Border, score: Floats) -> tuple[Floats, Floats]:
+        """By one Newton step: each group's effect, and the variances of their differences."""
+        fit, output = self.fit, self.output
+        gone = [block for block in fit.blocks if any(set(own) <= set(block.columns) for own in terms)]
+        places = fit.estimate.design.places(gone)
+        lost, across, own = (
+            fit.coefficients[places] @ self._against,
+            border.across[output],
+            border.own[output],
+        )
+        pull = fit.information.gram[output][:, places] @ lost + fit.gradient[:, output]
+        whitened = fit.roots[output] @ np.column_stack([across, pull])
+        basis = np.linalg.qr(fit.roots[output][:, places])[0]
+        whitened -= basis @ (basis.T @ whitened)
+        shared = whitened[:, :-1].T @ whitened
+        ridge = _RIDGE * (own.diagonal() + _RIDGE * own.trace())
+        covariance = np.linalg.inv(own - shared[:, :-1] + np.diag(ridge))
+        coefficients = covariance @ (across[places].T @ lost + score[:, output] - shared[:, -1])
+        return coefficients[::3], _of_differences(covariance[::3, ::3])
 
     def furthest_cell(self) -> tuple[tuple[int, ...], float]:
         """Of a triple: the cell that its pairs explain worst, and by how much."""
@@ -164,8 +272,7 @@ class Means:
         slopes = common + ratio(sums.x_term - centres * sums.term, spread)
         variances = ratio(np.ones(1), spread * held.is_nameable, np.inf)
         sharpness = (slopes[:, None] - slopes) ** 2 / (variances[:, None] + variances)
-        one, other = _sharpest_pair(sharpness, held)
-        return Contrast(float(sharpness.max()), moved, None, (one, other), (slopes[one], slopes[other]))
+        return Contrast(float(sharpness.max()), moved, None, slopes, spread.clip(min=0))
 
     def _differences(self, moved: int) -> Contrast:
         sums, axis, held = self._table(moved), self.axes[moved], self.axes[1 - moved]
@@ -176,12 +283,34 @@ class Means:
         sharpness /= of_changes[..., :, None] + of_changes[..., None, :]
         between = _sharpest_pair(sharpness.max(axis=(2, 3)), axis)
         start, end = sorted(between, key=lambda group: axis.members[group][0])
-        one, other = _sharpest_pair(sharpness[start, end], held)
-        larger = max(changes[start, end, [one, other]], key=abs)
-        if larger < 0 and not axis.on_scale[[start, end]].all():  # A rise is easier to read than a fall.
-            start, end = end, start
-        effects = changes[start, end, one], changes[start, end, other]
-        return Contrast(float(sharpness.max()), moved, (start, end), (one, other), effects)
+        effects, precisions = changes[start, end], 1 / of_changes[start, end]
+        return Contrast(float(sharpness.max()), moved, (start, end), effects, precisions)
+
+
+def contrasts(means: Sequence[Means], ranked: Sequence[Columns]) -> list[Contrast]:
+    """Of some pairs, in two passes over the rows. `ranked` has all the findings, the strongest first."""
+    if not means:
+        return []
+    fit, suggested = means[0].fit, [own.sharpest() for own in means]
+    blocks = [own.block(contrast) for own, contrast in zip(means, suggested, strict=True)]
+    scores: Any = 0.0
+    for batch in fit.batches():
+        matrix = matrix_of(blocks, batch.rows)
+        scores += matrix.pull_back(batch.gradient)
+    return [
+        own.regressed(contrast, border, scores[span], ranked[ranked.index(own.columns) + 1 :])
+        for own, contrast, border, span in zip(
+            means, suggested, fit.information.borders(blocks), matrix.spans, strict=True
+        )
+    ]
+
+
+def _of_differences(covariance: Floats) -> Floats:
+    return np.asarray(covariance.diagonal()[:, None] + covariance.diagonal() - 2 * covariance)
+
+
+def _sharpness(effects: Floats, variances: Floats, is_named: Flags) -> Floats:
+    return ratio((effects[:, None] - effects) ** 2 * np.outer(is_named, is_named), variances)
 
 
 def _sharpest_pair(sharpness: Floats, axis: Axis) -> tuple[int, int]:

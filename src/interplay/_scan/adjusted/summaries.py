@@ -8,12 +8,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from interplay._arrays import Floats
 from interplay._data.coders import NumericCoder
 from interplay._data.naming import spell_value
+from interplay._data.response import Response
 from interplay._io.columns import Notation
 from interplay._scan.adjusted.fit import Fit
-from interplay._scan.adjusted.means import Axis, Means
-from interplay._scan.adjusted.terms import Columns, Predictors
+from interplay._scan.adjusted.means import Axis, Contrast, Focus, Means, contrasts
+from interplay._scan.adjusted.terms import Columns, Predictor, Predictors
 from interplay._scan.adjusted.testing import Verdict
 
 _LARGEST_RATIO = 1000
@@ -23,21 +25,49 @@ _SPANS_OF_TIME = {"year": 365.25 * _DAY, "day": _DAY, "hour": 3600.0, "minute": 
 
 def summaries(
     fit: Fit, main_effects: Fit, predictors: Predictors, findings: Mapping[Columns, Verdict]
-) -> dict[Columns, str]:
+) -> tuple[dict[Columns, str], dict[Columns, Focus]]:
+    """Each finding's sentence, and for a pair what that speaks of."""
     means = [Means(fit, predictors, columns, verdict) for columns, verdict in findings.items()]
     for batch in fit.batches() if means else ():
         for own in means:
             own.add(batch)
     lead = "The" if fit.regression.response.prediction is None else "Beyond the prediction, the"
-    sentences = (_of_pair(own, main_effects) if len(own.axes) == 2 else _of_triple(own) for own in means)
-    return {columns: f"{lead} {sentence}" for columns, sentence in zip(findings, sentences, strict=True)}
+    pairs, focuses = [own for own in means if len(own.axes) == 2], {}
+    sentences = {own.columns: f"{lead} {_of_triple(own)}" for own in means if len(own.axes) == 3}
+    for own, contrast in zip(pairs, contrasts(pairs, list(findings)), strict=True):
+        sentences[own.columns] = f"{lead} {_of_pair(own, contrast, main_effects)}"
+        focuses[own.columns] = own.focus(contrast)
+    return sentences, focuses
 
 
-def _of_pair(means: Means, main_effects: Fit) -> str:
-    contrast = means.sharpest()
+def is_rate(response: Response) -> bool:
+    return response.family.scale == "log" and response.offset is not None
+
+
+def group_name(axis: Axis, group: int) -> str:
+    if axis.on_scale[group]:
+        return _extent(axis, group)
+    return str(axis.predictor.table.schema.labels(axis.predictor.at)[axis.members[group][0]])
+
+
+def ticks_of(predictor: Predictor, positions: Floats) -> list[tuple[float, str]]:
+    """A few dates or times along a scale. Plain numbers need none."""
+    if not len(positions) or (notation := _notation(predictor)).kind == "number":
+        return []
+    unit = next((span for span in (_DAY, 3600.0, 60.0) if 4 * span <= np.ptp(positions)), 1.0)
+    ticks = np.unique(np.ceil(np.linspace(positions[0], positions[-1], 7)[1::2] / unit) * unit)
+    return [(tick, spell_value(tick, notation)) for tick in ticks.tolist()]
+
+
+def _of_pair(means: Means, contrast: Contrast, main_effects: Fit) -> str:
     moved, held = means.axes[contrast.moved], means.axes[1 - contrast.moved]
     if not contrast.sharpness:
         return f"effect of {moved.name} depends on {held.name}, in values too rare to name."
+    if contrast.is_blurred:
+        return (
+            f"effect of {moved.name} depends on {held.name}, but the columns move together too closely to "
+            "tell by how much."
+        )
     (subject, verb), than = _subject(means), _than(means)
     is_aliased = means.is_aliased(contrast, main_effects)
     if contrast.between is None:
@@ -46,10 +76,8 @@ def _of_pair(means: Means, main_effects: Fit) -> str:
     else:
         start, end = (_typical(moved, group) for group in contrast.between)
         size, change = 1.0, f"for {moved.name} {end} {'against' if is_aliased else f'{than} for'} {start}"
-    sides = sorted(
-        zip(contrast.effects, contrast.held, strict=True), key=lambda one: -np.float32(abs(one[0]))
-    )
-    (first, here), (second, there) = ((effect * size, _extent(held, group)) for effect, group in sides)
+    sides = sorted(contrast.held, key=lambda group: -np.float32(abs(contrast.effects[group])))
+    (first, here), (second, there) = ((contrast.effects[at] * size, _extent(held, at)) for at in sides)
     if is_aliased:
         return (
             f"change in the {subject} {change} is {_amount(means, first - second)} "
@@ -78,13 +106,12 @@ def _subject(means: Means) -> tuple[str, str]:
     regression = means.fit.regression
     response = regression.response
     if regression.family.has_classes:
-        label = response.labels[means.output if regression.outputs > 1 else response.event]
+        label = response.labels[means.label]
         return (
             f"odds of {label}" if label == response.name else f"odds that {response.name} is {label}",
             "are",
         )
-    is_rate = regression.family.scale == "log" and response.offset is not None
-    return f"{'rate' if is_rate else 'mean'} of {response.name}", "is"
+    return f"{'rate' if is_rate(response) else 'mean'} of {response.name}", "is"
 
 
 def _than(means: Means) -> str:
@@ -108,7 +135,7 @@ def _number(value: float) -> str:
 
 def _step(axis: Axis) -> tuple[float, str]:
     """A round step near the column's spread, and its name."""
-    if _notation(axis).kind != "number":
+    if _notation(axis.predictor).kind != "number":
         name = next((name for name, span in _SPANS_OF_TIME.items() if span <= 3 * axis.spread), "second")
         return _SPANS_OF_TIME[name], name
     size = 1.0 if 0.3 <= axis.spread < 10 else 10.0 ** math.floor(math.log10(axis.spread))
@@ -122,9 +149,8 @@ def _typical(axis: Axis, group: int) -> str:
 
 
 def _extent(axis: Axis, group: int) -> str:
-    schema, at = axis.predictor.table.schema, axis.predictor.at
     if not axis.on_scale[group]:
-        label = str(schema.labels(at)[axis.members[group][0]])
+        label = group_name(axis, group)
         return f'"{label}"' if {" ", ","} & set(label) else label
     codes = axis.codes(group)
     if len(codes) == 1:
@@ -133,7 +159,7 @@ def _extent(axis: Axis, group: int) -> str:
     if group == axis.ascending[0]:
         return f"up to {high}"
     return (
-        f"{low} or {'more' if _notation(axis).kind == 'number' else 'later'}"
+        f"{low} or {'more' if _notation(axis.predictor).kind == 'number' else 'later'}"
         if group == axis.ascending[-1]
         else f"{low} to {high}"
     )
@@ -141,7 +167,7 @@ def _extent(axis: Axis, group: int) -> str:
 
 def _value(axis: Axis, code: int, *, exactly: bool = False) -> str:
     assert axis.predictor.fine is not None
-    value, notation = float(axis.predictor.fine.values[code]), _notation(axis)
+    value, notation = float(axis.predictor.fine.values[code]), _notation(axis.predictor)
     if axis.predictor.is_measured and not exactly:
         if notation.kind == "number":
             value = round(value, 1 - math.floor(math.log10(axis.spread)))
@@ -150,7 +176,7 @@ def _value(axis: Axis, code: int, *, exactly: bool = False) -> str:
     return spell_value(float(f"{value:.12g}"), notation)
 
 
-def _notation(axis: Axis) -> Notation:
-    coder = axis.predictor.table.schema.coders[axis.predictor.at]
+def _notation(predictor: Predictor) -> Notation:
+    coder = predictor.table.schema.coders[predictor.at]
     assert isinstance(coder, NumericCoder)
     return coder.notation

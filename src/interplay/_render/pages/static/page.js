@@ -1,3 +1,12 @@
+for (const button of document.querySelectorAll(".unfold")) {
+  button.addEventListener("click", () => {
+    const rest = button.parentElement.nextElementSibling;
+    rest.hidden = false;
+    rest.focus({ preventScroll: true });
+    button.parentElement.remove();
+  });
+}
+
 // In a notebook's frame, a link to a section would load the notebook's own address.
 for (const link of document.querySelectorAll("a[href^='#']")) {
   link.addEventListener("click", (event) => {

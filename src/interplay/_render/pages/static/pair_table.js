@@ -1,5 +1,6 @@
 // The table of pairs: search, filter, sort, and a few rows at a time.
 const FIRST_ROWS = 12;
+const JOINTS = ["and", "with", "by", "x", "*", "&"]; // may stand between two names in a search
 const listed = entries.filter((entry) => entry.listed);
 const view = { sort: null, descending: true, rows: FIRST_ROWS, column: null };
 const title = (entry) => entry.columns.map((column) => names[column]).join(" ");
@@ -21,7 +22,15 @@ function matches(entry) {
   if (kind && !entry.kinds.includes(kind)) return false;
   if (view.column !== null) return entry.columns.includes(view.column);
   const text = title(entry).toLowerCase();
-  return byId("search").value.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+  const words = byId("search").value.toLowerCase().split(/[\s,×]+/);
+  return words.every((word, at) => text.includes(word) || (at > 0 && JOINTS.includes(word)));
+}
+
+// Paper has no controls to show what was left out.
+function describeFilter() {
+  const [kind, search] = [byId("kind"), byId("search").value.trim()];
+  const rules = [kind.value && kind.selectedOptions[0].text, search && `columns that match “${search}”`].filter(Boolean);
+  byId("filter").textContent = rules.length ? `This list is filtered: ${rules.join("; ")}.` : "";
 }
 
 function row(entry) {
@@ -44,6 +53,7 @@ function fillTable() {
   const found = listed.filter(matches).sort(compare);
   const shown = found.slice(0, view.rows);
   byId("pair-table").tBodies[0].replaceChildren(...shown.map(row));
+  describeFilter();
   byId("more").hidden = shown.length === found.length;
   const scanned = Number(byId("pairs").dataset.scanned);
   byId("status").textContent = [
