@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from interplay._arrays import Codes, Integers
+from interplay._arrays import Codes, Floats, Integers
 from interplay._data.response import KeptRows, Response
 from interplay._data.rules import TableRules
 from interplay._data.summary import is_whole
@@ -18,6 +20,15 @@ from interplay._io.tables import RawTable
 
 _COUNT_NAME = re.compile(r"freq(uency|uencies)?|counts?(\(\*\))?|cnt|n|size|len|n_?obs|cases|weights?")
 _MOST_CELLS, _MOST_COLUMNS = 200_000, 20
+
+
+class _Levels(NamedTuple):
+    codes: Codes
+    shares: Floats
+
+    @classmethod
+    def of(cls, codes: Codes) -> "_Levels":
+        return cls(codes, np.bincount(codes) / len(codes))
 
 
 def refuse_unused_counts(
@@ -37,11 +48,18 @@ def refuse_unused_counts(
         return
     if rows.rows > _MOST_CELLS or len(positions) > _MOST_COLUMNS:
         return
-    columns = dict(_exact_codes(table))
+    # Only numbers can count. Under a name that does not say so, the other columns must have few values.
+    named = {at for at in free if _COUNT_NAME.fullmatch(fold(raw.names[at]))}
+    if not named and (table.binned.sum() > 2 or "numeric" not in table.schema.types):
+        return
+    columns = {name: _Levels.of(codes) for name, codes in _exact_codes(table)}
+    classes = _Levels.of(rows.classes[:])
     for position in sorted(free):
         name = raw.names[position]
-        others = [codes for other, codes in columns.items() if other != name]
-        if _counts_cells(raw, position, [*others, rows.classes[:]]):
+        others = [own for other, own in columns.items() if other != name]
+        is_crossed = _is_crossed([*others, classes], least=2 if position in named else 3)
+        could_count = is_crossed or (position in named and others and _would_repeat([*others, classes]))
+        if could_count and _never_repeat([*others, classes]) and _holds_counts(raw, position, is_crossed):
             raise InputError(
                 f"Each combination of the other columns stands once, so {name!r} seems to count the rows. "
                 "Give it as the frequency (for fit, sample_weight), or name it as numeric to keep it.",
@@ -58,17 +76,22 @@ def _exact_codes(table: Table) -> Iterator[tuple[str, Codes]]:
             yield name, codes
 
 
-def _counts_cells(raw: RawTable, position: int, cells: Sequence[Codes]) -> bool:
-    """Tell if a column holds counts, beside `cells` that are never repeated, though single cases would be."""
-    shares = [np.bincount(codes) / len(codes) for codes in cells]
-    rows, is_named = len(cells[0]), _COUNT_NAME.fullmatch(fold(raw.names[position]))
-    # In a full crossing with the target, no column can tell anything. That is known under any name.
-    is_crossed = len(cells) > (1 if is_named else 2) and math.prod(map(len, shares)) == rows
-    repeats_by_chance = math.comb(rows, 2) * math.prod(own @ own for own in shares)
-    if not (is_crossed or (is_named and len(cells) > 1 and repeats_by_chance >= 1)):
-        return False
-    if len(np.unique(np.column_stack(cells), axis=0)) < rows:
-        return False
+def _is_crossed(columns: Sequence[_Levels], least: int) -> bool:
+    """Where every combination stands once with every class, no column can tell anything."""
+    return len(columns) >= least and math.prod(len(own.shares) for own in columns) == len(columns[0].codes)
+
+
+def _would_repeat(columns: Sequence[_Levels]) -> bool:
+    """Tell if single cases with these levels would be expected to have some twins."""
+    pairs = math.comb(len(columns[0].codes), 2)
+    return bool(pairs * math.prod(own.shares @ own.shares for own in columns) >= 1)
+
+
+def _never_repeat(columns: Sequence[_Levels]) -> bool:
+    return not pd.DataFrame(np.column_stack([own.codes for own in columns])).duplicated().any()
+
+
+def _holds_counts(raw: RawTable, position: int, may_be_empty: bool) -> bool:
     column = raw.column(position)
     if not isinstance(column, Numbers) or column.reading.notation.kind != "number":
         return False
@@ -77,4 +100,4 @@ def _counts_cells(raw: RawTable, position: int, cells: Sequence[Codes]) -> bool:
         return False
     numbers_rows = counts[0] <= 1 and (np.diff(counts) == 1).all()
     # Only a full crossing lists empty cells. Elsewhere zeros are events that did not happen, such as claims.
-    return not numbers_rows and bool(is_crossed or np.median(counts) > 0)
+    return not numbers_rows and bool(may_be_empty or np.median(counts) > 0)
