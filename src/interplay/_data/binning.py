@@ -10,7 +10,7 @@ from interplay._arrays import Codes, Floats, Integers
 from interplay._data.coders import NumericCoder, is_among
 from interplay._data.cuts import as_written, cut_between, is_narrow, mdl_splits, quantile_splits, thresholds
 from interplay._data.naming import bin_names, interval_names, spell_value
-from interplay._data.rules import LEAST_ROWS_PER_CODE, Rules
+from interplay._data.rules import Rules
 from interplay._data.summary import Summary, is_whole
 from interplay._errors import InputError
 from interplay._io.cells.text import read_numbers
@@ -89,7 +89,7 @@ def bin_together(matrix: Floats, rules: Rules) -> tuple[Codes, Integers]:
     """Cut each line of an unweighted (columns, rows) matrix at its quantiles, as fitting it would.
 
     Give the codes and the numbers of bins. Zero marks a column that needs a fit of its own: few values, a
-    heavy tie, or perhaps row numbers or codes.
+    heavy tie, or perhaps row numbers.
     """
     rows = matrix.shape[1]
     bins = rules.bin_count(rows)
@@ -104,9 +104,8 @@ def bin_together(matrix: Floats, rules: Rules) -> tuple[Codes, Integers]:
     longest = (places - np.maximum.accumulate(np.where(repeats, 0, places), axis=1)).max(
         axis=1, initial=0
     ) + 1
-    is_odd = (distinct == present) | (distinct * LEAST_ROWS_PER_CODE <= 2 * present)
-    is_odd &= ((matrix == np.floor(matrix)) | missing).all(axis=1)
-    plain = (distinct > max(rules.values_kept_whole(), bins)) & (longest * bins < present) & ~is_odd
+    is_serial = (distinct == present) & ((matrix == np.floor(matrix)) | missing).all(axis=1)
+    plain = (distinct > max(rules.values_kept_whole(), bins)) & (longest * bins < present) & ~is_serial
 
     for part in range(1, bins):
         # The value that straddles the quantile goes to the side that holds more of it, or else up.

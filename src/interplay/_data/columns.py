@@ -25,7 +25,7 @@ from interplay._data.response import KeptRows
 from interplay._data.rules import Rules, TableRules
 from interplay._data.summary import Summary, summarize
 from interplay._data.table import ALL_ROWS, FineBins, Lazy, Notice, Schema, Table
-from interplay._data.unordered import with_codes_nominal
+from interplay._data.unordered import holds_codes, with_codes_nominal
 from interplay._io.columns import Column, Numbers, UnsupportedColumnError
 from interplay._io.tables import RawTable
 from interplay._progress import listener
@@ -172,18 +172,18 @@ def _encode_group(
         if isinstance(own, Numbers) and at not in table_rules.named and not own.reading.strays
     }
     if rows.weights is None and len(plain) >= _LEAST_TOGETHER:
-        outcomes |= _encode_together(plain, table_rules.default)
+        outcomes |= _encode_together(plain, table_rules.default, rows)
     return [outcomes.get(at) or _encode_column(columns[at], table_rules.of(at), rows) for at in positions]
 
 
-def _encode_together(columns: dict[int, Numbers], rules: Rules) -> dict[int, _Outcome]:
+def _encode_together(columns: dict[int, Numbers], rules: Rules, rows: KeptRows) -> dict[int, _Outcome]:
     codes, bins = bin_together(np.array([column.values for column in columns.values()], np.float64), rules)
     gaps = (codes.max(axis=1) == bins).tolist()
     outcomes = {}
     for (position, column), own, count, has_missing in zip(
         columns.items(), codes, bins.tolist(), gaps, strict=True
     ):
-        if count:
+        if count and not holds_codes(column, rules, rows):
             reading = describe(column, rules, nominal=False, levels=f"{count} quantile bins")
             single = _Single(None, count + has_missing, has_missing, reading, column)
             outcomes[position] = _Outcome((single, own))

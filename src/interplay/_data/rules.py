@@ -16,7 +16,6 @@ MOST_LEVELS = 4096  # A pair's count table grows with the square of this.
 USUAL_LEVELS = 64
 # By default more are kept where the rows support them, as long as a pair's table by class can be counted.
 _ROWS_PER_LEVEL, _MOST_LEVELS_UNASKED, _MOST_PAIR_CELLS = 40, 500, 1 << 22
-LEAST_ROWS_PER_CODE = 20
 FEW_VALUES = 12  # Ratings, months and small counts are kept whole.
 # Among more than `MANY_LEVELS`, a level with fewer rows than `LEAST_NAMED_ROWS` may be a person.
 MANY_LEVELS, LEAST_NAMED_ROWS = 20, 5

@@ -7,17 +7,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from interplay._arrays import Floats
 from interplay._data.fitting import names_a_scale
 from interplay._data.response import KeptRows, Response
 from interplay._data.roles import with_spans
-from interplay._data.rules import FEW_VALUES, LEAST_ROWS_PER_CODE, Rules
+from interplay._data.rules import FEW_VALUES, Rules
 from interplay._data.summary import Summary, is_whole
 from interplay._data.table import spans_of
+from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Column, Numbers
 
-_SURE = 6  # standard deviations
+_LEAST_ROWS_PER_CODE = 20
+_SURE = 7  # standard deviations; at most one column of noise in 100,000 gets so far
 _LARGEST_STEP = 10  # A chi-square is capped here, so that one odd value, such as 99, does not decide.
 
 
@@ -44,6 +47,12 @@ def with_codes_nominal(
     return replace(rules, type="nominal") if is_rough and is_unordered else rules
 
 
+def holds_codes(column: Numbers, rules: Rules, rows: KeptRows) -> bool:
+    if (column.values[:8] > np.floor(column.values[:8])).any():  # This spares most measurements a summary.
+        return False
+    return with_codes_nominal(column.name, rules, rows.summary(column), [column], rows) is not rules
+
+
 def _could_be_codes(summary: Summary, rules: Rules) -> bool:
     if rules.type is not None or rules.special or rules.bins not in ("auto", "mdl"):
         return False
@@ -51,7 +60,7 @@ def _could_be_codes(summary: Summary, rules: Rules) -> bool:
         return False
     return (
         FEW_VALUES < len(summary.values) < rules.max_levels
-        and float(np.median(summary.counts)) >= LEAST_ROWS_PER_CODE
+        and float(np.median(summary.counts)) >= _LEAST_ROWS_PER_CODE
         and is_whole(summary.values)
     )
 
@@ -60,27 +69,26 @@ def _outcomes_by_value(values: Floats, batches: Iterable[Column], rows: Response
     """Give each value's effective rows, and their shares in each class, or above the target's mean."""
     mean = 0.0 if rows.values is None else _mean(rows)
     kinds = len(rows.labels) if rows.values is None else 2
-    totals, squares = np.zeros((len(values), kinds)), np.zeros(len(values))
+    totals, squares = np.zeros((len(values) + 1, kinds)), np.zeros(len(values) + 1)
+    index = pd.Index(values.astype(np.float64))
     for column, span in with_spans(batches):
-        assert isinstance(column, Numbers)
-        known = ~column.is_missing()
-        places, weights = np.searchsorted(values, column.values[known]), _weights(rows, span)[known]
+        places = index.get_indexer(pd.Index(as_numbers(column))) + 1  # Missing cells come first.
+        weights = None if rows.weights is None else rows.weights[span]
         if rows.values is not None:
             outcomes = rows.values[span] > mean
         else:
             assert rows.classes is not None
             outcomes = rows.classes[span]
-        totals += np.bincount(places * kinds + outcomes[known], weights, totals.size).reshape(totals.shape)
-        squares += np.bincount(places, weights**2, len(values))
-    sums = totals.sum(axis=1)
-    return sums**2 / squares if rows.weighting == "weight" else sums, totals / sums[:, None]
+        totals += np.bincount(places * kinds + outcomes, weights, totals.size).reshape(totals.shape)
+        if weights is not None:
+            squares += np.bincount(places, weights**2, len(squares))
+    sums = totals[1:].sum(axis=1)
+    return sums**2 / squares[1:] if rows.weighting == "weight" else sums, totals[1:] / sums[:, None]
 
 
 def _mean(rows: Response) -> float:
-    spans = spans_of(rows.rows)
-    total = sum(_weights(rows, span) @ rows.actual(span)[:, 0] for span in spans)
-    return float(total / sum(_weights(rows, span).sum() for span in spans))
-
-
-def _weights(rows: Response, span: slice) -> Floats:
-    return np.ones(span.stop - span.start) if rows.weights is None else rows.weights[span]
+    total = weight = 0.0
+    for span in spans_of(rows.rows):
+        own = np.ones(span.stop - span.start) if rows.weights is None else rows.weights[span]
+        total, weight = total + float(own @ rows.actual(span)[:, 0]), weight + float(own.sum())
+    return total / weight
