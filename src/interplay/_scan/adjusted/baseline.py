@@ -19,11 +19,12 @@ from interplay._stats.information import ratio
 from interplay._stats.tails import log_chi_square_tail
 
 _MOST_PARAMETERS = 2000  # of all main effects. A fit costs their cube.
-_ALWAYS_HELD, _ROWS_PER_PARAMETER = 200, 10  # More columns than these all enter only where rows are many.
-_FEW_PARAMETERS, _FEWEST_ROWS_PER_PARAMETER = 150, 4
-_CHEAP_GRAM, _AFFORDABLE_GRAM = 2e8, 6e9  # rows x columns squared; rows x spline functions squared
-_FIRST_INTERVALS, _MOST_INTERVALS = 8, 64
-_MOST_VALUES = 300
+# Columns that tell nothing alone enter too if they have few parameters in all, or enough rows for each.
+_FEW_PARAMETERS, _ROWS_EACH = 150, 4
+_MANY_COLUMNS, _AMPLE_ROWS_EACH = 200, 10
+_CHEAP_FIT = 2e8  # multiplications. A dearer fit is spared where no column tells.
+_AFFORDABLE_GRAM = 6e9  # rows x spline functions squared
+_FIRST_INTERVALS, _MOST_INTERVALS, _MOST_VALUES = 8, 64, 300
 _ROUNDS = 4
 _MISFIT, _ROUGH_MISFIT = 0.02, 0.2  # the p-values at which a main effect gets more knots
 
@@ -49,10 +50,9 @@ class Baseline:
         schema = predictors.table.schema
         is_curve = (np.array(schema.types) == "numeric") & (schema.levels > 3)
         self._first_intervals = self._affordable_intervals(int(is_curve.sum()), schema.levels[~is_curve])
-        self._sizes = np.maximum(
-            is_curve * _functions(self._first_intervals),
-            (schema.levels - 1) * (~is_curve | bool(self._first_intervals)),
-        )
+        self._sizes = np.where(is_curve, _functions(self._first_intervals), schema.levels - 1)
+        if self._first_intervals:  # A number with few values has a level each.
+            self._sizes = np.maximum(self._sizes, schema.levels - 1)
 
     @property
     def blocks(self) -> list[Block]:
@@ -66,9 +66,9 @@ class Baseline:
         fit = self._null.with_blocks(self.blocks)
         self._refuse_copies(fit)
         total = float(self._sizes.sum())
-        rows_each = _ROWS_PER_PARAMETER if count > _ALWAYS_HELD else _FEWEST_ROWS_PER_PARAMETER
+        rows_each = _AMPLE_ROWS_EACH if count > _MANY_COLUMNS else _ROWS_EACH
         if total <= self.room and (total <= _FEW_PARAMETERS or total * rows_each <= regression.size):
-            if regression.rows * count**2 + total**3 > _CHEAP_GRAM and not self._telling(fit):
+            if regression.rows * count**2 + total**3 > _CHEAP_FIT and not self._telling(fit):
                 return self._refined(fit, [])
             self.include(range(count))
         return self.completed(fit, [])
@@ -93,17 +93,15 @@ class Baseline:
         return self._refined(fit, findings)
 
     def _set(self, column: int, intervals: int) -> None:
-        self._blocks[column], self._intervals[column] = (
-            self._predictors.main_effect(column, intervals),
-            intervals,
-        )
+        self._blocks[column] = self._predictors.main_effect(column, intervals)
+        self._intervals[column] = intervals
 
     def _room_left(self) -> float:
         return self.room - sum(block.free_size for block in self._blocks.values())
 
     def _affordable_intervals(self, curves: int, other_levels: Integers) -> int:
         """In a large table each spline starts as a line, and bends once its residuals ask for it."""
-        regression, curves = self._regression, max(min(curves, _ALWAYS_HELD), 1)
+        regression, curves = self._regression, max(min(curves, _MANY_COLUMNS), 1)
         by_work = math.sqrt(_AFFORDABLE_GRAM / regression.rows / regression.outputs)
         if by_work / curves < _functions(1):
             return 0
@@ -135,20 +133,19 @@ class Baseline:
             changed = False
             for log_p, intervals, column in sorted(misfits, key=lambda misfit: round(misfit[0], 6)):
                 is_affordable = intervals - self._intervals[column] <= self._room_left()
-                # A line is soon too plain, and so are the knots of a curve that has once asked for more.
-                level = _MISFIT * min(5 / len(curves), 1) if self._intervals[column] else _MISFIT
-                level = (
-                    _ROUGH_MISFIT
-                    if self._intervals[column] > max(self._first_intervals, _FIRST_INTERVALS)
-                    else level
-                )
-                if log_p <= math.log(level) and is_affordable:
+                if log_p <= math.log(self._misfit_level(column, len(curves))) and is_affordable:
                     self._set(column, intervals)
                     changed = True
             if not changed:
                 break
             fit = fit.with_blocks([*self.blocks, *findings])
         return fit
+
+    def _misfit_level(self, column: int, curves: int) -> float:
+        """A line is soon too plain, and so is a curve that has once asked for more knots."""
+        if self._intervals[column] > _FIRST_INTERVALS:
+            return _ROUGH_MISFIT
+        return _MISFIT * min(5 / curves, 1) if self._intervals[column] else _MISFIT
 
     def _misfit(self, column: int, sums: Floats) -> tuple[float, int]:
         """The log p-value of the residuals' sums between finer knots, and the intervals that would serve."""
@@ -157,7 +154,7 @@ class Baseline:
         best = 0.0, present
         ladder = {int(min(factor * (present + 1), most)) for factor in (2, 4, 8)}
         # Single amounts, or codes that are written as numbers, may each have an effect of their own.
-        if predictor.ordered <= min(_MOST_VALUES, self._regression.telling_rows / _ROWS_PER_PARAMETER):
+        if predictor.ordered <= min(_MOST_VALUES, self._regression.telling_rows / _AMPLE_ROWS_EACH):
             ladder.add(predictor.ordered)
         for intervals in sorted(ladder):
             starts = np.append(0, knot_places(predictor.scale_shares, 2 * intervals + 4))

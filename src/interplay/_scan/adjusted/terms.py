@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import pairwise, permutations
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -91,9 +91,7 @@ class Block:
     @cached_property
     def _basis(self) -> Floats | None:
         """The products at each combination of codes, where looking them up beats working them out."""
-        functions = [
-            own.functions for own in self.factors if own.levels is None and own.functions is not None
-        ]
+        functions: list[Any] = [own.functions for own in self.factors if own.levels is None]
         is_small = len(functions) == 1 or prod(map(len, functions)) <= _MOST_CELLS
         return reduce(np.kron, functions) if is_small and 0 < len(functions) == len(self.factors) else None
 
