@@ -18,6 +18,11 @@ def test_demo_finds_what_was_planted_and_writes_a_report(command):
     assert synergies.pop(effects[0]).endswith("interact")
     assert synergies
     assert all("support_calls" in pair and rest.endswith("add up") for pair, rest in synergies.items())
+    assert set(re.search(r"Can go \(3\): (.*?) *$", out, re.MULTILINE)[1].split(", ")) == {
+        "loyalty_tier",
+        "age",
+        "region",
+    }
     assert os.listdir() == ["interplay-demo.html"]
     assert "interplay-demo.html" in err
     assert "loyalty_tier" in Path("interplay-demo.html").read_text(encoding="utf-8")

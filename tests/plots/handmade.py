@@ -8,7 +8,7 @@ import pandas as pd
 from interplay._scan.adjusted.interactions import as_interactions
 from interplay._scan.adjusted.profiles import Profile
 from interplay._scan.crosstabs import Crosstab
-from interplay._scan.findings import Advice, Findings
+from interplay._scan.findings import Advice, Cost, Findings
 
 AWKWARD_NAMES = [
     "<script>alert(1)</script>",
@@ -58,6 +58,13 @@ def interactions_of(*frames):
 def from_counts(cells, names=("a", "b", "y")):
     """Make a frame in which each tuple of values occurs the given number of times."""
     return pd.DataFrame([values for values, count in cells.items() for _ in range(count)], columns=names)
+
+
+def advising(**keep):
+    frame = pd.DataFrame(
+        {"name": list(keep), "keep": list(keep.values()), "reason": "<u>Why</u>.", "kind": "adds"}
+    )
+    return lambda: Advice(frame, Cost(0.002, -0.003, 0.007, 0.91))
 
 
 def from_gains(gains, information, *, target="y", table=some_counts, tested=None, **others):

@@ -11,7 +11,15 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from plots.handmade import AWKWARD_NAMES, from_counts, from_gains, interactions_of, random_findings, triples
+from plots.handmade import (
+    AWKWARD_NAMES,
+    advising,
+    from_counts,
+    from_gains,
+    interactions_of,
+    random_findings,
+    triples,
+)
 
 from interplay import __version__, analyze
 from interplay._engine.counter import Counter
@@ -112,11 +120,10 @@ def test_the_three_findings_are_kept_apart():
     }
     page = opening(from_gains(gains, {"a": 0.01, "b": 0.02, "c": 0.3, "d": 0.2}, tested=tested))
     assert "1 pair The effects of b and a on y add up, as far as the test can tell." in page["synergy"]
-    assert "no joint term is needed. Causes that add up" in page["synergy"]
+    assert "No joint term is needed. Causes that add up" in page["synergy"]
     assert "Together they explain 28.0%, which is 25.0 points more" in page["synergy"]
     assert "1 pair c and d tell nearly the same about y." in page["redundancy"]
     assert "30.0% and 20.0% of the uncertainty. Together they explain only 31.0%" in page["redundancy"]
-    assert "keep c." in page["redundancy"]
     assert page["all"].startswith(
         "Columns that change each other's effect 1 found, the strongest first a and c A is steeper. "
         "2.0% of what main effects miss Moderate evidence, q = 0.03"
@@ -126,7 +133,10 @@ def test_the_three_findings_are_kept_apart():
 
 def test_long_names_that_open_and_close_alike_stay_apart():
     delivery, price = AWKWARD_NAMES[-2:]
-    text = opening(from_gains({(delivery, price): -0.1}, {delivery: 0.3, price: 0.1}))["redundancy"]
+    advice = advising(**{delivery: True, price: False})
+    text = opening(from_gains({(delivery, price): -0.1}, {delivery: 0.3, price: 0.1}, advice=advice))[
+        "redundancy"
+    ]
     assert "DELIVERY" in text.partition("Next:")[2]
     assert "PRICE" in text.partition("explained by")[2]
 
@@ -148,7 +158,7 @@ def test_an_interaction_opens_the_page_with_its_sentence():
     result = analyze(from_counts(cells, ["region", "carrier", "parcel"]), "parcel")
     page = opening(result._findings)
     assert f"1 found, the strongest first region and carrier {result.interactions.summary[0]}" in page["all"]
-    assert "keep both, with their interaction" in page["synergy"]
+    assert "keep both. They interact, so a model needs their joint term" in page["synergy"]
 
 
 def test_echoes_sit_under_their_finding_and_a_scale_is_named():
@@ -164,10 +174,25 @@ def test_echoes_sit_under_their_finding_and_a_scale_is_named():
     assert "An echo, which passes only until this is allowed for: a and c." in second
 
 
-def test_a_column_of_an_interaction_is_not_one_to_drop():
-    tested = {"ad": {"nonadditive_q": 0.001}}
-    findings = from_gains({("c", "d"): -0.2}, {"a": 0.0, "c": 0.3, "d": 0.2}, tested=tested)
-    assert "keep both: they overlap, but d is part of an interaction" in opening(findings)["redundancy"]
+@pytest.mark.parametrize(
+    ("c", "d", "step", "cluster"),
+    [
+        (True, True, "keep both.", "c, dnone"),
+        (True, False, "keep c. Beside the columns kept, d can go.", "cd"),
+        (False, True, "keep d. Beside the columns kept, c can go.", "dc"),
+        (False, False, "beside the columns kept, both can go.", "nonec, d"),
+    ],
+)
+def test_cards_and_tables_all_give_the_one_advice(c, d, step, cluster):
+    findings = from_gains(
+        {("c", "d"): -0.2}, {"a": 0.0, "c": 0.3, "d": 0.2}, advice=advising(a=False, c=c, d=d)
+    )
+    assert f"Next: {step}" in opening(findings)["redundancy"]
+    text = words(render(findings))
+    assert f"In each cluster, keepCan go {cluster}" in text
+    for name, keep in (("a", False), ("c", c), ("d", d)):
+        assert f" {name} {'Keep' if keep else 'Can go'}. <u>Why</u>." in text
+    assert "from 91.2% to 91.0%: a cost of 0.2 points (95% interval -0.3 to 0.7)" in text
 
 
 def test_the_page_says_what_each_part_allows_for():
@@ -237,6 +262,7 @@ def test_the_worst_case_stays_under_three_megabytes():
         columns=columns.assign(name=long, read_as=long, levels=64),
         skipped=pd.DataFrame({"name": long, "reason": long[:50] * 100}),
         warnings=pd.DataFrame({"kind": kinds * 100, "columns": [()] * 900, "message": long[:900]}),
+        advice=advising(**{name: at % 2 == 0 for at, name in enumerate(long)}),
         interactions=interactions_of(pairs),
         pairs=pairs,
         square=lambda: (long[:100], pairs),

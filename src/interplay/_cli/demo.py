@@ -37,7 +37,7 @@ def customers() -> "pd.DataFrame":
     import pandas as pd
 
     rows = 5000
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     metered = random.random(rows) < 0.5
     usage = random.normal(size=rows)
     months = random.integers(1, 97, rows)

@@ -67,6 +67,7 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     return [
         [terminal.heading(f"Target {findings.target}", size)],
         *opening,
+        *_advice(findings),
         _columns(ranked),
         *_other_readings(ranked),
         *gains,
@@ -97,6 +98,18 @@ def _interaction(findings: Findings, term: Interaction) -> terminal.Block:
         echoes = some_names([f"({', '.join(names)})" for names in term.echoes])
         lines.append(f"Echoes, which pass only until this is allowed for: {echoes}")
     return [terminal.heading(listed(term.names), figures), *map(terminal.indented, lines)]
+
+
+def _advice(findings: Findings) -> list[terminal.Block]:
+    advice = findings.advice()
+    names, keep = advice.columns["name"], advice.columns["keep"]
+    lists = [
+        f"{verdict} ({len(own):,}): {some_names(list(own))}"
+        for verdict, own in (("Keep", names[keep]), ("Can go", names[~keep]))
+        if len(own)
+    ]
+    heading = terminal.heading("Advice", "which columns to keep")
+    return [[heading, *lists, wording.cost_of_dropping(advice)]] if lists else []
 
 
 def _columns(columns: pd.DataFrame) -> terminal.Block:

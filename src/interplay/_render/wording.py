@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from interplay._scan.findings import Findings
+from interplay._scan.findings import Advice, Findings
 from interplay._stats.families import FAMILIES
 
 NAMES_SHOWN, NAMES_HELD = 8, 60  # The second is for a page, where a list can be unfolded.
@@ -157,6 +157,22 @@ def how_counted(findings: Findings) -> list[str]:
     if given := _given(findings):
         sentences.append(f"They do not allow for {listed(given, 'or')}.")
     return sentences
+
+
+def cost_of_dropping(advice: Advice) -> str:
+    dropped, cost = int((~advice.columns["keep"]).sum()), advice.cost
+    if cost is None:
+        return "The rows are too few to tell whether any column can go."
+    if not dropped:
+        return "No column can go without a loss on held-out rows."
+    digits = 1 if cost.explained >= 0.1 else 2  # Counts and rare events are mostly noise.
+    lost, low, high, kept = (round(100 * share, digits) for share in cost)
+    points = [f"{figure:z.{digits}f}" for figure in (lost, low, high)]
+    whole, left = (f"{figure:z.{digits}f}%" for figure in (kept + lost, kept))
+    return (
+        f"Dropping {counted(dropped, 'column')} takes the deviance explained on held-out rows from {whole} "
+        f"to {left}: a cost of {points[0]} points (95% interval {points[1]} to {points[2]})."
+    )
 
 
 def listed(words: Sequence[str], joint: str = "and") -> str:

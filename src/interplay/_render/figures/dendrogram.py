@@ -49,6 +49,8 @@ def draw_dendrogram(
         )
     else:
         reading = f"Nothing found: no two columns have a redundancy {rule}."
+    if cutoff is not None and (tree.scores > 0).any():
+        reading += " A synergy shares nothing, though the thesis's formula puts it at the mean distance."
     if groups:
         reading += " Each colour is a cluster, with its most informative column in bold."
     sheet.caption = f"{reading} A larger dot tells more on its own. {coverage(findings, tree, order)}"
@@ -107,7 +109,7 @@ def _draw_distance_axis(sheet: Sheet, tree: Tree) -> float:
     ax.xaxis.set_minor_locator(NullLocator())
     ax.tick_params(axis="x", length=3, labelsize=(FONT_SIZE - 1) * sheet.scale)
     ax.spines["bottom"].set(visible=True, color=palette.FAINT)
-    ax.set_xlabel("distance (1 / bits shared)", **sheet.lettering(FONT_SIZE - 1, palette.MUTED))
+    ax.set_xlabel("distance (1 / bits of redundancy)", **sheet.lettering(FONT_SIZE - 1, palette.MUTED))
     return float(start)
 
 

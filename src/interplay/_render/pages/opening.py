@@ -41,7 +41,6 @@ class Card(NamedTuple):
 class Opening(NamedTuple):
     interactions: list[Interaction]  # the first of `total`
     total: int
-    interacting: set[str]  # the columns in any of them
     cards: list[Card]
 
     @property
@@ -66,8 +65,7 @@ def opening_of(findings: Findings, found: Mapping[str, pd.DataFrame]) -> Opening
     for kind in ("redundancy", "synergy"):
         first = found[kind].head(_ON_A_CARD).to_dict("records")
         cards.append(Card(kind, [_gain(findings, pair) for pair in first], len(found[kind])))
-    interacting = {name for term in interactions for name in term.names}
-    return Opening(interactions[:_INTERACTIONS], len(interactions), interacting, cards)
+    return Opening(interactions[:_INTERACTIONS], len(interactions), cards)
 
 
 def _gain(findings: Findings, pair: Record) -> Gain:

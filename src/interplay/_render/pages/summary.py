@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from interplay._render import wording
 from interplay._render.figures.text import shortened
 from interplay._render.pages.payload import LEVEL_ROOM
 from interplay._scan import selection
@@ -32,7 +33,10 @@ class Listing(NamedTuple):
 
 
 def summarize(findings: Findings) -> dict[str, Any]:
-    tree, columns = grow_tree(findings), selection.ranked_columns(findings)
+    tree, advice = grow_tree(findings), findings.advice()
+    of_each = advice.columns.set_index("name")[["keep", "reason"]]
+    columns = selection.ranked_columns(findings).join(of_each, on="name")
+    kept = list(advice.columns["name"][advice.columns["keep"]])
     clusters = [[tree.names[leaf] for leaf in group] for group in cut_tree(tree) if len(group) > 1]
     return {
         "target": findings.target,
@@ -51,7 +55,14 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "restricted": any(findings.settings.get(option) for option in ("involving", "pairs")),
         "tree_has_redundancy": tree.redundant.any(),
         "tree_has_findings": selection.is_supported(findings, findings.square()[1]).any(),
-        "clusters": [(best, others) for best, *others in clusters],
+        "clusters": [
+            [[name for name in group if of_each["keep"][name] == keep] for keep in (True, False)]
+            for group in clusters
+        ],
+        "advice": of_each,
+        "kept": kept,
+        "dropped": list(columns["name"][~columns["keep"]]),
+        "cost": wording.cost_of_dropping(advice),
         "columns": Listing(columns.head(_MOST_COLUMNS).to_dict("records"), len(columns)),
         "other_readings": _grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
         "warnings": selection.warnings_by_kind(findings.warnings.to_numpy()),
