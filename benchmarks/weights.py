@@ -1,6 +1,6 @@
 """How far the scale of `sample_weight` moves held-out loss: python -m benchmarks.weights DATA_FOLDER
 
-Each estimator learns from half of a table, at most 1,000 rows. A transformer is followed by naive Bayes.
+Each estimator learns from half of a table, at most 500 rows. A transformer is followed by naive Bayes.
 """
 
 import sys
@@ -17,7 +17,7 @@ import interplay
 from benchmarks.model_quality import read
 
 TABLES = ("bank", "credit-g", "vote")
-SCALES = (1e-4, 1 / 3, 10, 1e4)
+SCALES = (1e-4, 1e4)
 WEIGHTS = {
     "0.5 to 1.5": lambda rng, y: rng.uniform(0.5, 1.5, len(y)),
     "survey": lambda rng, y: rng.lognormal(7, 0.7, len(y)).round(),
@@ -52,7 +52,7 @@ def main(folder):
     for name in TABLES:
         X, labels, _ = read(Path(folder) / f"{name}.csv.gz")
         y, order = pd.factorize(labels)[0], rng.permutation(len(X))
-        learning, held = ((X.iloc[rows], y[rows]) for rows in np.split(order, [min(len(X) // 2, 1000)]))
+        learning, held = ((X.iloc[rows], y[rows]) for rows in np.split(order, [min(len(X) // 2, 500)]))
         for kind, make in WEIGHTS.items():
             weights = make(rng, learning[1])
             for estimator in ESTIMATORS:

@@ -15,6 +15,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 import interplay
 from interplay import InteractionClassifier, InteractionRegressor, NaiveBayesClassifier, evaluation, probes
 from interplay._cli.main import run
+from interplay._data.prepare import prepare
 
 ESTIMATORS = [
     InteractionClassifier(),
@@ -177,6 +178,15 @@ SEPARATE = {
 def test_rows_that_coincide_by_chance_are_evidence(name):
     result = interplay.analyze(SEPARATE[name], "y")
     assert (result.rows, decisions(result)) == (len(SEPARATE[name]), [])
+
+
+def test_no_public_table_is_taken_for_copies_or_people(shared_data):
+    paths = [*shared_data.glob("*.csv.gz"), *shared_data.glob("numbers/*.csv.gz")]
+    assert paths
+    for path in paths:
+        table = pd.read_csv(path)
+        response = prepare(path, table.columns[-1]).response
+        assert (path.name, response.rows, response.clusters) == (path.name, len(table), None)
 
 
 def test_a_table_of_counts_may_number_its_lines():

@@ -242,3 +242,19 @@ def test_a_streamed_float32_column_has_the_levels_of_the_original(tmp_path, stre
     assert list(table.schema.coders) == list(expected.schema.coders)
     assert np.array_equal(table.codes(), expected.codes())
     assert np.array_equal(table.fine(0).parents[table.fine(0).codes[:]], table.column(0))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_copies_and_people_are_found_in_a_stream(tmp_path, stream, suffix, jitter):
+    rng, path, rows = np.random.default_rng(0), tmp_path / f"visits.{suffix}", np.arange(ROWS) % 150
+    frame = pd.DataFrame(
+        rng.normal(size=(150, 2))[rows] + rng.normal(0, jitter, (ROWS, 2)), columns=["a", "b"]
+    )
+    frame = frame.assign(who=[f"p{row}" for row in rows], y=(rng.random(150) < 0.5)[rows])
+    getattr(frame, f"to_{suffix}")(path, index=False)
+    held = interplay.analyze(path, "y")
+    stream()
+    streamed = interplay.analyze(path, "y")
+    assert (streamed.rows, streamed.skipped["name"].tolist()) == (ROWS if jitter else 150, ["who"])
+    pd.testing.assert_frame_equal(streamed.pairs, held.pairs)

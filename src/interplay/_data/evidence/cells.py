@@ -20,8 +20,8 @@ from interplay._data.table import ByRows, Table, spans_of
 from interplay._io.columns import Column, Labels
 from interplay._io.tables import RawTable, numbered
 
-# Of a table whose rows all come twice, a sample of this many times the root of its rows has 1,800 such pairs.
-_SAMPLE_FACTOR = 60
+# Of a table whose rows all come twice, a sample of this many times the root of its rows has 450 such pairs.
+_SAMPLE_FACTOR = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +36,14 @@ class Cells:
     def __len__(self) -> int:
         return self.response.rows if self.places is None else len(self.places)
 
+    @cached_property
     def sample(self) -> Self:
         """It serves only to clear a long table at little cost. Whatever is suspect is judged on all rows."""
         rows = self.response.rows
         size = int(_SAMPLE_FACTOR * rows**0.5)
         if 2 * size > rows:
             return self
-        return replace(self, places=np.unique(np.random.default_rng(0).integers(0, rows, size)))
+        return replace(self, places=np.sort(np.random.default_rng(0).choice(rows, size, replace=False)))
 
     @cached_property
     def fine_names(self) -> list[str]:
@@ -127,6 +128,8 @@ class Cells:
     def _taken(self, values: ByRows) -> NDArray[Any]:
         if self.places is None:
             return values[:]
+        if isinstance(values, np.ndarray):
+            return values.take(self.places, axis=0)
         spans = spans_of(len(values))
         parts = np.split(self.places, np.searchsorted(self.places, [span.stop for span in spans[:-1]]))
         return np.concatenate(

@@ -31,8 +31,9 @@ class People(NamedTuple):
 
 def find_people(cells: Cells) -> People | None:
     """Cluster by a column of many values whose rows agree in the target, for no reason of order."""
-    sample = cells.sample()
-    suspects = (name for name in _candidates(cells) if _keeps_the_target(sample, sample.column(name)))
+    suspects = (
+        name for name in _candidates(cells) if _keeps_the_target(cells.sample, cells.sample.column(name))
+    )
     found = []
     for name in suspects:
         people = cells.column(name)

@@ -36,7 +36,7 @@ class Repeats:
         self._cells = cells
         keys = sum(_hashes(_columns(cells)), np.zeros(len(cells), np.uint64))
         self.of_row, self._keys = pd.factorize(keys)
-        self.first: Integers = np.unique(self.of_row, return_index=True)[1]
+        self.first = _firsts(self.of_row)
         self.counts: Floats = np.bincount(self.of_row, cells.counts).astype(np.float64)
 
     def __len__(self) -> int:
@@ -47,7 +47,8 @@ class Repeats:
         """The twins that each row should have, judged from the rows that differ from it in the target."""
         return next(self._by_column())[0]
 
-    def twins(self) -> tuple[Floats, Flags]:
+    @cached_property
+    def by_other_columns(self) -> tuple[Floats, Flags]:
         """The same, judged from any one other column; and whether a row has a cell that no other has."""
         by_column = self._by_column()
         twins, is_peculiar = np.zeros(len(self)), next(by_column)[1]
@@ -71,12 +72,12 @@ def without_copies(cells: Cells) -> Response | None:
     """Keep one of each row's copies, with the weight of them all. None if there are no copies to speak of."""
     if len(list(islice(cells.names(), 2))) < 2 and not cells.table.binned.any():
         return None  # The levels of a lone column are all that its rows could be.
-    screened = cells.sample() if len(cells) > _WHOLE_UP_TO else cells
+    screened = cells.sample if len(cells) > _WHOLE_UP_TO else cells
     if not _has_repeats(screened):
         return None
     repeats = Repeats(screened)
     if screened is not cells:
-        if _chance(repeats, repeats.twins()[0], repeats.counts > 1) >= BY_CHANCE:
+        if _by_chance(repeats, repeats.counts > 1):
             return None
         repeats = Repeats(cells)
     if len(repeats) < _LEAST_ROWS:
@@ -133,24 +134,25 @@ def _piles_among_copies(cells: Cells, repeats: Repeats, counts: Floats) -> Flags
     is_class_copied = (of_class >= _LEAST_OF_A_CLASS) & (of_class >= _SHARE_OF_A_CLASS * np.bincount(classes))
     if repeated.mean() < _SHARE_OF_ALL and not is_class_copied.any():
         return None
-    twins, is_peculiar = repeats.twins()
-    if _chance(repeats, twins, repeated) >= BY_CHANCE:
+    if _by_chance(repeats, repeated):
         return None
     most = _PILE * np.median(counts[repeated])
-    piles = (counts > most) & ~is_peculiar
+    piles = (counts > most) & ~repeats.by_other_columns[1]
     # A pile that is one line with a count cannot be kept as rows, and its weight would drown all others.
     return None if (cells.counts[piles[repeats.of_row]] > most).any() else piles
 
 
-def _chance(repeats: Repeats, twins: Floats, repeated: Flags) -> float:
-    if not repeated.any():
-        return np.inf
-    return float(max(twins[repeated].mean(), repeats.twins_by_target[repeated].mean()))
+def _by_chance(repeats: Repeats, repeated: Flags) -> bool:
+    return bool(
+        not repeated.any()
+        or repeats.twins_by_target[repeated].mean() >= BY_CHANCE
+        or repeats.by_other_columns[0][repeated].mean() >= BY_CHANCE
+    )
 
 
 def _merged(response: Response, places: Integers, weights: Floats, before: float) -> Response:
     """`places` numbers the rows that are to be one, in the order in which they first occur."""
-    first = np.unique(places, return_index=True)[1]
+    first = _firsts(places)
     counted = np.arange(response.rows) if response.kept is None else np.flatnonzero(response.kept[:])
     kept = np.zeros(response.rows if response.kept is None else len(response.kept), np.bool_)
     kept[counted[first]] = True
@@ -170,6 +172,11 @@ def _merged(response: Response, places: Integers, weights: Floats, before: float
         "repeat them so. A copy adds weight, but no evidence."
     )
     return replace(merged, notices=[*response.notices, Notice("rows", (), message)])
+
+
+def _firsts(places: Integers) -> Integers:
+    """Where each number first stands, of numbers that were given out in order."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1))
 
 
 def _columns(cells: Cells) -> Iterator[Integers]:
