@@ -108,6 +108,16 @@ def test_a_streamed_file_gives_the_same_result(tmp_path, stream, suffix, options
     assert_same(outcome(path, **options), expected)
 
 
+def test_a_stream_gives_the_same_advice(tmp_path, stream):
+    messy()[["x", "bit", "spiky", "alarm", "n", "y"]].to_parquet(path := tmp_path / "messy.parquet")
+    expected = interplay.analyze(path, "y", weight="n")
+    stream()
+    found = pickle.loads(pickle.dumps(interplay.analyze(path, "y", weight="n")))
+    assert 0 < expected.advice["keep"].sum() < 4
+    pd.testing.assert_frame_equal(found.advice, expected.advice)
+    assert found.advice_cost == pytest.approx(expected.advice_cost, abs=1e-6)
+
+
 def test_a_folder_and_a_dask_frame_give_the_result_of_the_whole(tmp_path, stream):
     dask = pytest.importorskip("dask.dataframe")
     frame = messy().assign(part=pd.Categorical(np.repeat(["a", "b", "c"], ROWS // 3)))

@@ -91,7 +91,7 @@ class Result:
         """For each analyzed column, its ``name``, whether to ``keep`` it, and the ``reason``.
 
         A column of a finding is kept. The others are taken out of a regression, the weakest first, for as
-        long as that loses nothing on held-out rows. The kept ones come first. This goes over the rows
+        long as that loses next to nothing on held-out rows. The kept ones come first. This goes over the rows
         again when it is first asked for.
         """
         return self._findings.advice().columns[["name", "keep", "reason"]].copy()

@@ -1,15 +1,17 @@
 """Choose the columns to keep by backward elimination, and let held-out rows say where it stops."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from interplay._arrays import Floats
 from interplay._data.table import Table
 from interplay._progress import listener
-from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.stepwise import Search
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Columns, Predictors
 from interplay._scan.advice.pooled import best_pool
@@ -23,16 +25,19 @@ _FEWEST_UNITS = 10
 _MOST_PARAMETERS, _MOST_IN_TERMS, _MOST_COLUMNS = 1200, 400, 400  # that are added to the scan's main effects
 _INTERVALS = 2
 _WORK, _FEWEST_ROWS, _MOST_ROWS = 1e10, 20_000, 200_000  # rows x outputs x the design's cost squared
-_SLACK_ERRORS, _SLACK_DEVIANCE = 0.25, 2.0  # by how much a stricter bar may lose to the best, and still serve
-_POOL_ERRORS = 1.0  # The pool's gain is fitted, so this is about two errors of its slope.
+_SIGNIFICANT = -np.log(0.05)
+_TRIFLE_EACH, _TRIFLE_IN_ALL = 0.01, 0.04  # of the deviance explained, or of that left if it is less
+_POOL_ERRORS = 1.5  # The pool's gain is fitted, so this is about three errors of its slope.
 
 
 class Scanned(NamedTuple):
-    """What the adjusted scan leaves for the advice. It holds nothing for each row but the table."""
+    """What the adjusted scan leaves for the advice. Unlike a fit, it adds nothing for each row."""
 
     predictors: Predictors
     tables: Sequence[Table]  # the columns, and any covariates
-    null: Fit
+    regression: Regression
+    intercept: Floats  # of a model with no columns
+    least_dispersion: float
     main_effects: Sequence[Block]
     findings: Mapping[Columns, Sequence[Block]]  # the strongest first, with their shapes in the fit
 
@@ -43,7 +48,8 @@ class Scanned(NamedTuple):
         )
         tables = [search.table] if covariates is None else [search.table, covariates]
         shapes = {columns: search.admitted.get(columns, []) for columns in findings}
-        return cls(search.predictors, tables, search.null, search.baseline.blocks[1:], shapes)
+        null = search.regression, search.null.coefficients[0], search.null.least_dispersion
+        return cls(search.predictors, tables, *null, search.baseline.blocks[1:], shapes)
 
 
 class Choice(NamedTuple):
@@ -52,6 +58,8 @@ class Choice(NamedTuple):
     in_findings: list[int]
     adding: list[int]
     pooled: list[int]
+    copies: dict[int, int]  # for a dropped column that only recodes another, that one
+    trifles: set[int]  # dropped columns whose effect is sure, but small
     cost: Cost | None  # None: the rows are too few to judge by
     last_to_go: int  # for whoever needs a column even where none is kept
 
@@ -61,27 +69,32 @@ class Choice(NamedTuple):
 
 
 def choose(scanned: Scanned) -> Choice:
-    table, regression = scanned.predictors.table, scanned.null.regression
+    table, regression = scanned.predictors.table, scanned.regression
     in_findings = list(dict.fromkeys(column for columns in scanned.findings for column in columns))
     others = [column for column in np.argsort(table.schema.name_rank).tolist() if column not in in_findings]
     blocks = _blocks(scanned, others)
+    most = _WORK / regression.outputs / sum(block.cost for block in blocks) ** 2
+    most = int(np.clip(most, _FEWEST_ROWS, _MOST_ROWS))
+    sample = Sample.draw(scanned.tables, regression, scanned.intercept, most)
+    if sample.units < _FEWEST_UNITS:
+        return Choice(in_findings, others, [], {}, set(), None, 0)
+
+    modelled = {block.columns[0] for block in blocks if len(block.columns) == 1}
+    copies = _copies(sample, scanned.predictors, in_findings, [own for own in others if own in modelled])
+    blocks = [block for block in blocks if copies.keys().isdisjoint(block.columns)]
     places = {block.columns[0]: place for place, block in enumerate(blocks) if len(block.columns) == 1}
     candidates = {places[column]: column for column in others if column in places}
-    most = _WORK / regression.outputs / sum(block.cost for block in blocks) ** 2
-    sample = Sample.draw(scanned.tables, scanned.null, int(np.clip(most, _FEWEST_ROWS, _MOST_ROWS)))
-    if sample.units < _FEWEST_UNITS:
-        return Choice(in_findings, others, [], None, 0)
-
     everything = sample.observations(blocks, np.arange(len(sample.rows)), sample.weights)
-    ridge = Ridge.fit(regression, blocks, everything, scanned.null.least_dispersion)
-    fits, deviances = _cross_validate(sample, ridge, list(candidates))
+    least = scanned.least_dispersion
+    fits, deviances = _cross_validate(sample, blocks, list(candidates), least)
+    ridge = Ridge.fit(regression, blocks, everything, least)
     bar = _strictest_bar(sample, deviances, ridge.dispersion)
     elimination = Elimination(ridge, list(candidates))
-    dropped = [candidates[place] for place in elimination.below(_BARS[bar])]
+    dropped = {candidates[place]: evidence for place, evidence in elimination.below(_BARS[bar])}
     rises = (deviances[bar] - deviances[0]) * bool(dropped)
     left, pooled = deviances[0] + rises, []
 
-    if outside := [column for column in others if column not in places]:
+    if outside := [column for column in others if column not in modelled]:
         scores = np.array([everything.design.scores(own) for own in (*fits, ridge.coefficients)])
         pool = best_pool(sample, table, outside, scores + everything.offset, ridge.dispersion)
         gain, error = sample.total(pool.gains)
@@ -90,15 +103,17 @@ def choose(scanned: Scanned) -> Choice:
         else:
             rises = rises + pool.gains
     adding = [candidates[place] for place in elimination.left()]
-    return Choice(
-        in_findings, adding, pooled, _cost(sample, rises, left), (dropped or others or in_findings)[-1]
-    )
+    trifles = {
+        column for column, evidence in dropped.items() if evidence > _SIGNIFICANT + np.log(len(others))
+    }
+    last_to_go = [0, *others[:1], *dropped][-1]
+    return Choice(in_findings, adding, pooled, copies, trifles, _cost(sample, rises, left), last_to_go)
 
 
 def _blocks(scanned: Scanned, others: Sequence[int]) -> list[Block]:
     """The scan's main effects, the remaining columns if there is room for all, and the strongest findings."""
     predictors, schema = scanned.predictors, scanned.predictors.table.schema
-    narrowing = scanned.null.regression.outputs ** (1 / 3)
+    narrowing = scanned.regression.outputs ** (1 / 3)
     main_effects = {block.columns[0]: block for block in scanned.main_effects}
     lacking = [column for column in others if column not in main_effects]
     if len(lacking) <= _MOST_COLUMNS:
@@ -114,18 +129,40 @@ def _blocks(scanned: Scanned, others: Sequence[int]) -> list[Block]:
     return blocks
 
 
-def _cross_validate(sample: Sample, ridge: Ridge, candidates: Sequence[int]) -> tuple[list[Floats], Floats]:
+def _copies(
+    sample: Sample, predictors: Predictors, kept: Sequence[int], others: Sequence[int]
+) -> dict[int, int]:
+    """Those of `others` that recode an earlier column. In a ridge each would carry a part of the effect."""
+    originals: dict[bytes, int] = {}
+    copies = {}
+    for column in (*kept, *others):
+        predictor = predictors[column]
+        codes = sample.take(predictor.main_effect(0).codes).astype(np.int64)
+        if predictor.is_measured:  # Two columns of distinct values are alike only if they rank alike.
+            falling = np.where(codes < predictor.ordered, predictor.ordered - 1 - codes, codes)
+            spellings = [codes, falling]
+        else:
+            spellings = [pd.factorize(codes)[0]]
+        key = min(blake2b(own.tobytes()).digest() for own in spellings)
+        if originals.setdefault(key, column) != column and column not in kept:
+            copies[column] = originals[key]
+    return copies
+
+
+def _cross_validate(
+    sample: Sample, blocks: Sequence[Block], candidates: Sequence[int], least: float
+) -> tuple[list[Floats], Floats]:
     """Each fold's coefficients, and for each bar and part its deviance by a model that never saw it."""
-    parts, family = sample.parts, ridge.regression.family
+    parts, family = sample.parts, sample.regression.family
     fits, deviances = [], np.empty((len(_BARS), len(parts.row)))
     for fold in range(FOLDS):
         listener().advance("Judging columns", fold, FOLDS)
         weights, held = sample.weights_without(fold), np.flatnonzero(parts.fold == fold)
         rows = np.flatnonzero(weights)
-        own = ridge.without(sample.observations(ridge.blocks, rows, weights[rows]))
+        own = Ridge.fit(sample.regression, blocks, sample.observations(blocks, rows, weights[rows]), least)
         fits.append(own.coefficients)
         elimination = Elimination(own, candidates)
-        held_out = sample.observations(ridge.blocks, parts.row[held], sample.part_weights[held])
+        held_out = sample.observations(blocks, parts.row[held], sample.part_weights[held])
         for at, bar in enumerate(_BARS):
             if list(elimination.below(bar)) or not at:
                 losses = held_out.local(family, elimination.coefficients).loss
@@ -134,20 +171,21 @@ def _cross_validate(sample: Sample, ridge: Ridge, candidates: Sequence[int]) -> 
 
 
 def _strictest_bar(sample: Sample, deviances: Floats, dispersion: float) -> int:
-    """The last of the run of bars, from the best one on, that do all but as well."""
-    best = chosen = int((deviances @ sample.part_weights).astype(np.float32).argmin())
-    for bar in range(best + 1, len(deviances)):
-        rise, error = sample.total(deviances[bar] - deviances[best])
-        if rise > max(_SLACK_ERRORS * error, _SLACK_DEVIANCE * dispersion):
-            break
-        chosen = bar
-    return chosen
+    """The last bar that is within chance of the best, or that drops only trifles at a trifling cost."""
+    totals = deviances @ sample.part_weights
+    best = int(totals.astype(np.float32).argmin())
+    rises, errors = np.transpose([sample.total(own - deviances[best]) for own in deviances])
+    is_chance = rises <= np.maximum(errors / 2, 2 * dispersion)
+    at_stake = max(min(totals[best], sample.null_deviance - totals[best]), 0)
+    # Evidence is about half the deviance that a column removes.
+    are_trifles = np.maximum(_SIGNIFICANT, _TRIFLE_EACH * at_stake / dispersion / 2) >= _BARS
+    # Among many classes, a small loss in all may be a large one between two of them.
+    is_trifling = rises <= _TRIFLE_IN_ALL * at_stake / sample.regression.outputs**2
+    return int(np.flatnonzero(is_chance | (are_trifles & is_trifling))[-1])
 
 
 def _cost(sample: Sample, rises: Floats, left: Floats) -> Cost:
-    family, rows = sample.regression.family, sample.parts.row
-    # A fit's offset holds the intercept of a model with no columns.
-    whole = 2 * float(sample.part_weights @ family.local(sample.target[rows], sample.offset[rows]).loss)
+    whole = sample.null_deviance
     if whole <= 0:
         return Cost(0.0, 0.0, 0.0, 0.0)
     rise, error = sample.total(rises)

@@ -51,7 +51,8 @@ def best_pool(
     local, weights, pools = family.local(target, held_out), sample.part_weights, []
     for total, level in zip(sums, _LOG_LEVELS, strict=True):
         for fold in range(fits - 1):  # The intercept has its own estimate.
-            total[parts.fold == fold] -= total[parts.fold == fold].mean(axis=0)
+            held = parts.fold == fold
+            total[held] -= np.average(total[held], axis=0, weights=weights[held])
         pull, bend = (
             weights @ (total * own).sum(axis=1) for own in (local.gradient, local.hessian_times(total))
         )

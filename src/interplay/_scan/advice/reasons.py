@@ -41,11 +41,16 @@ class Adviser:
         leaking = {names[0] for names in leaks if len(names) == 1}
         rows = [(name, True, why + _LEAK * (name in leaking), kind) for name, (why, kind) in kept.items()]
         stand_ins, covered = self._stand_ins(set(kept)), self._covered(any_kept=bool(kept))
+        originals = {self._names[copy]: self._names[original] for copy, original in choice.copies.items()}
+        trifles = {self._names[column] for column in choice.trifles}
+        has_prediction = self._scanned.regression.response.prediction is not None  # It may hold any effect.
         for name, q in self._columns[["name", "q"]].to_numpy():
-            if name in stand_ins:
+            if originals.get(name) in kept:
+                rows.append((name, False, f"It only recodes {originals[name]!r}.", "covered"))
+            elif name in stand_ins:
                 rows.append((name, False, f"{covered} It overlaps most with {stand_ins[name]!r}.", "covered"))
             elif name not in kept:
-                tells = q <= self._alpha or self._scanned.null.regression.response.prediction is not None
+                tells = q <= self._alpha or name in trifles or has_prediction
                 rows.append((name, False, covered, "covered") if tells else (name, False, _SILENT, "silent"))
         frame = pd.DataFrame(rows, columns=["name", "keep", "reason", "kind"], dtype=object)
         return Advice(frame.astype({"keep": bool}), choice.cost)
@@ -71,7 +76,7 @@ class Adviser:
         return {name: partner for _, partner, name in sorted(overlaps, reverse=True)}
 
     def _covered(self, *, any_kept: bool) -> str:
-        response = self._scanned.null.regression.response
+        response = self._scanned.regression.response
         given = {
             "the kept columns": any_kept,
             "the covariates": bool(self._scanned.predictors.covariates),
@@ -79,4 +84,4 @@ class Adviser:
             "your model's prediction": response.prediction is not None,
         }
         beside = " and ".join(name for name, is_given in given.items() if is_given)
-        return f"On held-out rows it adds nothing{f' beside {beside}' if beside else ''}."
+        return f"On held-out rows it adds next to nothing{f' beside {beside}' if beside else ''}."

@@ -6,7 +6,6 @@ Without the penalties a model of many columns overfits, and then any drop seems 
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -21,10 +20,10 @@ from interplay._stats.families import Local
 from interplay._stats.glm import Model, Observations
 from interplay._stats.tails import log_chi_square_tail
 
-_ROUNDS, _STEPS, _TOLERANCE = 8, 4, 0.02
-_SETTLED = 0.2  # the change of a penalty's logarithm
+_ROUNDS, _STEPS, _TOLERANCE = 5, 4, 0.02
+_PRIOR_DF = 2.0  # how many coefficients the usual penalty counts for in a block's own
 # As shares of a coefficient's information. A heavier penalty would lose one weak column among much noise.
-_LIGHTEST, _FIRST, _HEAVIEST = 1e-6, 0.02, 0.25
+_LIGHTEST, _FIRST, _HEAVIEST = 1e-6, 0.02, 2.0
 
 
 @dataclass(frozen=True)
@@ -42,41 +41,60 @@ class Ridge:
     def fit(
         cls, regression: Regression, blocks: Sequence[Block], rows: Observations, least: float
     ) -> "Ridge":
-        """Main effects share one penalty and terms another, which MacKay's (1992) rule estimates."""
-        orders = np.repeat([min(len(block.columns), 2) for block in blocks], [block.size for block in blocks])
-        shapes = np.concatenate([np.broadcast_to(PRIOR_VARIANCE / one.variances, one.size) for one in blocks])
-        by_order = partial(np.bincount, orders, minlength=3)
-        coefficients = np.zeros((len(orders), regression.outputs))
+        """`least` bounds the dispersion."""
+        assert isinstance(rows.design, Matrix)
+        coefficients = np.zeros((rows.design.size, regression.outputs))
         local = rows.local(regression.family, coefficients)
         gram, dispersion = _gram(regression, rows, local), _dispersion(regression, rows, local, 1, least)
-        typical = by_order(np.einsum("kii->i", gram) / shapes) / np.maximum(by_order() * len(gram), 1)
-        typical = np.maximum(typical, 1e-9 * typical[0])  # A block may have no rows here.
-        lightest, heaviest = _LIGHTEST * typical, np.array([_LIGHTEST, _HEAVIEST, _HEAVIEST]) * typical
-        if regression.family.scale != "identity":  # A class may be missing from these rows.
-            lightest[0] = heaviest[0] = max(dispersion / PRIOR_VARIANCE, lightest[0])
-        penalties = (_FIRST * typical).clip(lightest, heaviest)
+        # On a log scale even the intercept needs a prior, since these rows may lack a class.
+        penalties = _Penalties(
+            blocks, gram, (regression.family.scale != "identity") * dispersion / PRIOR_VARIANCE
+        )
         for _ in range(_ROUNDS):
-            precision = penalties[orders] * shapes
+            precision = penalties.precision
             covariance = _inverse(gram, precision)
             coefficients, local = _mode(regression, rows, precision, dispersion, coefficients, covariance)
             gram = gram if regression.has_fixed_curvature else _gram(regression, rows, local)
             used = (1 - np.einsum("kii->ki", covariance) * precision).sum(axis=0)
             dispersion = _dispersion(regression, rows, local, used.sum(), least)
-            squares = np.maximum(by_order(shapes * (coefficients**2).sum(axis=1)), 1e-200)
-            before, penalties = penalties, (dispersion * by_order(used) / squares).clip(lightest, heaviest)
-            if np.abs(np.log(penalties / before))[orders].max() < _SETTLED:
-                break
+            penalties.update(coefficients, used, dispersion)
         covariance = covariance if regression.has_fixed_curvature else _inverse(gram, precision)
         return cls(regression, blocks, coefficients, covariance, precision, dispersion)
 
-    def without(self, rows: Observations) -> "Ridge":
-        """The same model, fitted to other rows."""
-        regression, precision = self.regression, self.precision
-        coefficients, local = _mode(
-            regression, rows, precision, self.dispersion, self.coefficients, self.covariance, tight=True
+
+class _Penalties:
+    """One for each block, by MacKay's (1992) rule, drawn towards the other main effects' or terms'."""
+
+    def __init__(self, blocks: Sequence[Block], gram: Floats, of_intercept: float) -> None:
+        sizes = np.array([block.size for block in blocks], np.float64)
+        self._owners = np.repeat(np.arange(len(blocks)), [block.size for block in blocks])
+        self._kinds = np.array([min(len(block.columns), 2) for block in blocks])
+        self._shapes = np.concatenate(
+            [np.broadcast_to(PRIOR_VARIANCE / block.variances, block.size) for block in blocks]
         )
-        covariance = _inverse(_gram(regression, rows, local), precision)
-        return Ridge(regression, self.blocks, coefficients, covariance, precision, self.dispersion)
+        information = self._by_block(np.einsum("kii->i", gram) / self._shapes) / len(gram)
+        typical = np.maximum(self._by_kind(information) / self._by_kind(sizes), 1e-9 * information[0])
+        self._lightest, self._heaviest = _LIGHTEST * typical, _HEAVIEST * typical
+        self._lightest[0] = self._heaviest[0] = max(of_intercept, self._lightest[0])
+        self._values = (_FIRST * typical).clip(self._lightest, self._heaviest)
+
+    @property
+    def precision(self) -> Floats:
+        return np.asarray(self._values[self._owners] * self._shapes)
+
+    def update(self, coefficients: Floats, used: Floats, dispersion: float) -> None:
+        """`used` is each coefficient's effective number of parameters."""
+        squares = self._by_block(self._shapes * (coefficients**2).sum(axis=1)) / dispersion
+        usual_variance = self._by_kind(np.ones(len(squares))) / self._by_kind(self._values)
+        values = (self._by_block(used) + _PRIOR_DF) / (squares + _PRIOR_DF * usual_variance)
+        self._values = values.clip(self._lightest, self._heaviest)
+
+    def _by_block(self, values: Floats) -> Floats:
+        return np.bincount(self._owners, values).astype(np.float64)
+
+    def _by_kind(self, values: Floats) -> Floats:
+        """For each block, the sum over the blocks of its kind."""
+        return np.asarray(np.bincount(self._kinds, values)[self._kinds], np.float64)
 
 
 class _Removal(NamedTuple):
@@ -95,8 +113,8 @@ class Elimination:
         self._lost, self._rank = np.empty_like(ridge.covariance), 0
         self._queue = sorted((self._removal(place).evidence, -place) for place in candidates)
 
-    def below(self, bar: float) -> Iterator[int]:
-        """Remove blocks until each that is left has this much evidence. `coefficients` follow."""
+    def below(self, bar: float) -> Iterator[tuple[int, float]]:
+        """Remove the blocks with less evidence, and give the place and evidence of each."""
         # Evidence grows as stand-ins leave, so it need be renewed only for the block that is next.
         while self._queue and self._queue[0][0] < bar:
             place = -heapq.heappop(self._queue)[1]
@@ -107,7 +125,7 @@ class Elimination:
             self.coefficients = self.coefficients + change
             self._lost[:, self._rank : self._rank + root.shape[1]] = root
             self._rank += root.shape[1]
-            yield place
+            yield place, evidence
 
     def left(self) -> list[int]:
         """The most needed first."""
@@ -136,15 +154,13 @@ def _mode(
     dispersion: float,
     start: Floats,
     covariance: Floats,
-    *,
-    tight: bool = False,
 ) -> tuple[Floats, Local]:
     def solve(gradient: Floats) -> Floats:
         return np.asarray(dispersion * (covariance @ gradient.T[:, :, None])[:, :, 0].T)
 
     scaled = rows._replace(weights=rows.weights / dispersion)
     model = Model(regression.family, [scaled], precision[:, None] / dispersion)
-    point = model.mode(start, solve, _TOLERANCE / (20 if tight else 1), _STEPS * (5 if tight else 1))
+    point = model.mode(start, solve, _TOLERANCE, _STEPS)
     return point.coefficients, point.locals[0]
 
 

@@ -15,7 +15,6 @@ from interplay._arrays import Codes, Floats, Integers
 from interplay._data.table import Table
 from interplay._engine.matrix import Matrix
 from interplay._folds import Deal, deal
-from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.terms import Block
 from interplay._stats.glm import Observations
@@ -44,31 +43,38 @@ class _Distinct(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Sample:
     regression: Regression
+    intercept: Floats  # of a model with no columns
     rows: Integers  # of the table
     cases: Floats
-    case_weights: Floats  # scaled so that the cases add up to what they are worth
+    raw_weights: Floats  # of one case
     _codes: dict[Block, list[Codes]] = field(default_factory=dict)
 
     @classmethod
-    def draw(cls, tables: Sequence[Table], null: Fit, most: int) -> "Sample":
+    def draw(cls, tables: Sequence[Table], regression: Regression, intercept: Floats, most: int) -> "Sample":
         """`tables` have all that the blocks read: the columns, and any covariates."""
-        regression = null.regression
-        chances = _chances(tables, null, most) if regression.rows > most else None
-        luck = None if chances is None else np.random.default_rng(0).random(_BUCKETS)
+        chances = _chances(tables, regression, most) if regression.rows > most else None
+        drawn = None if chances is None else np.random.default_rng(0).random(_BUCKETS) < chances
         parts = []
         for span, keys in zip(regression.spans, _keys(tables, regression), strict=True):
             given, ones = regression.observed(span)[1], np.ones(len(keys))
             cases, weights = (ones, given) if regression.is_sampled else (given, ones)
-            part = _Distinct(keys, np.arange(span.start, span.stop), cases, weights)
-            if chances is not None and luck is not None:
-                buckets = _buckets(keys)
-                part = part._replace(weights=weights / chances[buckets])
-                part = _Distinct(*(own[luck[buckets] < chances[buckets]] for own in part))  # type: ignore[arg-type]
-            parts += [part.merged()] if len(part.rows) else []
+            rows = np.arange(len(keys)) if drawn is None else np.flatnonzero(drawn[_buckets(keys)])
+            if len(rows):
+                parts.append(_Distinct(keys[rows], span.start + rows, cases[rows], weights[rows]).merged())
             if sum(len(own.rows) for own in parts[1:]) > most:
                 parts = [_joined(parts)]
-        _, rows, cases, weights = _joined(parts)
-        return cls(regression, rows, cases, weights * (cases @ weights) / (cases @ weights**2))
+        keys, rows, cases, weights = _joined(parts)
+        if chances is not None:  # Rows that were drawn together are one case.
+            own = chances[_buckets(keys)]
+            cases, weights = np.where(own < 1, 1, cases), np.where(own < 1, weights * cases / own, weights)
+        return cls(regression, intercept, rows, cases, weights)
+
+    @cached_property
+    def case_weights(self) -> Floats:
+        """Scaled by their design effect, so that the likelihood claims no more than the sample tells."""
+        squares = (self.regression.family.local(self.target, self.offset).gradient ** 2).sum(axis=1)
+        squares = self.cases * (squares if squares.any() else 1)
+        return np.asarray(self.raw_weights * (squares @ self.raw_weights) / (squares @ self.raw_weights**2))
 
     @property
     def weights(self) -> Floats:
@@ -102,7 +108,11 @@ class Sample:
 
     @cached_property
     def offset(self) -> Floats:
-        return self.take(lambda span: self.regression.observed(span)[2])
+        return np.asarray(self.take(lambda span: self.regression.observed(span)[2]) + self.intercept)
+
+    @cached_property
+    def null_deviance(self) -> float:
+        return 2 * float(self.weights @ self.regression.family.local(self.target, self.offset).loss)
 
     def weights_without(self, fold: int) -> Floats:
         """Of each row, as far as it lies in the other folds."""
@@ -133,8 +143,10 @@ class Sample:
 
     @property
     def units(self) -> float:
-        """How many independent things it holds: clusters, or else cases."""
-        return float(self.weights.sum() if self.clusters is None else self.clusters.max() + 1)
+        """The number of clusters, or else of cases, of which uneven ones count for less."""
+        if self.clusters is not None:
+            return float(self.clusters.max() + 1)
+        return float(self.weights.sum() ** 2 / (self.weights @ self.case_weights))
 
     @cached_property
     def _lookup(self) -> tuple[list[tuple[slice, Integers]], Integers]:
@@ -149,14 +161,15 @@ def _joined(parts: Sequence[_Distinct]) -> _Distinct:
     return _Distinct(*map(np.concatenate, zip(*parts, strict=True))).merged()
 
 
-def _chances(tables: Sequence[Table], null: Fit, most: int) -> Floats:
+def _chances(tables: Sequence[Table], regression: Regression, most: int) -> Floats:
     """Each bucket's chance: half by its weight, and half by its residuals, so that rare events are drawn."""
-    regression = null.regression
     weights, residuals = np.zeros((2, _BUCKETS))
-    for batch, keys in zip(null.batches(), _keys(tables, regression), strict=True):
-        buckets = _buckets(keys)
-        np.add.at(weights, buckets, batch.weights)
-        np.add.at(residuals, buckets, np.abs(batch.gradient).sum(axis=1))
+    for span, keys in zip(regression.spans, _keys(tables, regression), strict=True):
+        (target, own, offset), buckets = regression.observed(span), _buckets(keys)
+        np.add.at(weights, buckets, own)
+        np.add.at(
+            residuals, buckets, own * np.abs(regression.family.local(target, offset).gradient).sum(axis=1)
+        )
     wanted = most / (1 + regression.rows / _BUCKETS)  # A bucket may hold several distinct rows.
     if np.count_nonzero(weights) <= wanted:
         return np.ones(_BUCKETS)
