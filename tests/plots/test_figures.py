@@ -226,3 +226,15 @@ def test_shortened_names_stay_apart():
 def test_a_bad_option_is_named(plot, options):
     with pytest.raises(InputError, match=next(iter(options))):
         plot(random_findings("abc"), **options)
+
+
+def test_a_tree_does_not_pass_a_synergy_off_as_shared_information():
+    findings = from_gains({("a", "b"): -0.1, ("c", "d"): 0.2}, dict.fromkeys("abcd", 0.2))
+    joins = {line.get_xdata()[1] for line in draw_dendrogram(findings).ax.lines if len(line.get_xdata()) == 4}
+    assert sorted(joins)[:2] == pytest.approx([10, 1000])
+    assert "A synergy shares nothing" in draw_dendrogram(findings, cutoff=0.001).caption
+
+
+def test_names_that_differ_in_two_places_stay_apart():
+    names = [f"{'a' * 30} {one} {'b' * 40} {other} {'c' * 30}" for one in "xy" for other in "uv"]
+    assert len(set(shortened(names, 20))) == 4
