@@ -14,7 +14,7 @@ from interplay._progress import listener
 from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.stepwise import Search
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Columns, Predictors
-from interplay._scan.advice.pooled import best_pool
+from interplay._scan.advice.pooled import pools
 from interplay._scan.advice.ridge import Elimination, Ridge
 from interplay._scan.advice.sample import FOLDS, Sample
 from interplay._scan.findings import Cost
@@ -91,23 +91,22 @@ def choose(scanned: Scanned) -> Choice:
     bar = _strictest_bar(sample, deviances, ridge.dispersion)
     elimination = Elimination(ridge, list(candidates))
     dropped = {candidates[place]: evidence for place, evidence in elimination.below(_BARS[bar])}
-    rises = (deviances[bar] - deviances[0]) * bool(dropped)
-    left, pooled = deviances[0] + rises, []
+    adding, pooled = [candidates[place] for place in elimination.left()], []
+    of_all, of_kept = deviances[0], deviances[bar if dropped else 0]
 
     if outside := [column for column in others if column not in modelled]:
         scores = np.array([everything.design.scores(own) for own in (*fits, ridge.coefficients)])
-        pool = best_pool(sample, table, outside, scores + everything.offset, ridge.dispersion)
-        gain, error = sample.total(pool.gains)
-        if gain > _POOL_ERRORS * error and pool.columns:
-            left, pooled = left - pool.gains, pool.columns
+        rivals = pools(sample, table, outside, scores + everything.offset, ridge.dispersion)
+        best = max(rivals, key=lambda pool: sample.part_weights @ pool.gains)
+        gain, error = sample.total(best.gains)
+        if gain > _POOL_ERRORS * error and best.columns:  # Then the weak ones inside the regression stay too.
+            pooled, dropped = [*reversed(dropped), *best.columns], {}
+            of_all, of_kept = of_all - rivals[0].gains, of_all - best.gains
         else:
-            rises = rises + pool.gains
-    adding = [candidates[place] for place in elimination.left()]
-    trifles = {
-        column for column, evidence in dropped.items() if evidence > _SIGNIFICANT + np.log(len(others))
-    }
+            of_all = of_all - best.gains
+    trifles = {column for column in dropped if dropped[column] > _SIGNIFICANT + np.log(len(others))}
     last_to_go = [0, *others[:1], *dropped][-1]
-    return Choice(in_findings, adding, pooled, copies, trifles, _cost(sample, rises, left), last_to_go)
+    return Choice(in_findings, adding, pooled, copies, trifles, _cost(sample, of_all, of_kept), last_to_go)
 
 
 def _blocks(scanned: Scanned, others: Sequence[int]) -> list[Block]:
@@ -184,11 +183,12 @@ def _strictest_bar(sample: Sample, deviances: Floats, dispersion: float) -> int:
     return int(np.flatnonzero(is_chance | (are_trifles & is_trifling))[-1])
 
 
-def _cost(sample: Sample, rises: Floats, left: Floats) -> Cost:
+def _cost(sample: Sample, of_all: Floats, of_kept: Floats) -> Cost:
+    """From each part's held-out deviance, with all columns and with the kept ones."""
     whole = sample.null_deviance
     if whole <= 0:
         return Cost(0.0, 0.0, 0.0, 0.0)
-    rise, error = sample.total(rises)
+    rise, error = sample.total(of_kept - of_all)
     margin = float(stdtrit(sample.units - 1, 0.975)) * error
-    explained = 1 - float(sample.part_weights @ left) / whole
+    explained = 1 - float(sample.part_weights @ of_kept) / whole
     return Cost(rise / whole, (rise - margin) / whole, (rise + margin) / whole, explained)

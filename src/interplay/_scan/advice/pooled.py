@@ -24,10 +24,13 @@ class Pool(NamedTuple):
     gains: Floats  # for each part of the sample: the held-out deviance that the pool removes
 
 
-def best_pool(
+def pools(
     sample: Sample, table: Table, columns: Sequence[int], scores: Floats, dispersion: float
-) -> Pool:
-    """`scores` are those of each row by each fold's model, and last by the model of all rows."""
+) -> list[Pool]:
+    """Of all `columns`, and then of ever surer ones.
+
+    `scores` are those of each row by each fold's model, and last by the model of all rows.
+    """
     family, parts, fits = sample.regression.family, sample.parts, len(scores)
     gradients, curvatures = np.empty((2, len(sample.rows), fits, sample.regression.outputs))
     for fold, own in enumerate(scores):
@@ -48,7 +51,7 @@ def best_pool(
                 total += effects * joins[parts.fold, None]
 
     target, held_out = sample.target[parts.row], scores[parts.fold, parts.row]
-    local, weights, pools = family.local(target, held_out), sample.part_weights, []
+    local, weights, found = family.local(target, held_out), sample.part_weights, []
     for total, level in zip(sums, _LOG_LEVELS, strict=True):
         for fold in range(fits - 1):  # The intercept has its own estimate.
             held = parts.fold == fold
@@ -59,5 +62,5 @@ def best_pool(
         slope = max(pull, 0) / bend if bend > 0 else 0.0
         gains = 2 * (local.loss - family.local(target, held_out + slope * total).loss)
         members = [columns[at] for at in np.argsort(log_p.round(9), kind="stable") if log_p[at] <= level]
-        pools.append(Pool(members, gains))
-    return max(pools, key=lambda pool: weights @ pool.gains)
+        found.append(Pool(members, gains))
+    return found

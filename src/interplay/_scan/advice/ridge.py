@@ -24,6 +24,7 @@ _ROUNDS, _STEPS, _TOLERANCE = 5, 4, 0.02
 _PRIOR_DF = 2.0  # how many coefficients the usual penalty counts for in a block's own
 # As shares of a coefficient's information. A heavier penalty would lose one weak column among much noise.
 _LIGHTEST, _FIRST, _HEAVIEST = 1e-6, 0.02, 2.0
+_MANY_BLOCKS = 100  # More than these overfit together, unless heavier penalties are allowed.
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,7 @@ class Ridge:
         coefficients = np.zeros((rows.design.size, regression.outputs))
         local = rows.local(regression.family, coefficients)
         gram, dispersion = _gram(regression, rows, local), _dispersion(regression, rows, local, 1, least)
-        # On a log scale even the intercept needs a prior, since these rows may lack a class.
-        penalties = _Penalties(
-            blocks, gram, (regression.family.scale != "identity") * dispersion / PRIOR_VARIANCE
-        )
+        penalties = _Penalties(blocks, gram, dispersion, is_linear=regression.family.scale == "identity")
         for _ in range(_ROUNDS):
             precision = penalties.precision
             covariance = _inverse(gram, precision)
@@ -65,7 +63,7 @@ class Ridge:
 class _Penalties:
     """One for each block, by MacKay's (1992) rule, drawn towards the other main effects' or terms'."""
 
-    def __init__(self, blocks: Sequence[Block], gram: Floats, of_intercept: float) -> None:
+    def __init__(self, blocks: Sequence[Block], gram: Floats, dispersion: float, *, is_linear: bool) -> None:
         sizes = np.array([block.size for block in blocks], np.float64)
         self._owners = np.repeat(np.arange(len(blocks)), [block.size for block in blocks])
         self._kinds = np.array([min(len(block.columns), 2) for block in blocks])
@@ -74,9 +72,14 @@ class _Penalties:
         )
         information = self._by_block(np.einsum("kii->i", gram) / self._shapes) / len(gram)
         typical = np.maximum(self._by_kind(information) / self._by_kind(sizes), 1e-9 * information[0])
-        self._lightest, self._heaviest = _LIGHTEST * typical, _HEAVIEST * typical
+        crowding = max(len(blocks) / _MANY_BLOCKS, 1) ** 2
+        self._lightest, self._heaviest = _LIGHTEST * typical, _HEAVIEST * crowding * typical
+        # On a log scale even the intercept needs a prior, since these rows may lack a class.
+        of_intercept = 0 if is_linear else dispersion / PRIOR_VARIANCE
         self._lightest[0] = self._heaviest[0] = max(of_intercept, self._lightest[0])
-        self._values = (_FIRST * typical).clip(self._lightest, self._heaviest)
+        # The rule raises penalties slowly, so many blocks start by sharing a variance of one.
+        first = np.maximum(_FIRST * typical, (crowding > 1) * len(blocks) * dispersion)
+        self._values = first.clip(self._lightest, self._heaviest)
 
     @property
     def precision(self) -> Floats:
