@@ -189,6 +189,11 @@ def test_no_public_table_is_taken_for_copies_or_people(shared_data):
         assert (path.name, response.rows, response.clusters) == (path.name, len(table), None)
 
 
+def test_rounded_frequencies_are_no_copies():
+    counts = few_levels(3000).value_counts().reset_index().eval("count = count * 10")
+    assert interplay.analyze(counts, "y", frequency="count").rows == 30_000
+
+
 def test_a_table_of_counts_may_number_its_lines():
     table = few_levels(3000)
     counts = table.value_counts().reset_index().reset_index(names="line")

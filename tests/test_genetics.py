@@ -121,14 +121,14 @@ def test_filters_keep_a_snp_at_their_bound(tmp_path, monkeypatch, weights):
     calls[:, 0], calls[:, 3] = [1] * 9 + [2] * 91, [1] * 10 + [2] * 90
     calls[:6, 1], calls[:5, 4], calls[:, 5] = -1, -1, -1
     source = read_plink(write_fileset(tmp_path, calls, status), min_maf=0.05, min_call_rate=0.95)
-    encoded = prepare(source, "phenotype", ignore=["s7"], **weights).table
+    encoded, response, _ = prepare(source, "phenotype", ignore=["s7"], **weights)
     assert dict(encoded.skipped) == {
         "s1": "minor allele frequency below 0.05",
         "s2": "call rate below 0.95",
         "s6": "constant: every call is missing",
     }
     assert encoded.schema.names == ["s3", "s4", "s5", "s8"]
-    assert (encoded.codes()[3] == calls[:, 7]).all()
+    assert (encoded.codes()[3] == calls[slice(None) if response.kept is None else response.kept, 7]).all()
 
 
 @pytest.mark.parametrize(

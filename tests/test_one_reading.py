@@ -260,6 +260,6 @@ def test_plain_numbers_in_a_string_column_were_declared_as_text():
     X = pd.DataFrame(
         {"plain": codes, "gapped": codes.replace("7", "?"), "declared": pd.Categorical(codes + "%")}
     )
-    columns = interplay.analyze(X, np.arange(400) % 2).columns
+    columns = interplay.analyze(X, np.arange(400) // 20 % 2).columns
     assert columns.query("type == 'numeric'")["name"].tolist() == ["gapped"]
     assert list(interplay.Discretizer().fit(X).cuts_) == ["gapped"]

@@ -68,8 +68,11 @@ class Repeats:
             yield odds * neighbours, sharing == 0
 
 
-def without_copies(cells: Cells) -> Response | None:
-    """Keep one of each row's copies, with the weight of them all. None if there are no copies to speak of."""
+def without_copies(cells: Cells, *, is_in_cases: bool) -> Response | None:
+    """Keep one of each row's copies, with the weight of them all. None if there are no copies to speak of.
+
+    With `is_in_cases`, any counts were given as such, so their unit is not in doubt.
+    """
     if len(list(islice(cells.names(), 2))) < 2 and not cells.table.binned.any():
         return None  # The levels of a lone column are all that its rows could be.
     screened = cells.sample if len(cells) > _WHOLE_UP_TO else cells
@@ -82,7 +85,12 @@ def without_copies(cells: Cells) -> Response | None:
         repeats = Repeats(cells)
     if len(repeats) < _LEAST_ROWS:
         return None
-    response, times = cells.response, _common_factor(repeats, cells.table.schema.levels)
+    # The counts of a published table are often rounded to fives or thousands, which is no sign of copies.
+    is_published = is_in_cases and len(repeats) == len(cells) and len(pd.unique(repeats.counts)) > 1
+    response, times = (
+        cells.response,
+        1 if is_published else _common_factor(repeats, cells.table.schema.levels),
+    )
     counts = repeats.counts / times
     weights = np.ones(len(cells)) if response.weights is None else response.weights[:]
     if (piles := _piles_among_copies(cells, repeats, counts)) is not None:

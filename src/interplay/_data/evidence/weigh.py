@@ -49,7 +49,7 @@ def weighed(
         cells = encoded(settled)
     if response.clusters is not None or len(response.labels) == 1 or not cells.table.schema.names:
         return cells.table, cells.response
-    if merged := without_copies(cells):
+    if merged := without_copies(cells, is_in_cases=sample_weight is None):
         # With fewer rows, a row number would no longer look like one.
         cells = encoded(_stored(raw, merged), cells.table.skipped)
     if (people := find_people(cells)) is None:
