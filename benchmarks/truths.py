@@ -137,10 +137,10 @@ def costs(rng, family):
     return Case(X.assign(c=np.where(X.c > 0, "yes", "no")), y, {"family": family})
 
 
-def totals(rng):
+def totals(rng, shape=200):
     codes = pd.DataFrame(np.indices((4, 3, 3, 4)).reshape(4, -1).T, columns=list("abcd"))
     years = rng.uniform(200, 5000, len(codes))
-    y = rng.poisson(0.1 * years * np.exp(effects(rng, codes, 0.3)) * rng.gamma(200, 1 / 200, len(codes)))
+    y = rng.poisson(0.1 * years * np.exp(effects(rng, codes, 0.3)) * rng.gamma(shape, 1 / shape, len(codes)))
     return Case(as_text(codes), y, {"exposure": years})
 
 
@@ -160,6 +160,18 @@ def gaps(rng):
     X = normals(rng, 3000)
     y = curves(X) + rng.normal(size=3000)
     return Case(X.mask(rng.random(X.shape) < 0.15), y)
+
+
+def gaps_with_stand_ins(rng):
+    X = normals(rng, 3000, 5, 0.6)
+    return Case(X.mask(rng.random(X.shape) < 0.08), X.a + X.b + 0.5 * X.c + rng.normal(size=3000))
+
+
+def uneven_cells(rng, rows=400):
+    codes = factors(rng, rows, [4, 5, 6, 3], unevenness=3)
+    return Case(
+        as_text(codes), effects(rng, codes, 1) + np.exp(effects(rng, codes, 0.5)) * rng.normal(size=rows)
+    )
 
 
 def with_triples(make, rng):
@@ -216,6 +228,25 @@ def pure_pair(rng):
     return Case(as_text(codes), coin(rng, 1.2 * ((codes.a + codes.b) % 3 == 0) - 0.4), true=("ab",))
 
 
+def one_cell(rng, rows=3000, levels=10, size=3):
+    codes = pd.DataFrame(rng.integers(levels, size=(rows, 3)), columns=list("abc"))
+    return Case(
+        as_text(codes), size * ((codes.a == 0) & (codes.b == 0)) + rng.normal(size=rows), true=("ab",)
+    )
+
+
+def experiment(rng):
+    codes = pd.DataFrame(np.indices((3, 4, 4))[:2].reshape(2, -1).T, columns=list("ab"))
+    y = effects(rng, codes, 1) + 5 * ((codes.a == 0) & (codes.b == 0)) + rng.normal(size=len(codes))
+    return Case(as_text(codes), y, true=("ab",))
+
+
+def tariff(rng):
+    codes = pd.DataFrame(np.indices((4, 4, 2)).reshape(3, -1).T, columns=list("abc"))
+    raised = 1 * ((codes.a == 0) & (codes.b == 0)) + ((codes.a == 1) & (codes.c == 0))
+    return Case(as_text(codes), rng.poisson(500 * 2.0**raised), {"exposure": np.full(32, 5000)}, ("ab", "ac"))
+
+
 def checkerboard(rng, squares=4, rows=1500):
     X = pd.DataFrame(rng.random((rows, 5)), columns=list("abcde"))
     black = (np.floor(squares * X.a) + np.floor(squares * X.b)) % 2
@@ -252,12 +283,15 @@ NULL = {
     "sparse levels, skewed numbers": partial(sparse_levels, family="gaussian"),
     "over-dispersed counts with exposure": counts,
     "counts aggregated to 144 cells": totals,
+    "the same, more over-dispersed": partial(totals, shape=40),
     "long-tailed costs, gamma": partial(costs, family="gamma"),
     "costs with 90% zeros, tweedie": partial(costs, family="tweedie"),
     "120 rows, two classes": partial(few_rows, family="binomial"),
     "120 rows, numbers and levels": partial(few_rows, family="gaussian"),
     "sampling weights": survey,
     "gaps in every column": gaps,
+    "gaps in correlated columns": gaps_with_stand_ins,
+    "small cells with uneven noise": uneven_cells,
     "curved main effects, with triples": partial(with_triples, curved),
     "strong logistic main effects, with triples": partial(with_triples, strong_logistic),
 }
@@ -267,6 +301,9 @@ PLANTED = {
     "two terms in over-dispersed counts with exposure": partial(counts, effect=0.7),
     "an effect in one corner of two numbers": corner,
     "a pure 3 x 3 pair": pure_pair,
+    "one of 100 cells, raised by 4 deviations": partial(one_cell, size=4),
+    "one cell of a 3 x 4 experiment with 4 replicates": experiment,
+    "two terms in a tariff of 32 cells": tariff,
     "a 4 x 4 checkerboard": checkerboard,
     "an 8 x 8 checkerboard": partial(checkerboard, squares=8, rows=6000),
     "a product in one of four classes": partial(several_classes, effect=0.5),

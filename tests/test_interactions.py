@@ -300,3 +300,24 @@ def test_the_screens_bound_loses_none_of_the_best_terms(monkeypatch, target, ord
     every, best = (interplay.analyze(X, y, top=top, **options).interactions for top in (5000, 10))
     assert len(every) > 1500
     assert measured.terms_of(best)[:10] == measured.terms_of(every)[:10]
+
+
+def test_no_scale_removes_one_raised_cell_of_a_tariff():
+    case = truths.tariff(np.random.default_rng(0))
+    raised = (case.X.a == "level 0") & (case.X.b == "level 0")
+    result = interplay.analyze(case.X, np.random.default_rng(0).poisson(500 * (1 + raised)), **case.options)
+    assert found(result) == ["ab"]
+    assert pd.isna(term(result, "a", "b").removable_by)
+
+
+def test_a_gap_that_no_column_stands_in_for_can_interact():
+    rng = np.random.default_rng(0)
+    X = truths.normals(rng, 2000, 3)
+    X["b"] = X.b.mask(rng.random(2000) < 0.2)
+    assert found(interplay.analyze(X, X.a * X.b.isna() + rng.normal(size=2000))) == ["ab"]
+
+
+def test_a_term_that_the_rows_cannot_test_says_so():
+    X = pd.DataFrame(np.indices((6, 6)).reshape(2, -1).T, columns=[*"ab"]).map("level {}".format)
+    untested = term(interplay.analyze(X, np.random.default_rng(0).normal(size=36)), "a", "b")
+    assert (untested.df, untested.p, untested.summary[:10]) == (0, 1, "Not tested")

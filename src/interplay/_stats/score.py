@@ -61,6 +61,20 @@ def log_score_tail(statistic: Floats, df: Floats, residual_df: Floats) -> Floats
     return log_p
 
 
+def bennett(excess: Floats) -> Floats:
+    """The share of a score statistic that its likelihood ratio has, for events that are rare.
+
+    `excess` is the share by which the squared residuals exceed their variance.
+    """
+    excess = np.maximum(excess, 1e-6)
+    return np.asarray(2 * ((1 + excess) * np.log1p(excess) - excess) / excess**2)
+
+
+def student(squared_t: Floats, units: Floats) -> Floats:
+    """The chi-square that is as rare as this t, by Wallace's formula. Its variance is a sum over `units`."""
+    return np.asarray(np.maximum(units - 1.5, 0) * np.log1p(squared_t / np.maximum(units, 1)))
+
+
 def _solve(matrix: Floats, right: Floats, least: Floats) -> tuple[Floats, int]:
     """Solve a positive semi-definite system on its independent columns, and count those."""
     scale, solution = least**-0.5, np.zeros_like(right)

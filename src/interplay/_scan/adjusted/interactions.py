@@ -23,6 +23,8 @@ from interplay._stats.tails import p_values
 _TEXTS = ("a", "b", "c", "echo_of", "removable_by", "summary")
 _TYPES = {"deviance": np.float64, "df": np.int64, "share": np.float64, "p": np.float64, "q": np.float64}
 _COLUMNS = (*_TEXTS[:3], *_TYPES, *_TEXTS[3:])
+_CHANCE = "No more than chance would give."
+_UNTESTED = "Not tested: too few rows have the combinations that would tell it from main effects."
 _CLEARLY_BETTER = 6  # in units of the dispersion
 
 
@@ -98,9 +100,7 @@ def described(search: Search, terms: list[Columns]) -> tuple[pd.DataFrame, Profi
         _, deviance, df, source = search.outcomes[columns]
         echo_of = source and " \N{MULTIPLICATION SIGN} ".join(names[at] for at in sorted(source))
         summary = (
-            f"It passes only until {echo_of} is allowed for."
-            if echo_of
-            else "No more than chance would give."
+            f"It passes only until {echo_of} is allowed for." if echo_of else _CHANCE if df else _UNTESTED
         )
         if scale := scales.get(columns):
             sentences[columns] += f" This all but vanishes on the {scale} scale."

@@ -38,6 +38,7 @@ class Axis:
         self.members = [np.flatnonzero(self.factor.levels == level) for level in range(self.factor.size)]
         self.on_scale = np.array([own[0] < predictor.bins for own in self.members])
         self.is_nameable: Flags = self.on_scale | [len(own) == 1 for own in self.members]
+        self.is_nameable[self.factor.levels[-1]] &= not predictor.drops
         self.ascending = sorted(np.flatnonzero(self.on_scale).tolist(), key=lambda at: self.members[at][0])
         self.spread, self._standardized, self.is_central = 1.0, np.zeros(1), np.ones(1, bool)
         if predictor.ordered and predictor.fine is not None:
@@ -125,7 +126,7 @@ class Means:
     def __init__(self, fit: Fit, predictors: Predictors, columns: Columns, verdict: Verdict) -> None:
         self.fit, self.columns, self._degree = fit, columns, verdict.degree
         most = _GROUPS if verdict.degree or len(columns) == 3 else _MOST_LEVELS
-        self.axes = [Axis(predictors[at], most) for at in columns]
+        self.axes = [Axis(own, most) for own in predictors.within(columns).values()]
         self._cells = Block(columns, [axis.factor for axis in self.axes])
         self.output, against, shares = 0, np.ones(1), fit.regression.mean
         if fit.regression.outputs > 1:  # The class that moves most, against the others by their shares.

@@ -16,6 +16,7 @@ from scipy.special import logsumexp, stdtrit
 from interplay._arrays import Flags, Floats, Integers
 from interplay._data.response import Response
 from interplay._errors import InputError
+from interplay._scan.adjusted.directions import Direction
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.means import Axis, Focus
 from interplay._scan.adjusted.regression import Design, Estimate, Regression
@@ -23,7 +24,7 @@ from interplay._scan.adjusted.scales import Derived
 from interplay._scan.adjusted.stepwise import Search
 from interplay._scan.adjusted.summaries import group_name, is_rate, ticks_of
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Columns, Factor, Predictor
-from interplay._scan.adjusted.testing import Direction, sums_along
+from interplay._scan.adjusted.testing import Along, sums_along
 from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._threads import one_blas_thread
@@ -379,15 +380,19 @@ def _reach(fit: Fit, design: Floats, is_thin: Flags) -> Floats:
     among = [Direction(INTERCEPT, np.zeros((1, 1)), step[:, None]) for step in whitened.T @ fit.roots[0]]
     parts = range(0, len(among), _DIRECTIONS_AT_ONCE)
     sums = (sums_along(fit, among[first : first + _DIRECTIONS_AT_ONCE]) for first in parts)
-    _, curvature, by_family, by_residuals = reduce(partial(np.append, axis=1), sums, np.zeros((4, 0)))
-    floor = by_family * np.where(
-        is_thin, fit.dispersion, min(fit.dispersion, 1) * regression.family.counts_events
+    along = Along(*reduce(partial(np.append, axis=1), sums, np.zeros((len(Along._fields), 0))))
+    is_clustered = regression.response.clusters is not None
+    floor = (
+        along.by_model
+        if is_clustered
+        else along.by_family
+        * np.where(is_thin, fit.dispersion, min(fit.dispersion, 1) * regression.family.counts_events)
     )
     # The fit's information matrix may be a little stale, which the curvature along each step makes up for.
-    errors = np.sqrt(np.maximum(by_residuals, floor)) * ratio((whitened**2).sum(axis=0), curvature)
-    freedom = (
-        fit.residual_df if regression.response.clusters is None else regression.response.cluster_count - 1
+    errors = np.sqrt(np.maximum(along.by_residuals, floor)) * ratio(
+        (whitened**2).sum(axis=0), along.curvature
     )
+    freedom = regression.response.cluster_count - 1 if is_clustered else fit.residual_df
     return np.asarray(errors * stdtrit(max(freedom, 1), 0.975))
 
 

@@ -96,9 +96,8 @@ def _bending(fit: Fit, findings: Mapping[Columns, Verdict]) -> list[Columns]:
 
 
 def _excess(fit: Fit, verdict: Verdict) -> float:
-    """The statistic beyond its degrees of freedom. The sandwich's is a guide only where it is small."""
-    statistic = verdict.deviance / fit.dispersion if verdict.log_p < np.log(0.01) else verdict.statistic
-    return max(statistic - verdict.df, 0)
+    """The statistic beyond what noise gives, which is more where the scale leaves the noise uneven."""
+    return max(verdict.deviance / fit.dispersion - verdict.df * verdict.inflation, 0)
 
 
 def _explained(null: Fit, fit: Fit) -> float:

@@ -17,15 +17,15 @@ from interplay._engine.departures import Departures
 from interplay._engine.plan import Plan
 from interplay._progress import listener
 from interplay._scan.adjusted.baseline import Baseline
+from interplay._scan.adjusted.directions import explained, extent, overlaps
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.screen import DepartureSieve, Residuals
 from interplay._scan.adjusted.terms import Block, Columns, Predictors
 from interplay._scan.adjusted.testing import (
+    PLAUSIBLE_DISPERSION,
     Verdict,
-    explained,
-    extent,
+    are_totals,
     in_groups,
-    overlaps,
     score_blocks,
     score_terms,
 )
@@ -40,6 +40,7 @@ _PLAUSIBLE, _NEVER_PLAUSIBLE = 20, 0.1  # The screen's p may be this many times 
 _TESTING_SECONDS = 0.4  # spent in a round on terms that the screen makes little of
 # Where a term's strength passes these, its plainest shape would leave enough of it to echo.
 _STRONG, _VERY_STRONG = 20, 120
+_FEW_TOTALS, _SPARE_ROWS = 2000, 4
 _ECHO_SHARE = 0.1  # of a term's score. With less in any one finding, it has merely slipped under the bar.
 _MISFIT = 0.01  # the p-value at which a finding takes a finer shape
 
@@ -114,6 +115,7 @@ class Search:
         return [self.residuals().rider(plan, self._shortlist_size(plan))]
 
     def run(self) -> None:
+        self._start_from_all_pairs()
         for turn in range(2 * _ROUNDS):
             if entering := self._test_the_rest(may_admit=turn < _ROUNDS):
                 self._admit(entering)
@@ -141,6 +143,22 @@ class Search:
 
     def passing(self) -> list[Columns]:
         return [columns for columns, q in self.q_values().items() if q <= self.alpha]
+
+    def _start_from_all_pairs(self) -> None:
+        """In a small table of totals each real term passes for the others' over-dispersion, and hides them.
+
+        So if all pairs fit, with rows to spare, and leave plausible noise, the search goes backwards.
+        """
+        fit, plans = self.fit, self.scope.plans
+        if not (plans and are_totals(fit) and fit.dispersion > PLAUSIBLE_DISPERSION):
+            return
+        if plans[0].tuples > _FEWEST_AT_ONCE or self.regression.size > _FEW_TOTALS:
+            return
+        pairs = {pair: [self.predictors.cells(pair)] for pair in map(self.term, _tuples_of(plans[0]))}
+        whole = fit.with_blocks([*fit.blocks, *(block for (block,) in pairs.values())])
+        if whole.residual_df >= _SPARE_ROWS and whole.dispersion <= PLAUSIBLE_DISPERSION:
+            self.fit, self.admitted = whole, pairs
+            self._expel()
 
     def _admit(self, entering: Sequence[Columns]) -> None:
         """What a finding's shape misses shows in its echoes, so they wait until a finer one is tried."""
@@ -337,9 +355,9 @@ class Search:
         full = fit.with_blocks([*self.baseline.blocks, *self._blocks(without=above)])
         reduced = full.with_blocks([*self.baseline.blocks, *self._blocks(without=[*above, columns])])
         self.verdicts[columns] = verdict = score_terms(reduced, {columns: self.trials(columns)})[columns]
-        # The fits differ by the term and, for a triple, by those of its pairs that are no findings.
+        # The fits differ by the term, and by lower ones, such as a triple's pairs that are no findings.
         df, lower = extent(reduced, self.admitted[columns])
-        deviance = max(reduced.deviance - full.deviance - lower * (len(columns) > 2), 0)
+        deviance = max(reduced.deviance - full.deviance - lower, 0)
         self.outcomes[columns] = Outcome(verdict.log_p, deviance, df)
 
     def _mark_echoes(self) -> None:

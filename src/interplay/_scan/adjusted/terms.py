@@ -1,10 +1,11 @@
 """Main effects and terms as blocks of a design: products of functions of single columns."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import pairwise, permutations
-from math import prod
+from math import log, prod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ from interplay._data.rules import FEW_VALUES
 from interplay._data.table import Table
 from interplay._engine.matrix import Piece, row_products
 from interplay._stats import bases
+from interplay._stats.information import ratio
+from interplay._stats.tails import log_chi_square_tail
 
 Columns: TypeAlias = tuple[int, ...]
 
@@ -24,6 +27,7 @@ _FINE_GROUPS, _FINE_GROUPS_IN_A_PAIR, _GROUPS_IN_A_TRIPLE = 48, 20, 4
 # By the number of columns: the shares of the error rate for polynomials up to each degree.
 _DEGREE_SHARES = {1: {1: 0.3, 2: 0.2, 4: 0.2}, 2: {1: 0.5, 2: 0.2, 4: 0.15}, 3: {1: 0.5, 2: 0.35}}
 _CELLS_SHARE = 0.15
+_ASSOCIATED = 0.05  # a p-value
 
 
 class Factor(NamedTuple):
@@ -200,6 +204,30 @@ class Predictor:
             codes, shares, levels.astype(np.uint16), self._present(len(shares)) if self.drops else None
         )
 
+    @cached_property
+    def without_gaps(self) -> "Predictor":
+        twin = copy(self)
+        twin.drops = True
+        return twin
+
+    def has_stand_in(self, other: "Predictor") -> bool:
+        """Whether it has gaps, and its other rows are associated with that column."""
+        if self.drops or not self.table.schema.has_missing[self.at]:
+            return False
+        levels, others = len(self.shares), len(other.shares)
+        counts = np.zeros(levels * others)
+        weights = self._response.weights if self._response.weighting == "frequency" else None
+        for span in self.table.spans:
+            cells = self.table.column(self.at, span).astype(np.intp) * others + other.table.column(
+                other.at, span
+            )
+            counts += np.bincount(cells, None if weights is None else weights[span], len(counts))
+        present = counts.reshape(levels, others)[:-1]
+        expected = np.outer(present.sum(axis=1), present.sum(axis=0)) / max(present.sum(), 1)
+        df = max((present.any(axis=1).sum() - 1.0) * (present.any(axis=0).sum() - 1), 0)
+        pearson = ratio((present - expected) ** 2, expected).sum()
+        return bool(log_chi_square_tail(np.array([pearson]), np.array([df]))[0] < log(_ASSOCIATED))
+
     def follows(self, other: "Predictor") -> bool:
         """Whether each of its levels lies in one stretch of the other's scale."""
         assert other.fine is not None
@@ -271,6 +299,7 @@ class Predictors:
         self.table, self._covariates, self._response = table, covariates, response
         self.covariates = [-1 - at for at in range(0 if covariates is None else len(covariates.schema.names))]
         self._made: dict[int, Predictor] = {}
+        self._within: dict[Columns, dict[int, Predictor]] = {}
 
     def __getitem__(self, column: int) -> Predictor:
         if column not in self._made:
@@ -278,6 +307,15 @@ class Predictors:
             assert table is not None
             self._made[column] = Predictor(table, at, self._response)
         return self._made[column]
+
+    def within(self, columns: Columns) -> dict[int, Predictor]:
+        """A term's columns, without the gaps for which a related one stands in: that is no interaction."""
+        if columns not in self._within:
+            own = {at: self[at] for at in columns}
+            self._within[columns] = own | {
+                a: own[a].without_gaps for a, b in permutations(columns, 2) if own[a].has_stand_in(own[b])
+            }
+        return self._within[columns]
 
     def main_effect(self, column: int, intervals: int) -> Block:
         predictor = self[column]
@@ -291,7 +329,7 @@ class Predictors:
 
     def trials(self, columns: Columns) -> list[Trial]:
         """Trends first, since most real interactions are trends, and the cells for checkerboards."""
-        ordered = [self[at] for at in columns if self[at].ordered]
+        ordered = [own for own in self.within(columns).values() if own.ordered]
         cells = Trial(self.cells(columns), [Resolution(0, _CELLS_SHARE)])
         if not ordered:
             return [cells]
@@ -311,32 +349,34 @@ class Predictors:
 
     def smooth(self, columns: Columns, degree: int, *, with_line: bool = False) -> Block:
         factors = {
-            at: self[at].polynomials(degree, with_line=with_line) for at in columns if self[at].ordered
+            at: own.polynomials(degree, with_line=with_line)
+            for at, own in self.within(columns).items()
+            if own.ordered
         }
         room = _MOST_CELLS // prod(factor.size for factor in factors.values())
-        return Block.of(
-            self._levels([at for at in columns if at not in factors], room, len(columns)) | factors
-        )
+        return Block.of(self._levels(columns, [at for at in columns if at not in factors], room) | factors)
 
     def finer_shapes(self, columns: Columns) -> list[Block]:
         """For a finding that its plain shape follows badly, such as a step."""
         if not any(self[at].ordered for at in columns):
             return []
         most = _FINE_GROUPS_IN_A_PAIR if len(columns) == 2 else 2 * _GROUPS_IN_A_TRIPLE
-        fine = Block.of({at: self[at].cells(most, finely=bool(self[at].ordered)) for at in columns})
+        fine = Block.of(
+            {at: own.cells(most, finely=bool(own.ordered)) for at, own in self.within(columns).items()}
+        )
         shapes = [self.smooth(columns, 4, with_line=True), self.cells(columns), fine]
         return [block for block in shapes if block.size <= _MOST_CELLS]
 
     def cells(self, columns: Columns) -> Block:
-        return Block.of(self._levels(columns, _MOST_CELLS, len(columns)))
+        return Block.of(self._levels(columns, columns, _MOST_CELLS))
 
-    def _levels(self, columns: Sequence[int], room: int, order: int) -> dict[int, Factor]:
+    def _levels(self, term: Columns, columns: Sequence[int], room: int) -> dict[int, Factor]:
         """Those with few levels keep them all, and the others share the room that is left."""
         factors: dict[int, Factor] = {}
         for at in sorted(columns, key=lambda at: len(self[at].shares)):
             most = max(int(room ** (1 / (len(columns) - len(factors))) + 1e-9), 2)
-            if order == 3 and self[at].ordered > _GROUPS_IN_A_TRIPLE + 1:
+            if len(term) == 3 and self[at].ordered > _GROUPS_IN_A_TRIPLE + 1:
                 most = min(most, _GROUPS_IN_A_TRIPLE)
-            factors[at] = self[at].cells(most)
+            factors[at] = self.within(term)[at].cells(most)
             room //= factors[at].size
         return factors
