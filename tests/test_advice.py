@@ -200,8 +200,16 @@ def test_of_more_columns_than_a_regression_holds_the_weak_stay_if_they_add_toget
         assert kept(result) == ["snp449"]
 
 
-def test_too_few_rows_drop_nothing():
-    result = analyze(pd.DataFrame({"a": list("pqpqpqpq"), "b": list("ppqqppqq"), "y": list("uvuvuvvu")}), "y")
+@pytest.mark.parametrize("lack", ["rows", "events", "clusters", "even weights"])
+def test_too_little_to_judge_by_drops_nothing(lack):
+    rng = np.random.default_rng(0)
+    X = normals(rng, 12 if lack == "rows" else 500, "ab")
+    y = X["a"].rank() <= 2 if lack == "events" else X["a"] + rng.normal(size=len(X))
+    options = {
+        "clusters": {"cluster_by": np.arange(500).clip(max=12)},
+        "even weights": {"weight": np.where(np.arange(500) < 8, 1e4, 1)},
+    }
+    result = analyze(X, y, **options.get(lack, {}))
     assert kept(result) == ["a", "b"]
     assert result.advice_cost is None
 

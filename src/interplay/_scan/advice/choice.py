@@ -21,7 +21,7 @@ from interplay._scan.findings import Cost
 
 # The evidence, as minus a log p-value, that a column may be asked for. The first bar lets every one stay.
 _BARS = np.array([-1, *np.geomspace(0.05, 500, 33), np.inf])
-_FEWEST_UNITS = 10
+_FEWEST_CASES, _FEWEST_CLUSTERS = 20, 5  # effective ones
 _MOST_PARAMETERS, _MOST_IN_TERMS, _MOST_COLUMNS = 1200, 400, 400  # that are added to the scan's main effects
 _INTERVALS = 2
 _WORK, _FEWEST_ROWS, _MOST_ROWS = 1e10, 20_000, 200_000  # rows x outputs x the design's cost squared
@@ -76,7 +76,7 @@ def choose(scanned: Scanned) -> Choice:
     most = _WORK / regression.outputs / sum(block.cost for block in blocks) ** 2
     most = int(np.clip(most, _FEWEST_ROWS, _MOST_ROWS))
     sample = Sample.draw(scanned.tables, regression, scanned.intercept, most)
-    if sample.units < _FEWEST_UNITS:
+    if sample.units < (_FEWEST_CASES if sample.clusters is None else _FEWEST_CLUSTERS):
         return Choice(in_findings, others, [], {}, set(), None, 0)
 
     modelled = {block.columns[0] for block in blocks if len(block.columns) == 1}
@@ -186,8 +186,6 @@ def _strictest_bar(sample: Sample, deviances: Floats, dispersion: float) -> int:
 def _cost(sample: Sample, of_all: Floats, of_kept: Floats) -> Cost:
     """From each part's held-out deviance, with all columns and with the kept ones."""
     whole = sample.null_deviance
-    if whole <= 0:
-        return Cost(0.0, 0.0, 0.0, 0.0)
     rise, error = sample.total(of_kept - of_all)
     margin = float(stdtrit(sample.units - 1, 0.975)) * error
     explained = 1 - float(sample.part_weights @ of_kept) / whole

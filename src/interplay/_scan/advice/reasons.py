@@ -10,7 +10,7 @@ from interplay._threads import one_blas_thread
 
 _ADDS = "It adds to what the other kept columns tell."
 _POOLED = "It is one of many weak columns that add something together, though none is sure alone."
-_UNJUDGED = "The rows are too few to show that it adds nothing."
+_UNJUDGED = "Too few rows bear on the target to show that it adds nothing."
 _SILENT = "No effect of it was found, alone or in an interaction."
 _LEAK = " It all but determines the target: if that is a leak, leave it out and ask again."
 

@@ -141,12 +141,13 @@ class Sample:
         sums = np.bincount(clusters, pulls)
         return total, float(np.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)))
 
-    @property
+    @cached_property
     def units(self) -> float:
-        """The number of clusters, or else of cases, of which uneven ones count for less."""
-        if self.clusters is not None:
-            return float(self.clusters.max() + 1)
-        return float(self.weights.sum() ** 2 / (self.weights @ self.case_weights))
+        """The effective number of clusters, or else of cases: it is small if a few have all the residuals."""
+        gradient = self.regression.family.local(self.target, self.offset).gradient
+        pulls = self.weights * np.abs(gradient).sum(axis=1)
+        squares = pulls**2 / self.cases if self.clusters is None else np.bincount(self.clusters, pulls) ** 2
+        return float(pulls.sum() ** 2 / squares.sum()) if squares.any() else 0.0
 
     @cached_property
     def _lookup(self) -> tuple[list[tuple[slice, Integers]], Integers]:
