@@ -194,3 +194,62 @@ def test_a_sentence_keeps_its_size_beside_a_near_copy():
     effects = [float(size) * (1 if way == "higher" else -1) for size, way in sizes]
     gap = smf.ols("y ~ group * x + near", frame).fit().params["group[T.v]:x"]
     assert abs(effects[0] - sum(effects[1:])) == pytest.approx(gap, rel=0.05)
+
+
+def sizes_in(sentence):
+    found = re.findall(r"([\d.e+-]+) (higher|lower)", sentence)
+    return [float(size) * (1 if way == "higher" else -1) for size, way in found]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_slope_is_that_of_a_regression_in_its_group(seed):
+    """The slopes of a ratio are fifty times apart, so an error in the steep one would swamp the other."""
+    a, b, c = np.random.default_rng(seed).lognormal(0, 1.5, (3, 2000))
+    summary = analyze(pd.DataFrame({"a": a, "b": b, "c": c}), a / b).interactions["summary"][0]
+    assert re.search(r"each unit more of a where b is up to 0\.[34]", summary)
+    central = (a > np.quantile(a, 0.005)) & (a < np.quantile(a, 0.995))
+    groups = central & (b < np.quantile(b, 0.25)), central & (b > np.quantile(b, 0.75))
+    expected = [np.polyfit(a[own], (a / b)[own], 1)[0] for own in groups]
+    assert sizes_in(summary) == pytest.approx(expected, rel=0.15, abs=0.12)
+
+
+def test_a_slope_includes_the_bend_of_the_main_effect_in_its_group():
+    rng = np.random.default_rng(0)
+    group = rng.choice(["u", "v"], ROWS)
+    x = rng.normal(size=ROWS) + (group == "v")
+    y = x**2 + 2 * x * (group == "v") + rng.normal(size=ROWS)
+    summary = analyze(pd.DataFrame({"x": x, "group": group}), y + x).interactions["summary"][0]
+    central = (x > np.quantile(x, 0.005)) & (x < np.quantile(x, 0.995))
+    expected = [np.polyfit(x[own], (y + x)[own], 1)[0] for own in (central & (group == one) for one in "vu")]
+    assert sizes_in(summary) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("unit", "wild", "rows", "step"),
+    [
+        (1, 999999, 80, "unit"),
+        (1, 999999, 800, "unit"),
+        (1, -1e308, 800, "unit"),
+        (1e160, 0, 800, "1e+160"),
+        (1e-200, 0, 800, "1e-200"),
+    ],
+)
+def test_a_sentence_steps_by_what_most_rows_do(unit, wild, rows, step, tmp_path):
+    rng = np.random.default_rng(0)
+    x, group = rng.normal(0, 2, rows), rng.choice(["u", "v"], rows)
+    y = x * np.where(group == "v", 3, 1) + rng.normal(0, 0.3, rows)
+    frame = pd.DataFrame({"x": np.append(wild, x[1:]) * unit, "group": group})
+    result = analyze(frame, y)
+    summary = result.interactions["summary"][0]
+    assert f"for each {step} more of x" in summary
+    assert sizes_in(summary) == pytest.approx([3, 1], abs=0.2)
+    result.plot_interaction("x", "group").savefig(io.BytesIO())
+    result.to_html(tmp_path / "report.html")
+    assert f"for each {step} more of x" in (tmp_path / "report.html").read_text()
+
+
+def test_rounding_error_is_no_effect():
+    x, group = np.tile([1, 2, 3, 4], 100), np.repeat(["u", "v"], 200)
+    y = (group == "v") * (2 * x + np.random.default_rng(0).normal(size=400))
+    summary = analyze(pd.DataFrame({"x": x, "group": group}), y).interactions["summary"][0]
+    assert "but no different where it is u." in summary

@@ -4,13 +4,16 @@ The fit's own term suggests a contrast. Its size then comes from a regression wi
 place of the term, since a flexible term can lean on others in ways that hold for no real row.
 """
 
-import math
+import sys
 from collections.abc import Mapping, Sequence
+from itertools import permutations
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Flags, Floats
+from interplay._arrays import Codes, Flags, Floats
+from interplay._engine.matrix import Matrix
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.information import Border
 from interplay._scan.adjusted.regression import Batch, matrix_of
@@ -21,11 +24,13 @@ from interplay._stats.information import ratio
 
 _GROUPS, _MOST_LEVELS = 4, 16
 _TAIL = 0.005  # Out there a spline follows single rows, which would decide a slope.
+_WILD, _WILD_TAIL = 100, 0.05  # So would a value so many spreads out, of which a short table has too few.
 _ALIASED = 50  # Past this inflation of its variance, a main effect cannot be told from other columns'.
 _NEARLY_AS_SHARP = 0.6
 _ENTANGLED = 2  # Past this inflation of a contrast's variance, weaker findings are not allowed for.
 _BLURRED, _CLEAR = 8, 4  # And past this one, only a contrast of so many standard errors has a size.
 _RIDGE = 1e-7
+_FUNCTIONS = 3  # in `Axis.contrast`
 
 
 class Axis:
@@ -40,16 +45,38 @@ class Axis:
         self.is_nameable: Flags = self.on_scale | [len(own) == 1 for own in self.members]
         self.is_nameable[self.factor.levels[-1]] &= not predictor.drops
         self.ascending = sorted(np.flatnonzero(self.on_scale).tolist(), key=lambda at: self.members[at][0])
-        self.spread, self._standardized, self.is_central = 1.0, np.zeros(1), np.ones(1, bool)
+        # The spread is that of most rows, for naming values. A slope is for each `unit`.
+        self.spread, self.unit, self._standardized, self.is_central = 1.0, 1.0, np.zeros(1), np.ones(1, bool)
         if predictor.ordered and predictor.fine is not None:
-            shares = predictor.scale_shares
-            centred = predictor.fine.values - shares @ predictor.fine.values
-            self.spread = math.sqrt(shares @ centred**2)
-            self._standardized = np.append(centred / self.spread, 0)
-            self.is_central = np.append(np.abs(mid_ranks(shares) - 0.5) < 0.5 - _TAIL, True)
+            shares, halves = predictor.scale_shares, predictor.fine.values / 2  # No difference overflows.
+            centred, outside = halves - _median(halves, shares), 0.5 - np.abs(mid_ranks(shares) - 0.5)
+            distance = _median(np.abs(centred), shares * (centred != 0))
+            is_wild = (np.abs(centred) / _WILD > 3 * distance) & (outside < _WILD_TAIL)
+            self.is_central = np.append((outside > _TAIL) & ~is_wild, True)
+            centred *= self.is_central[:-1]
+            # A normal deviation is one and a half times the median distance.
+            self.spread = min(3 * distance, sys.float_info.max)
+            self.unit = float(np.abs(centred).max()) or 1.0
+            self._standardized = np.append(centred / self.unit * 2, 0)
+
+    @property
+    def parents(self) -> Codes:
+        """The column's level for each of its finest codes."""
+        fine = self.predictor.fine
+        levels = fine.parents if fine and self.predictor.ordered else np.arange(len(self.factor.shares))
+        return levels.astype(np.uint16)
+
+    def finest_codes(self, rows: slice) -> Codes:
+        fine = self.predictor.fine
+        return fine.codes[rows] if fine and self.predictor.ordered else self.factor.codes(rows)
+
+    def at_finest(self, factor: Factor) -> Codes:
+        """The codes that one of the column's factors has for each of its finest."""
+        parents = self.parents
+        return np.arange(len(parents), dtype=np.uint16) if len(factor.shares) == len(parents) else parents
 
     def values(self, rows: slice) -> tuple[Floats, Flags]:
-        """Standardized, or zero off its scale; and whether each is short of the far tails."""
+        """In units, or zero off its scale; and whether each is short of the far tails."""
         fine = self.predictor.fine
         codes = np.zeros(rows.stop - rows.start, np.uint8) if fine is None else fine.codes[rows]
         return self._standardized.take(codes, mode="clip"), self.is_central.take(codes, mode="clip")
@@ -62,7 +89,10 @@ class Axis:
         return np.flatnonzero(np.isin(fine.parents, self.members[group]))
 
     def contrast(self, between: tuple[int, int] | None) -> Factor:
-        """Functions of which the first has the slope, or the difference between two groups, as its weight."""
+        """Three functions, of which the first has the slope, or the difference of two groups, as its weight.
+
+        The other two give a mean to the rows that the contrast speaks of, and to the rest.
+        """
         if between is None:
             assert self.predictor.fine is not None
             fine = self.predictor.fine
@@ -94,6 +124,7 @@ class Contrast(NamedTuple):
     held: tuple[int, int] = (0, 0)  # the two groups to name
     without: tuple[Columns, ...] = ()  # findings that it does not allow for
     is_blurred: bool = False
+    gap: float = 0.0  # between the named groups' effects, less what a curved main effect makes of it
 
 
 class Focus(NamedTuple):
@@ -134,8 +165,13 @@ class Means:
             against = -shares / (1 - shares[self.output])
             against[self.output] = 1
         self._against = against
-        self._parts = [self._averaged(kept, against) for kept in (columns, *((at,) for at in columns))]
+        coefficients = fit.coefficients @ against
+        self._parts = [self._averaged(kept, coefficients) for kept in (columns, *((at,) for at in columns))]
         self._sums: Any = 0.0
+        self._weights: list[Any] = [
+            0.0,
+            0.0,
+        ]  # for each axis of a pair: by its finest codes and the other's groups
 
     def add(self, batch: Batch) -> None:
         values = [axis.values(batch.rows) for axis in self.axes]
@@ -149,6 +185,14 @@ class Means:
                 weights, weights * x, weights * x * x, weights * main, weights * x * main, term, x * term
             )
         self._sums += self._cells.piece(batch.rows).pull_back(np.column_stack(summed))
+        for at, (moved, held) in enumerate(permutations(self.axes) if len(self.axes) == 2 else ()):
+            groups, shape = held.factor.levels, (len(moved.parents), held.factor.size)
+            assert groups is not None
+            cells = moved.finest_codes(batch.rows).astype(np.intp) * shape[1]
+            cells += groups[held.factor.codes(batch.rows)]
+            self._weights[at] += np.bincount(cells, batch.curvature[:, self.output], prod(shape)).reshape(
+                shape
+            )
 
     def sharpest(self) -> Contrast:
         """Slopes are the easiest to read, and a difference along the column with fewer levels comes next."""
@@ -181,31 +225,49 @@ class Means:
             return contrast
         is_named = held.is_nameable & (precisions > 0)
         plain = _of_differences(np.diag(ratio(np.ones(1), precisions)))
-        effects, variances = self._in_place_of([self.columns], border, score)
+        effects, variances, others = self._in_place_of([self.columns], border, score)
         pair = _sharpest_pair(_sharpness(contrast.effects, plain, is_named), held)
         without = tuple(other for other in weaker if set(other) & set(self.columns))
         if without and variances[pair] > _ENTANGLED * plain[pair]:
             freely = self._in_place_of([self.columns, *without], border, score)
             if variances[pair] > _ENTANGLED * freely[1][pair]:
-                (effects, variances), contrast = freely, contrast._replace(without=without)
-        # What the groups have in common is the main effect's, which this regression cannot tell.
-        effects += np.average(contrast.effects - effects, weights=precisions)
+                (effects, variances, others), contrast = freely, contrast._replace(without=without)
         pair = _sharpest_pair(_sharpness(effects, variances, is_named), held)
-        is_clear = (effects[pair[0]] - effects[pair[1]]) ** 2 > _CLEAR**2 * variances[
-            pair
-        ] * self.fit.dispersion
+        gap = float(effects[pair[0]] - effects[pair[1]])
+        is_clear = gap**2 > _CLEAR**2 * variances[pair] * self.fit.dispersion
         is_blurred = variances[pair] > _BLURRED * plain[pair] and not is_clear
-        contrast = contrast._replace(effects=effects, held=pair, is_blurred=bool(is_blurred))
+        effects = effects + self._of_main_effect(contrast, others)
+        contrast = contrast._replace(effects=effects, held=pair, is_blurred=bool(is_blurred), gap=gap)
         if contrast.between is None:
             return contrast
         start, end = contrast.between
         is_a_fall = max(effects[list(pair)], key=lambda own: np.float32(abs(own))) < 0
         if is_a_fall and not self.axes[contrast.moved].on_scale[[start, end]].all():
-            return contrast._replace(between=(end, start), effects=-effects)  # A rise is easier to read.
+            # A rise is easier to read.
+            return contrast._replace(between=(end, start), effects=-effects, gap=-gap)
         return contrast
 
-    def _in_place_of(self, terms: Sequence[Columns], border: Border, score: Floats) -> tuple[Floats, Floats]:
-        """By one Newton step: each group's effect, and the variances of their differences."""
+    def _of_main_effect(self, contrast: Contrast, coefficients: Floats) -> Floats:
+        """The contrast that the moved column's main effect makes among each group's own rows."""
+        axis = self.axes[contrast.moved]
+        main = np.zeros(len(axis.parents))
+        for block, own in self._averaged((self.columns[contrast.moved],), coefficients):
+            main += Matrix([block.piece_at([axis.at_finest(block.factors[0])], len(main))]).scores(own)[:, 0]
+        factor = axis.contrast(contrast.between)
+        assert factor.functions is not None
+        moving, inside, _ = factor.functions[axis.at_finest(factor)].T
+        weights = self._weights[contrast.moved] * inside[:, None]
+        centred = (moving[:, None] - ratio(moving @ weights, weights.sum(axis=0))).round(12)
+        return ratio(main @ (weights * centred), (weights * centred**2).sum(axis=0))
+
+    def _in_place_of(
+        self, terms: Sequence[Columns], border: Border, score: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Refit by one Newton step.
+
+        Gives what each group adds to the main effect's contrast, the variances of their differences, and the
+        fit's other coefficients.
+        """
         fit, output = self.fit, self.output
         gone = [block for block in fit.blocks if any(set(own) <= set(block.columns) for own in terms)]
         places = fit.estimate.design.places(gone)
@@ -222,7 +284,13 @@ class Means:
         ridge = _RIDGE * (own.diagonal() + _RIDGE * own.trace())
         covariance = np.linalg.inv(own - shared[:, :-1] + np.diag(ridge))
         coefficients = covariance @ (across[places].T @ lost + score[:, output] - shared[:, -1])
-        return coefficients[::3], _of_differences(covariance[::3, ::3])
+        others = fit.coefficients @ self._against
+        others += fit.roots[output].T @ (whitened[:, -1] - whitened[:, :-1] @ coefficients)
+        others[places] = 0
+        first = slice(
+            None, None, _FUNCTIONS
+        )  # Each group has all the functions, and its effect is the first's.
+        return coefficients[first], _of_differences(covariance[first, first]), others
 
     def furthest_cell(self) -> tuple[tuple[int, ...], float]:
         """Of a triple: the cell that its pairs explain worst, and by how much."""
@@ -247,10 +315,10 @@ class Means:
         own = main_effects.information.gram[self.output, span, span] + np.diag(main_effects.precision[span])
         return bool(variance > _ALIASED * difference @ np.linalg.solve(own, difference))
 
-    def _averaged(self, kept: Columns, against: Floats) -> list[tuple[Block, Floats]]:
+    def _averaged(self, kept: Columns, coefficients: Floats) -> list[tuple[Block, Floats]]:
         fit = self.fit
         touching = [block for block in fit.blocks if set(block.columns) & set(kept)]
-        return [own.averaged(kept, fit.coefficients[fit.spans[own]] @ against[:, None]) for own in touching]
+        return [own.averaged(kept, coefficients[fit.spans[own], None]) for own in touching]
 
     def _scores(self, part: list[tuple[Block, Floats]], rows: slice) -> Floats:
         if not part:
@@ -304,6 +372,12 @@ def contrasts(means: Sequence[Means], ranked: Sequence[Columns]) -> list[Contras
             means, suggested, fit.information.borders(blocks), matrix.spans, strict=True
         )
     ]
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    order = np.argsort(values, kind="stable")
+    below = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(below, below[-1] / 2 * (1 - 1e-9))]])
 
 
 def _of_differences(covariance: Floats) -> Floats:

@@ -19,6 +19,7 @@ from interplay._scan.adjusted.terms import Columns, Predictor, Predictors
 from interplay._scan.adjusted.testing import Verdict
 
 _LARGEST_RATIO = 1000
+_ROUNDING = 1e-4  # of the larger effect in a sentence
 _DAY = 86_400.0
 _SPANS_OF_TIME = {"year": 365.25 * _DAY, "day": _DAY, "hour": 3600.0, "minute": 60.0, "second": 1.0}
 
@@ -72,20 +73,22 @@ def _of_pair(means: Means, contrast: Contrast, main_effects: Fit) -> str:
     is_aliased = means.is_aliased(contrast, main_effects)
     if contrast.between is None:
         step, name = _step(moved)
-        size, change = step / moved.spread, f"for each {name} more of {moved.name}"
+        size, change = step / moved.unit, f"for each {name} more of {moved.name}"
     else:
         start, end = (_typical(moved, group) for group in contrast.between)
         size, change = 1.0, f"for {moved.name} {end} {'against' if is_aliased else f'{than} for'} {start}"
     sides = sorted(contrast.held, key=lambda group: -np.float32(abs(contrast.effects[group])))
     (first, here), (second, there) = ((contrast.effects[at] * size, _extent(held, at)) for at in sides)
     if is_aliased:
+        gap = contrast.gap * size * (1 if sides[0] == contrast.held[0] else -1)
         return (
-            f"change in the {subject} {change} is {_amount(means, first - second)} "
+            f"change in the {subject} {change} is {_amount(means, gap)} "
             f"where {held.name} is {here} {than} where it is {there}."
         )
+    other = "no different" if abs(second) <= _ROUNDING * abs(first) else _amount(means, second)
     return (
         f"{subject} {verb} {_amount(means, first)} {change} where {held.name} is {here}, "
-        f"but {_amount(means, second)} where it is {there}."
+        f"but {other} where it is {there}."
     )
 
 
@@ -170,7 +173,10 @@ def _value(axis: Axis, code: int, *, exactly: bool = False) -> str:
     value, notation = float(axis.predictor.fine.values[code]), _notation(axis.predictor)
     if axis.predictor.is_measured and not exactly:
         if notation.kind == "number":
-            value = round(value, 1 - math.floor(math.log10(axis.spread)))
+            # Where zero is the end of a scale, the small values differ by their ratios.
+            ends = np.sign(axis.predictor.fine.values[[0, -1]])
+            scale = min(axis.spread, abs(value)) if value and ends.prod() >= 0 else axis.spread
+            value = round(value, 1 - math.floor(math.log10(scale)))
         else:
             value -= value % (_DAY if axis.spread > _DAY else 1)
     return spell_value(float(f"{value:.12g}"), notation)
