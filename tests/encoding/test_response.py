@@ -139,7 +139,7 @@ def with_cell(name, value):
         ({"cluster_by": "a"}, "'a' has 2 clusters"),
         ({"family": "poisson", "offset": np.linspace(1, 365, ROWS)}, "give it as exposure"),
         ({"target": "lapsed", "offset": np.linspace(1, 365, ROWS)}, "on the logit scale"),
-        ({"offset": "years"}, "one for each of the 5 classes"),
+        ({"family": "multinomial", "offset": "years"}, "one for each of the 5 classes"),
     ],
 )
 def test_a_bad_role_names_its_cause(options, message):
@@ -227,3 +227,54 @@ def test_a_first_row_of_data_is_told_from_a_class_named_like_its_column():
     with pytest.raises(InputError, match="header=False"):
         prepare(frame, "survived")
     assert not prepare(frame.set_axis(["age", "hair", "survived"], axis=1), "survived").response.notices
+
+
+@pytest.mark.parametrize("rate", [0.1, 1, 50])
+def test_the_logarithm_of_an_exposure_is_taken_for_one(rate):
+    random = np.random.default_rng(0)
+    offset, mean = np.log(BOOK["years"].to_numpy()), rate * BOOK["years"] * (1 + BOOK["a"])
+    for target in (random.poisson(2 * mean), random.gamma(4, mean)):
+        assert prepare(BOOK[["a", "b"]], target, offset=offset).response.family.name == "poisson"
+
+
+def test_an_offset_that_adds_leaves_the_family_alone():
+    random = np.random.default_rng(0)
+    for known in (random.normal(120, 15, ROWS), random.normal(0, 1, ROWS)):
+        amount = 20 + known + random.normal(size=ROWS)
+        for target, family in (
+            (amount, "gaussian"),
+            (amount.round(), "gaussian"),
+            (amount - amount.mean(), "gaussian"),
+        ):
+            assert prepare(BOOK[["a", "b"]], target, offset=known).response.family.name == family
+    assert prepare(BOOK, "a", offset=known).response.family.name == "binomial"
+
+
+def test_a_true_target_is_one_event_in_its_exposure():
+    event = (BOOK["claims"] > 0).to_numpy()
+    for target in (event, np.where(event, "TRUE", "FALSE")):
+        response = prepare(BOOK, target, exposure="years").response
+        assert response.family.name == "poisson"
+        assert np.array_equal(response.values, event)
+
+
+SCHOOLING = [2, 1, 1, 3, 2, 6, 4, 22, 17, 30, 29, 198, 39, 53, 21, 68, 12, 19]
+
+
+@pytest.mark.parametrize(
+    ("values", "counts", "family"),
+    [
+        (range(12, 39), 20, "gaussian"),
+        ([0, 1, 2, 3, 4, 5, 8, 10, 12, 15, 20, 25, 30, 40], [300, 9, 30] + [12, 40] * 5 + [20], "gaussian"),
+        (range(18), SCHOOLING, "gaussian"),
+        (range(18), np.random.default_rng(0).permutation(SCHOOLING), "multinomial"),
+        (range(10), 50, "multinomial"),
+        (range(1, 27), np.arange(40, 66), "multinomial"),
+        ([*range(7), *range(8, 20)], 20, "multinomial"),
+    ],
+)
+def test_whole_numbers_are_classes_only_if_they_look_numbered(values, counts, family):
+    target = np.repeat(values, counts)
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=len(target))})
+    assert prepare(frame, target).response.family.name == family
+    assert len(prepare(frame, target, family="multinomial").response.labels) == len(values)

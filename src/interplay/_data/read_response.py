@@ -17,11 +17,12 @@ from interplay._data.response import KeptRows, Response, Weighting
 from interplay._data.roles import AMOUNTS, Roles, among, amounts, gather, role_columns, with_spans
 from interplay._data.rules import Rules, TableRules
 from interplay._data.streamed_cells import Batches
+from interplay._data.summary import is_whole
 from interplay._data.table import ByRows, Notice, extremes, spans_of
 from interplay._data.target import fit_target, refuse_strays
 from interplay._errors import InputError
 from interplay._io.cells.text import as_numbers
-from interplay._io.columns import Column, Labels
+from interplay._io.columns import Column, Labels, Numbers
 from interplay._io.tables import RawTable
 from interplay._stats.families import FAMILIES, Family, family_named
 
@@ -32,6 +33,7 @@ LEAST_CLUSTERS = 10
 _LARGEST_VALUE, _LARGEST_FREQUENCY, _LIGHTEST_WEIGHT = 1e50, 1e30, 1e-100
 _LARGEST_OFFSET = 100  # on the log or the logit scale
 _WIDEST_LOG_OFFSETS = 30  # One row's mean would be 1e13 times another's.
+_CLEARLY_BETTER = 3  # standard errors of a difference in squared error
 _ONLY_FOR_BITS = " Only the figures in bits use them: interactions are tested on its own values."
 
 
@@ -67,6 +69,9 @@ def read_response(
     }
     (target,), family_given = cells["target"], family is not None
     refuse_strays(target.sample)
+    if "exposure" in cells or (family is not None and not family.has_classes):
+        target = _truths_as_numbers(target)
+        cells["target"] = [target]
     if "exposure" in cells:
         family = _with_exposure(family, target.sample)
     rows, notices = _choose_rows(raw, cells)
@@ -75,6 +80,11 @@ def read_response(
     if "prediction" in cells:
         predicted = predictions.read(raw, cells["prediction"], target.sample, rows.kept)
         family = family or predictions.guessed_family(rows.summaries(counting), predicted)
+
+    may_be_number = (own.type or rules.default.type) != "nominal" and not own.special
+    may_be_number = may_be_number and not isinstance(own.bins, tuple)
+    if family is None and len(cells.get("offset", ())) == 1 and may_be_number:
+        family = _family_of_offset(raw, counting, cells["offset"][0], rows)
 
     fitted = None
     if family is None or family.has_classes:
@@ -118,6 +128,60 @@ def read_response(
         clusters, count = _clusters(raw, cells["cluster_by"][0], rows.kept)
         response = replace(response, clusters=clusters, cluster_count=count)
     return response
+
+
+def _truths_as_numbers(target: Batches) -> Batches:
+    """True and false count one and zero. Any other target stays as it is."""
+
+    def is_truth(column: Column) -> bool:
+        if not isinstance(column, Labels):
+            return False
+        return len(column.levels) <= 6 and {level.lower() for level in column.levels} <= {"true", "false"}
+
+    def counted(column: Column) -> Numbers:
+        assert isinstance(column, Labels)
+        values = [float(level.lower() == "true") for level in column.levels]
+        return Numbers(column.name, np.array([*values, np.nan])[column.index])
+
+    if not is_truth(target.sample) or not all(map(is_truth, target.each())):
+        return target
+    return Batches(counted(target.sample), lambda: map(counted, target.each()))
+
+
+def _family_of_offset(raw: RawTable, target: Batches, offset: Batches, rows: KeptRows) -> Family | None:
+    """An offset does not say whether it adds to the mean or to its logarithm. The better fit does.
+
+    None where the target settles the family alone. A logarithm gives poisson, as an exposure does.
+    """
+    if isinstance(target.sample, Labels) or target.sample.reading.notation.kind != "number":
+        return None
+    values = gather(raw, map(as_numbers, target.each()), np.float64)
+    known = gather(raw, amounts(offset, "offset", rows.kept), np.float64)
+    spans, (low, high) = spans_of(rows.rows), extremes(values)
+    if low < 0 or high > _LARGEST_VALUE or all(np.isin(values[span], (low, high)).all() for span in spans):
+        return None
+    least, most = extremes(known)
+    if most - least > _WIDEST_LOG_OFFSETS or max(-least, most) > _LARGEST_OFFSET:
+        return FAMILIES["gaussian"]
+    are_counts = all(is_whole(values[span]) for span in spans)
+    if least == most:  # The fits would differ by rounding error alone.
+        return FAMILIES["poisson" if are_counts else "gaussian"]
+
+    def batches() -> Iterator[tuple[Floats, Floats, Floats]]:
+        for span in spans:
+            y = values[span]
+            yield y, known[span], np.ones(len(y)) if rows.weights is None else rows.weights[span]
+
+    total, of_y, of_offset, of_exposure = np.sum(
+        [[w.sum(), w @ y, w @ o, w @ np.exp(o)] for y, o, w in batches()], axis=0
+    )
+    lead = variance = 0.0  # of the logarithm
+    for y, o, w in batches():
+        gains = (y - o - (of_y - of_offset) / total) ** 2 - (y - np.exp(o) * (of_y / of_exposure)) ** 2
+        lead += w @ gains
+        variance += (w**2 if rows.weighting == "weight" else w) @ gains**2
+    margin = _CLEARLY_BETTER * np.sqrt(variance)
+    return FAMILIES["poisson" if lead > margin or (are_counts and lead >= -margin) else "gaussian"]
 
 
 def _with_exposure(family: Family | None, target: Column) -> Family:

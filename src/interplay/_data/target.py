@@ -22,6 +22,8 @@ _QUANTILE_CLASSES = 4
 # Whole numbers are taken for class labels up to this many, if each has a few rows.
 _NUMBERED_CLASSES, _ROWS_PER_CLASS = 32, 5
 _FEWEST_IN_A_BELL = 7  # Fewer labels than these fall into a bell's order too often by chance.
+_LACKING_CLASSES = 0.1  # A sample may lack so many of the numbers, as a share of those that it has.
+_SMOOTH = 2.5  # standard errors; labels in any order pass it about once in a hundred times
 
 
 def fit_target(
@@ -114,7 +116,26 @@ def _is_measured(summary: Summary, rules: Rules, all_nominal: bool) -> bool:
     if distinct <= FEW_VALUES:
         return False
     most = MOST_CLASSES if all_nominal else min(_NUMBERED_CLASSES, summary.rows / _ROWS_PER_CLASS)
-    return distinct > most or not is_whole(summary.values)
+    if distinct > most or not is_whole(summary.values):
+        return True
+    return not all_nominal and (not _runs_from_the_start(summary) or _is_smooth(summary))
+
+
+def _runs_from_the_start(summary: Summary) -> bool:
+    """Classes are numbered from 0 or 1, without gaps."""
+    values = summary.values
+    return bool(values[0] in (0, 1) and values[-1] - values[0] < (1 + _LACKING_CLASSES) * len(values))
+
+
+def _is_smooth(summary: Summary) -> bool:
+    """Neighbours on a scale are about as common as each other, even with heaps such as 12 years of school."""
+    counts = summary.counts
+    if counts.min() > counts.max() / 10:
+        return False
+    logs = np.log(counts)
+    # Von Neumann's ratio, which averages one in a random order.
+    roughness = (np.diff(logs) ** 2).mean() / (2 * logs.var(ddof=1))
+    return bool((1 - roughness) * np.sqrt(len(counts) + 2) > _SMOOTH)
 
 
 def _is_bell_shaped(summary: Summary) -> bool:
