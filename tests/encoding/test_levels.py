@@ -134,3 +134,12 @@ def test_a_count_among_single_cases_is_a_column():
     for other in (rng.integers(0, 3, 200), rng.normal(size=200).round(2)):
         frame = pd.DataFrame({"a": other, "b": rng.integers(0, 2, 200), "frequency": rng.poisson(4, 200)})
         assert "frequency" in prepare(frame, rng.integers(0, 2, 200)).table.schema.names
+
+
+@pytest.mark.parametrize("name", ["weight", "size", "n", "cases"])
+def test_a_measurement_in_a_panel_is_a_column(name):
+    panel = pd.DataFrame(itertools.product(range(30), range(8)), columns=["patient", "visit"])
+    panel[name] = np.random.default_rng(0).integers(50, 110, len(panel))
+    assert name in prepare(panel, panel["patient"].to_numpy() % 3).table.schema.names
+    if name == "weight":
+        assert name in prepare(panel, "visit").table.schema.names

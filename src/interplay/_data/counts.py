@@ -18,7 +18,9 @@ from interplay._io.columns import Numbers
 from interplay._io.header import fold
 from interplay._io.tables import RawTable
 
-_COUNT_NAME = re.compile(r"freq(uency|uencies)?|counts?(\(\*\))?|cnt|n|size|len|n_?obs|cases|weights?")
+_MAY_MEASURE = re.compile(r"n|size|len|cases|weights?")
+_COUNT_NAME = re.compile(rf"freq(uency|uencies)?|counts?(\(\*\))?|cnt|n_?obs|{_MAY_MEASURE.pattern}")
+_FEWEST_SUBJECTS = 10
 _MOST_CELLS, _MOST_COLUMNS = 200_000, 20
 
 
@@ -59,7 +61,9 @@ def refuse_unused_counts(
         others = [own for other, own in columns.items() if other != name]
         is_crossed = _is_crossed([*others, classes], least=2 if position in named else 3)
         could_count = is_crossed or (position in named and others and _would_repeat([*others, classes]))
-        if could_count and _never_repeat([*others, classes]) and _holds_counts(raw, position, is_crossed):
+        if not could_count or not _never_repeat([*others, classes]) or _is_panel(fold(name), others, classes):
+            continue
+        if _holds_counts(raw, position, is_crossed):
             raise InputError(
                 f"Each combination of the other columns stands once, so {name!r} seems to count the rows. "
                 "Give it as the frequency (for fit, sample_weight), or name it as numeric to keep it.",
@@ -79,6 +83,20 @@ def _exact_codes(table: Table) -> Iterator[tuple[str, Codes]]:
 def _is_crossed(columns: Sequence[_Levels], least: int) -> bool:
     """Where every combination stands once with every class, no column can tell anything."""
     return len(columns) >= least and math.prod(len(own.shares) for own in columns) == len(columns[0].codes)
+
+
+def _is_panel(name: str, others: Sequence[_Levels], classes: _Levels) -> bool:
+    """A table of counts lists a cell once for each class. A panel has one row for a subject and a time."""
+    if not _MAY_MEASURE.fullmatch(name):
+        return False
+    # The target may be the subject or the time. Then only the name tells a panel from a two-way table.
+    return _never_repeat(others) or (
+        name == "weight"
+        and any(
+            max(len(own.shares), len(classes.shares)) >= _FEWEST_SUBJECTS and _never_repeat([own, classes])
+            for own in others
+        )
+    )
 
 
 def _would_repeat(columns: Sequence[_Levels]) -> bool:
