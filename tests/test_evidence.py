@@ -393,3 +393,10 @@ def test_the_spread_of_a_prediction_ignores_copies_and_the_scale_of_weights():
     ]
     assert spreads[0].min() > 0.01
     np.testing.assert_allclose(spreads[1:], [spreads[0]] * 2, rtol=1e-6)
+
+
+def test_like_rows_with_names_of_their_own_are_no_copies():
+    twice = pd.concat([noise(100)] * 2, ignore_index=True)
+    assert prepare(twice.assign(name=[f"Member {row}" for row in range(200)]), "y").response.rows == 200
+    assert prepare(twice.assign(name=[f"Member {row % 100}" for row in range(200)]), "y").response.rows == 100
+    assert prepare(twice.assign(row=range(200)), "y", nominal="row").response.rows == 100

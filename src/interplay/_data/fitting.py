@@ -20,6 +20,7 @@ from interplay._io.columns import Labels
 
 CONSTANT = "constant: every row has the same value"
 ONLY_RARE_LEVELS = f"identifier: none of its values has {LEAST_NAMED_ROWS} rows"
+ALL_DIFFERENT = "nearly every row has a value of its own"
 SERIAL = "identifier: it numbers the rows (name it as numeric to keep it)"
 # A nominal column is an identifier if this share of its rows, and this many, have a value of their own.
 _LONE_SHARE, _LONE_ROWS = 0.9, 8
@@ -206,4 +207,4 @@ def _words_in(name: str) -> set[str]:
 def identifier_reason(summary: Summary) -> str:
     sample = summary.values[:: max(1, len(summary.values) // 100)]
     is_prose = summary.is_text and np.mean([len(text.split()) for text in sample]) >= 4
-    return f"{'free text' if is_prose else 'identifier'}: nearly every row has a value of its own"
+    return f"{'free text' if is_prose else 'identifier'}: {ALL_DIFFERENT}"

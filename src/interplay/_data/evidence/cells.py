@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._arrays import Floats, Integers
-from interplay._data.fitting import ONLY_RARE_LEVELS
+from interplay._data.fitting import ALL_DIFFERENT, ONLY_RARE_LEVELS
 from interplay._data.reading import settle
 from interplay._data.response import Response
 from interplay._data.roles import Role
-from interplay._data.rules import TableRules
+from interplay._data.rules import Rules, TableRules
 from interplay._data.summary import is_whole
 from interplay._data.table import ByRows, Table, spans_of
 from interplay._io.columns import Column, Labels
@@ -57,6 +57,14 @@ class Cells:
         """Those that tell rows apart soonest come first. An identifier that was set aside is no cell."""
         yield from self.fine_names
         yield from (name for name in self.table.schema.names if name not in self._fine)
+
+    def identifiers(self) -> Iterator[tuple[str, Integers]]:
+        """Those of text, which a copy would repeat with its row. Row numbers are given out anew."""
+        for name, reason in self.table.skipped:
+            if reason.endswith(ALL_DIFFERENT):
+                position = self.raw.positions[name]
+                if isinstance(Role(name, position, None).batches(self.raw, Rules()).sample, Labels):
+                    yield name, self.raw.cell_numbers(position, self.raw_places)
 
     def column(self, name: str) -> Integers:
         """A number for each row, equal where the cells are. A missing cell is -1."""

@@ -7,7 +7,7 @@ no such neighbours. So each repeated row's neighbours say how many twins chance 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -189,8 +189,7 @@ def _firsts(places: Integers) -> Integers:
 
 def _columns(cells: Cells) -> Iterator[Integers]:
     yield cells.target
-    for name in cells.names():
-        column = cells.column(name)
+    for name, column in chain(((name, cells.column(name)) for name in cells.names()), cells.identifiers()):
         if not cells.labels_the_counts(name, column):
             yield column
     yield from cells.known()
