@@ -164,7 +164,7 @@ def test_sql_that_a_terminal_would_obey_goes_only_to_a_file(command, policies, m
         (f"{FIT} --force age,claims", "--force names 'claims'"),
         (f"{FIT} --forbid age,colour", "no column 'colour', given for --forbid"),
         (f"{FIT} --offset claims", "both the target and the offset"),
-        (f"{FIT} --offset years", "one for each of the 15 classes as its offset"),
+        (f"{FIT} --offset years --nominal claims", "one for each of the 15 classes as its offset"),
         (f"{FIT} --model gaussian --offset car", "offset of row 1 in column 'car' is 'a'."),
         (f"{FIT} --model gamma", "in column 'claims' is 0."),
         (f"{POISSON} --bins mdl", "--bins is 'mdl', which needs a target with classes"),

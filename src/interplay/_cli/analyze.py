@@ -39,7 +39,7 @@ _PATIENCE = 5  # seconds to wait for a scheduler
 @dataclass(frozen=True, kw_only=True)
 class Regression:
     family: Annotated[Literal["auto", Family], Parameter(metavar="NAME")] = "auto"
-    """The regression's family. auto is gaussian for numbers, and poisson with --exposure or a log --offset."""
+    """The regression's family. auto is gaussian for numbers, or poisson with --exposure or a log --offset."""
     power: Power = None
     """For tweedie: the power of the mean in the variance, between 1 and 2. 1.5 if not given."""
     exposure: Name = None
