@@ -96,11 +96,10 @@ def nulls():
 
 
 def scans():
-    for by in ("gain", "nonadditive"):
-        for cases, most_runs in ((0.5, None), (0.1, 200)):
-            draw = scanned(partial(tables.genotypes, rows=1_000, columns=2_000, cases=cases), by=by, top=100)
-            name = f"top 100 by {by}: 2,000 columns with rare levels, a {cases:.0%} class, 1,000 rows"
-            yield Scenario(name, draw, ALL_TESTS, RARELY, most_runs)
+    for cases, most_runs in ((0.5, None), (0.1, 200)):
+        draw = scanned(partial(tables.genotypes, rows=1_000, columns=2_000, cases=cases), top=100)
+        name = f"top 100 by gain: 2,000 columns with rare levels, a {cases:.0%} class, 1,000 rows"
+        yield Scenario(name, draw, ALL_TESTS, RARELY, most_runs)
 
 
 def triples():
@@ -188,8 +187,7 @@ def power():
     draw = partial(tables.hidden_in_noise, law=law, rows=3_000, columns=100, most_levels=30)
     name = "power: a pure 3x3 pair among 100 columns, 3,000 rows"
     yield Scenario(name, draw, events, (0.9, 1.0), 100)
-    for by in events:
-        yield Scenario(f"{name}, top 10 by {by}", scanned(draw, top=10, by=by), events, (0.9, 1.0), 50)
+    yield Scenario(f"{name}, top 10 by gain", scanned(draw, top=10), events, (0.9, 1.0), 50)
 
 
 def coverage():

@@ -21,14 +21,7 @@ TABLES = {
     "triples": (4_000, [3] * 300),
 }
 PEERS = {"bincount loop": peers.bincount_loop, "PLINK 1.9 BOOST": peers.plink_boost}
-CONTESTS = [
-    ("wide", "gain", "PLINK 1.9 BOOST"),
-    ("wide", "nonadditive", "PLINK 1.9 BOOST"),
-    ("wide", "gain", "bincount loop"),
-    ("tall", "gain", "bincount loop"),
-    ("mixed", "gain", "bincount loop"),
-    ("triples", "gain", "bincount loop"),
-]
+CONTESTS = [("wide", "PLINK 1.9 BOOST"), *((name, "bincount loop") for name in TABLES)]
 
 
 def generate(rows, levels):
@@ -50,18 +43,17 @@ def wall_seconds(run):
     return time.perf_counter() - start
 
 
-def contest(name, by, peer, repeats):
+def contest(name, peer, repeats):
     rows, levels = TABLES[name]
-    label = name if by == "gain" else f'{name}, `by="{by}"`'
     if PEERS[peer] is peers.plink_boost and not peers.PLINK:
-        return f"| {label} | | | {peer} is not on the PATH | | |"
+        return f"| {name} | | | {peer} is not on the PATH | | |"
     X, y = generate(rows, levels)
-    run = call(name, X, y, by=by, threads=1)
+    run = call(name, X, y, threads=1)
     run()
     rounds = [(peers.cpu_seconds(run), PEERS[peer](X, y, levels, order_of(name))) for _ in range(repeats)]
     seconds, theirs = min(one for one, _ in rounds), max(other for _, other in rounds)
     ours = math.comb(len(levels), order_of(name)) * rows / seconds / 1e9
-    return f"| {label} | {seconds:.2f} | {ours:.3g} | {peer} | {theirs:.3g} | {ours / theirs:.3g}x |"
+    return f"| {name} | {seconds:.2f} | {ours:.3g} | {peer} | {theirs:.3g} | {ours / theirs:.3g}x |"
 
 
 def two_threads(name, repeats):
@@ -77,9 +69,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     print("| workload | seconds | rate | peer | its rate | ratio |\n|---|---|---|---|---|---|")
-    for name, by, peer in CONTESTS:
+    for name, peer in CONTESTS:
         if arguments.only in (None, name):
-            print(contest(name, by, peer, arguments.repeats), flush=True)
+            print(contest(name, peer, arguments.repeats), flush=True)
     print("\n| workload | one thread, seconds | two threads | ratio |\n|---|---|---|---|")
     for name in TABLES:
         if arguments.only in (None, name):

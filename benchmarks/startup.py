@@ -31,7 +31,7 @@ def main():
     table, response, _ = prepare(adult, "income")
 
     def statistics():
-        find(Tabulator(table, response), Request(None, "gain", 0.05), {})
+        find(Tabulator(table, response), None, Request(None, "gain", 0.05), {})
 
     jobs = {
         "import pandas": lambda: seconds("-c", "import pandas"),
@@ -39,7 +39,7 @@ def main():
         "the command on adult": lambda: seconds(*command),
         "adult's counting and statistics alone": lambda: cpu_seconds(statistics),
     }
-    rounds = [[job() for job in jobs.values()] for _ in range(4)]
+    rounds = [[job() for job in jobs.values()] for _ in range(3)]
     print("| job | seconds |\n|---|---|")
     for name, times in zip(jobs, zip(*rounds, strict=True), strict=True):
         print(f"| {name} | {min(times):.2f} |")
