@@ -152,4 +152,5 @@ def test_a_file_without_a_header_gets_a_hint(tmp_path):
     with pytest.raises(interplay.InputError, match="header=False"):
         interplay.analyze(path, "class")
     path.write_text("38,red,low\n" + "39,red,low\n50,blue,high\n" * 10)
-    assert "header=False" in interplay.analyze(path, "low").warnings["message"].sum()
+    with pytest.raises(interplay.InputError, match="header=False"):
+        interplay.analyze(path, "low")

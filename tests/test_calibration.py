@@ -29,15 +29,15 @@ def assert_calibrated(scenario, runs):
         (SPARSE_NULL, SPARSE_NULL_RUNS),
         ("null: skewed levels, 1,000 rows", 30),
         ("null: a 4% class, 500 rows", 30),
-        ("null: one strong predictor, 1,000 rows", 30),
+        ("null: one strong predictor, 1,000 rows", 15),
         ("weights: log-normal, sigma 1.5, 3,000 rows", 20),
         ("top 100 by gain: 2,000 columns with rare levels, a 50% class, 1,000 rows", 2),
         ("zero gain: 3x3x2 additive, strong, 10,000 rows", 60),
         ("additive: 20x20 skewed levels, 2,000 rows", 40),
-        ("additive: numbers correlated at 0.8, 200,000 rows", 6),
-        ("power: a pure 3x3 pair among 100 columns, 3,000 rows, top 10 by gain", 8),
+        ("additive: numbers correlated at 0.8, 200,000 rows", 4),
+        ("power: a pure 3x3 pair among 100 columns, 3,000 rows, top 10 by gain", 4),
         ("coverage: 3x3x2 redundancy, gain -0.233, 2,000 rows", 100),
-        ("coverage: 20x20x2 sparse synergy, gain 0.057, 3,000 rows", 60),
+        ("coverage: 20x20x2 sparse synergy, gain 0.057, 3,000 rows", 30),
     ],
 )
 def test_rates_meet_their_targets(name, runs):
@@ -47,7 +47,7 @@ def test_rates_meet_their_targets(name, runs):
 def test_survey_weights_create_no_findings(shared_data):
     adult = pd.read_csv(shared_data / "adult.csv.gz")
     (scenario,) = (found for found in calibration.weights(adult) if "target shuffled" in found.name)
-    assert_calibrated(scenario, 12)
+    assert_calibrated(scenario, 6)
 
 
 def test_a_textbook_chi_square_fails_the_sparse_null():

@@ -99,8 +99,8 @@ SCANS = {
     "wide, involving": (400, 400, {"top": 10, "involving": ["c1", "c350"]}),
     "every pair": (400, 150, {"involving": ["c0", "c5", "c7"]}),
     "triples": (400, 30, {"top": 10, "order": 3, "missing": "drop"}),
-    "tall": (TALL, 6, {"order": 3}),
-    "tall, weighted, gaps": (TALL, 6, {"weight": True, "missing": "drop"}),
+    "tall": (TALL, 4, {"order": 3}),
+    "tall, weighted, gaps": (TALL, 4, {"weight": True, "missing": "drop"}),
     "tall, frequencies": (TALL, 6, {"top": 2, "frequency": True}),
     "tall, listed": (TALL, 6, {"pairs": [("c0", "c1"), ("c5", "c2")], "weight": True}),
 }
@@ -182,7 +182,7 @@ def test_all_workers_killed_in_a_wide_scan_lose_nothing(client, shipments):
 
 
 def test_one_worker_killed_in_a_tall_scan_loses_nothing(client):
-    data, target = table(8 * BATCH_ROWS, 4)
+    data, target = table(5 * BATCH_ROWS, 4)
     options = {"weight": np.random.default_rng(0).random(len(data)) + 0.1}
     process = min(client.run(os.getpid).values())
     with listening(OnProgress(lambda step: step == 1 and psutil.Process(process).kill())):

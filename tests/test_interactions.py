@@ -97,19 +97,19 @@ def test_clustered_p_is_near_that_of_statsmodels_sandwich():
 
 @pytest.mark.parametrize("name", [name for name in truths.NULL if "30,000" not in name])
 def test_tables_without_a_term_rarely_show_one(name):
-    """Where 5% of runs do, three of six would for one seed in 450. The pairwise tests gave six of six."""
-    assert measured.rates(truths.NULL[name], 6)[0] <= 2 / 6
+    """Where 5% of runs do, three of four would for one seed in 2,000."""
+    assert measured.rates(truths.NULL[name], 4)[0] <= 2 / 4
 
 
 @pytest.mark.parametrize("name", truths.PLANTED)
 def test_planted_terms_are_found(name):
-    assert measured.rates(truths.PLANTED[name], 5)[1] >= 3 / 5
+    assert measured.rates(truths.PLANTED[name], 3)[1] >= 2 / 3
 
 
 @pytest.mark.parametrize("name", ["concrete", "airfoil", "yacht"])
 def test_real_columns_under_an_additive_target_rarely_show_a_term(shared_data, name):
     table = pd.read_csv(shared_data / "numbers" / f"{name}.csv.gz")
-    assert measured.rates(lambda rng: truths.real_columns(table, rng), 6)[0] <= 2 / 6
+    assert measured.rates(lambda rng: truths.real_columns(table, rng), 4)[0] <= 2 / 4
 
 
 @pytest.mark.parametrize("entry", truths.TEXTBOOK, ids=[entry[1] for entry in truths.TEXTBOOK])

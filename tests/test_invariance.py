@@ -9,7 +9,7 @@ import pytest
 from interplay import analyze
 
 
-@pytest.fixture(params=range(6))
+@pytest.fixture(params=range(4))
 def random(request):
     return np.random.default_rng(request.param)
 

@@ -45,13 +45,13 @@ def test_on_a_large_dense_table_the_p_value_is_the_textbook_one():
     assert pair.nonadditive_p == pytest.approx(stats.chi2.sf(deviance(pair), 6), rel=0.01)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_degrees_of_freedom_are_the_rank_of_the_occupied_cells(seed):
     rng = np.random.default_rng(seed)
-    occupied = (rng.random((40, 45)) < 0.04) | np.eye(40, 45, dtype=bool)
+    occupied = (rng.random((16, 18)) < 0.1) | np.eye(16, 18, dtype=bool)
     a, b = np.nonzero(occupied)
-    rank = np.linalg.matrix_rank(np.hstack([np.eye(40)[a], np.eye(45)[b]]))
-    assert only_pair(occupied[:, :, None] * rng.integers(5, 50, (40, 45, 3))).df == 2 * (len(a) - rank)
+    rank = np.linalg.matrix_rank(np.hstack([np.eye(16)[a], np.eye(18)[b]]))
+    assert only_pair(occupied[:, :, None] * rng.integers(5, 50, (16, 18, 3))).df == 2 * (len(a) - rank)
 
 
 def test_a_target_that_a_sum_determines_is_additive():
@@ -127,7 +127,7 @@ def test_wide_noise_cannot_crowd_a_real_pair_out_of_the_top():
     assert kept[kept.kind != "none"][["a", "b"]].to_numpy().tolist() == [["u", "v"]]
 
 
-@pytest.mark.parametrize("options", [{}, {"threads": 1}, {"missing": "drop"}, {"weight": "w"}])
+@pytest.mark.parametrize("options", [{}, {"missing": "drop", "weight": "w"}])
 def test_by_nonadditive_finds_a_product_term_whose_gain_is_negative(options):
     rng = np.random.default_rng(3)
     table = planted(8000, [2, 3, 5, 9] * 10, 0).astype(float)

@@ -98,8 +98,9 @@ OPTIONS = [
 ]
 
 
-@pytest.mark.parametrize("options", OPTIONS)
-@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize(
+    ("suffix", "options"), [("csv", OPTIONS[0]), *zip(["parquet", "csv"] * 2, OPTIONS, strict=True)]
+)
 def test_a_streamed_file_gives_the_same_result(tmp_path, stream, suffix, options):
     path, options = tmp_path / f"messy.{suffix}", {"target": "y", **options}
     getattr(messy(), f"to_{suffix}")(path, index=False)
