@@ -119,6 +119,11 @@ def sparse_levels(rng, family="binomial"):
     return Case(as_text(codes), y)
 
 
+def many_levels(rng, size=0.0):
+    codes = factors(rng, 600, [2, 3, 4, 8, 12, 20, 30, 40], correlation=0)
+    return Case(as_text(codes), coin(rng, effects(rng, codes, size)))
+
+
 def counts(rng, effect=0.0, rows=10_000):
     codes, X = factors(rng, rows, [3, 4, 5]), normals(rng, rows, 5, 0.3)
     years = rng.uniform(0.1, 2, rows)
@@ -280,6 +285,8 @@ NULL = {
     "a class of 2%": rare_class,
     "four classes": several_classes,
     "sparse levels, two classes": sparse_levels,
+    "111 parameters in 600 rows of noise, two classes": many_levels,
+    "the same, where every level has an effect": partial(many_levels, size=0.8),
     "sparse levels, skewed numbers": partial(sparse_levels, family="gaussian"),
     "over-dispersed counts with exposure": counts,
     "counts aggregated to 144 cells": totals,

@@ -20,7 +20,7 @@ from interplay._stats.tails import log_chi_square_tail
 
 _MOST_PARAMETERS = 2000  # of all main effects. A fit costs their cube.
 # Columns that tell nothing alone enter too if they have few parameters in all, or enough rows for each.
-_FEW_PARAMETERS, _ROWS_EACH = 150, 4
+_FEW_PARAMETERS, _ROWS_EACH = 40, 4
 _MANY_COLUMNS, _AMPLE_ROWS_EACH = 200, 10
 _CHEAP_FIT = 2e8  # multiplications. A dearer fit is spared where no column tells.
 _AFFORDABLE_GRAM = 6e9  # rows x spline functions squared
@@ -66,7 +66,8 @@ class Baseline:
         fit = self._null.with_blocks(self.blocks)
         self._refuse_copies(fit)
         total = float(self._sizes.sum())
-        rows_each = _AMPLE_ROWS_EACH if count > _MANY_COLUMNS else _ROWS_EACH
+        is_delicate = count > _MANY_COLUMNS or regression.family.has_classes
+        rows_each = _AMPLE_ROWS_EACH if is_delicate else _ROWS_EACH
         if total <= self.room and (total <= _FEW_PARAMETERS or total * rows_each <= regression.size):
             if regression.rows * count**2 + total**3 > _CHEAP_FIT and not self._telling(fit):
                 return self._refined(fit, [])

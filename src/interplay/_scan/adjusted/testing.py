@@ -18,6 +18,7 @@ from interplay._stats.tails import log_chi_square_tail, log_sidak
 
 # Counts are totals of groups if a row holds many events, and a cell few rows.
 _MANY_EVENTS, _FEW_ROWS, PLAUSIBLE_DISPERSION = 5.0, 20, 5.0
+_OVERFIT = 1.3  # A logistic fit's tests are inflated by about this power of a linear fit's leverage.
 
 
 class Verdict(NamedTuple):
@@ -175,7 +176,10 @@ def _statistic(fit: Fit, along: Along, df: Floats) -> tuple[Floats, Floats]:
     by_model = ratio(squared, along.by_model)
     if regression.family.has_classes and not is_clustered:
         # A class's variance follows from its mean, so only skew is left to allow for.
-        statistic = by_model * bennett(ratio(along.by_residuals, along.by_model) - 1)
+        # But many parameters for the rows fit the probabilities too surely, which makes that variance small.
+        leverage = _leverage(fit)
+        excess = ratio(along.by_residuals / leverage, along.by_model) - 1
+        statistic = by_model * bennett(excess) / leverage**_OVERFIT
         return statistic, log_chi_square_tail(statistic, df)
     residual_df = np.full(len(df), math.inf if is_clustered else fit.residual_df)
     # A strong term swells the very residuals that judge it, so those that it would leave get a say too.
