@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from interplay._arrays import Counts, Integers
+from interplay._arrays import Counts, Integers, in_runs
 from interplay._engine import histograms
 from interplay._engine.batch import Batch
 from interplay._engine.plan import Plan, Strip
@@ -41,17 +41,11 @@ def add_tiles(totals: list[Tile], tiles: list[Tile]) -> list[Tile]:
 
 def in_groups(plan: Plan, most_cells: int) -> Iterator[list[Strip]]:
     """The plan's strips, in runs whose tiles have at most `most_cells` between them, or of one strip."""
-    group: list[Strip] = []
-    held = 0
-    for strip in plan.strips():
-        cells = int(strip.starts[-1]) * plan.classes * sum(panel.width for panel in plan.panels_of(strip))
-        if group and held + cells > most_cells:
-            yield group
-            group, held = [], 0
-        group.append(strip)
-        held += cells
-    if group:
-        yield group
+
+    def cells(strip: Strip) -> int:
+        return int(strip.starts[-1]) * plan.classes * sum(panel.width for panel in plan.panels_of(strip))
+
+    return in_runs(plan.strips(), cells, most_cells)
 
 
 def count_listed(tuples: Integers, shapes: Integers, batch: Batch) -> Tables:

@@ -165,9 +165,13 @@ class Tabulator:
         ]
 
     def in_chunks(self, tuples: Integers, cost: int = 1) -> list[Integers]:
-        """Split the tuples' indices so that `cost` times the tables of each part fit in memory."""
-        cells = np.cumsum(self.levels[tuples].prod(axis=1) * self.classes * cost)
-        return np.split(np.arange(len(tuples)), np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
+        return chunks_of(self.counter, tuples, cost)
+
+
+def chunks_of(counter: Counter, tuples: Integers, cost: int = 1) -> list[Integers]:
+    """Split the tuples' indices so that `cost` times the tables of each part fit in memory."""
+    cells = np.cumsum(counter.levels[tuples].prod(axis=1) * counter.classes * cost)
+    return np.split(np.arange(len(tuples)), np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
 
 
 def _without_gaps(tables: Tables, squares: Tables | None, dropped: Flags) -> Counted:

@@ -17,14 +17,13 @@ from interplay._engine.tile import Tile
 from interplay._io.spill import Spill, SpilledArray
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.regression import Batch
-from interplay._scan.tabulator import Labels, counter_of
+from interplay._scan.tabulator import Labels, chunks_of, counter_of
 from interplay._stats.information import ratio
 
 # Exact sums cost a histogram's step for each tuple and row. Past both bounds, rows are put in classes.
 _EXACT_TUPLES, _EXACT_STEPS = 5000, 1.5e9
 _CUTS = np.array([-4, -1.45, -0.66, 0, 0.66, 1.45, 4])  # in deviations: nearly the best for a normal law
 _MOST_OUTPUTS = 20
-_CELLS_AT_ONCE = 1 << 21
 _MILLIONTHS = 1e6
 
 
@@ -81,8 +80,7 @@ class Residuals:
         return self.screen.of_tables(self._singles, np.arange(len(self.counter.levels))[:, None])
 
     def of_listed(self, tuples: Integers) -> Departures:
-        cells = np.cumsum(self.counter.levels[tuples].prod(axis=1) * self.counter.classes)
-        parts = np.split(tuples, np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE)) + 1)
+        parts = (tuples[chunk] for chunk in chunks_of(self.counter, tuples))
         found = [self.screen.of_tables(self.counter.tables(part), part) for part in parts]
         return Departures(*map(np.concatenate, zip(*found, strict=True)))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Floats
+from interplay._arrays import Floats, in_runs
 from interplay._engine.sums import add_up
 from interplay._progress import listener
 from interplay._scan.adjusted.directions import HELD_VALUES, Direction, Test, row_changes, tests_of
@@ -64,20 +64,17 @@ def score_blocks(fit: Fit, blocks: Sequence[Block]) -> list[Verdict]:
 
 def in_groups(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> Iterator[list[Columns]]:
     """As many terms as share their passes over the rows within the memory allowed."""
-    regression, group, held = fit.regression, list[Columns](), 0
+    regression = fit.regression
     rows = max(regression.spans[0].stop, regression.response.cluster_count // regression.outputs)
-    for columns, trials in terms.items():
-        need = 0
-        for block, resolutions in trials:
-            need += regression.outputs * block.size * (len(fit.precision) + block.size)
-            need += rows * (block.width + regression.outputs * len(resolutions)) // 2
-        if group and held + need > HELD_VALUES:
-            yield group
-            group, held = [], 0
-        group.append(columns)
-        held += need
-    if group:
-        yield group
+
+    def values(columns: Columns) -> int:
+        return sum(
+            regression.outputs * block.size * (len(fit.precision) + block.size)
+            + rows * (block.width + regression.outputs * len(resolutions)) // 2
+            for block, resolutions in terms[columns]
+        )
+
+    return in_runs(terms, values, HELD_VALUES)
 
 
 def sums_along(fit: Fit, among: Sequence[Direction]) -> Along:
