@@ -18,7 +18,7 @@ pytest.importorskip("bed_reader")
 FIXTURES = Path(__file__).parent / "fixtures" / "plink"
 
 
-def write_fileset(folder, calls, phenotypes, names=None, places=None):
+def write_fileset(folder, calls, phenotypes, names=None, places=None, sexes=None):
     """Write (people, SNPs) counts of allele A, -1 being missing, by the format's specification."""
     people, snps = calls.shape
     bits = np.zeros((snps, -(-people // 4) * 4), np.uint8)
@@ -29,7 +29,8 @@ def write_fileset(folder, calls, phenotypes, names=None, places=None):
     places = places or [(1, 2_000_000 * (at + 1)) for at in range(snps)]
     lines = [f"{on}\t{name}\t0\t{at}\tA\tG\n" for name, (on, at) in zip(names, places, strict=True)]
     (folder / "study.bim").write_text("".join(lines))
-    lines = [f"f{at} {at:03} 0 0 1 {value}\n" for at, value in enumerate(phenotypes)]
+    sexes = [1] * people if sexes is None else sexes
+    lines = [f"f{at} {at:03} 0 0 {sexes[at]} {value}\n" for at, value in enumerate(phenotypes)]
     (folder / "study.fam").write_text("".join(lines))
     return folder / "study.bed"
 
@@ -153,9 +154,9 @@ def test_a_phenotype_file_is_matched_by_id(tmp_path, header, line, target):
 
 def test_names_are_made_unique(tmp_path):
     names = [".", "rs1", "rs1", "rs1#2", ".", "NA", "phenotype", "."]
-    places = [("X", 5), *[(1, 9)] * 7]
+    places = [("XY", 5), *[(1, 9)] * 7]
     encoded = prepare(write_fileset(tmp_path, *simulate(), names, places), "phenotype").table
-    assert encoded.schema.names == ["X:5", "rs1", "rs1#2", "rs1#2#2", "1:9", "NA", "phenotype#2", "1:9#2"]
+    assert encoded.schema.names == ["XY:5", "rs1", "rs1#2", "rs1#2#2", "1:9", "NA", "phenotype#2", "1:9#2"]
 
 
 @pytest.mark.parametrize(("place", "warned"), [((1, 1_000_100), 1), ((1, 1_000_101), 0), ((2, 200), 0)])
@@ -260,3 +261,126 @@ def test_covariates_in_a_phenotype_file_are_plain_numbers_matched_by_id(tmp_path
         kept = slice(None) if response.kept is None else response.kept
         assert covariates.schema.labels(0) == ["0", "1"]
         assert covariates.column(0).tolist() == people["smoker"][kept].tolist()
+
+
+def as_plink_reads(bed, *flags):
+    """The SNPs and the phenotypes that PLINK 1.9 keeps."""
+    if not shutil.which("plink1.9"):
+        pytest.skip("needs plink1.9")
+    command = ["plink1.9", "--bfile", "study", "--make-bed", "--memory", "256", "--out", "kept", *flags]
+    subprocess.run(command, cwd=bed.parent, check=True, capture_output=True)
+    snps, people = (
+        pd.read_csv(bed.with_name(name), sep=r"\s+", header=None, encoding="latin-1")
+        for name in ("kept.bim", "kept.fam")
+    )
+    return snps, people[5].to_numpy()
+
+
+def phenotypes_read(source):
+    response = prepare(source, "phenotype").response
+    values = response.actual()[:, 0] + response.family.has_classes
+    every = np.full(len(values if response.kept is None else response.kept), -9.0)
+    every[slice(None) if response.kept is None else response.kept] = values
+    return every
+
+
+@pytest.mark.parametrize("gap", ["-9.000000e+00", "-9E0", "-09", "unknown", "?", "#N/A"])
+@pytest.mark.parametrize("values", [[1, 2, 0, 2], [0.5, 0, 1.25, 7]])
+def test_phenotypes_are_missing_where_they_are_to_plink(tmp_path, gap, values):
+    bed = write_fileset(tmp_path, simulate(50)[0], [*values, gap] * 10)
+    assert phenotypes_read(bed).tolist() == as_plink_reads(bed)[1].tolist()
+
+
+@pytest.mark.parametrize(("people", "lost"), [(100, 1), (100, 3), (99, 2)])
+def test_a_fam_that_lacks_lines_is_refused_though_the_size_fits(tmp_path, people, lost):
+    fam = write_fileset(tmp_path, *simulate(people)).with_suffix(".fam")
+    fam.write_text("".join(fam.read_text().splitlines(keepends=True)[lost:]))
+    with pytest.raises(InputError, match=f"more than the {people - lost} people"):
+        analyze(fam.with_suffix(".bed"), "phenotype")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "old", "new"),
+    [
+        (".bim", "\t4000000", "\t-4000000"),
+        (".bim", "\t16000000", "\t-1"),
+        (".bim", "\t0\t", "\t"),
+        (".bim", "\t0\t", "  "),
+        (".bim", "1\ts3", "# a remark\n\n1\ts3"),
+        (".bim", "1\ts1", "##made by hand\n1\ts1"),
+        (".fam", "f0 000", "#FID IID PAT MAT SEX PHENO\nf0 000"),
+    ],
+)
+def test_listings_are_read_as_by_plink(study, suffix, old, new):
+    path = study.with_suffix(suffix)
+    path.write_text(path.read_text().replace(old, new))
+    snps, phenotypes = as_plink_reads(study)
+    table = prepare(study, "phenotype").table
+    assert (table.schema.names, table.loci.positions.tolist()) == (snps[1].tolist(), snps[3].tolist())
+    assert phenotypes_read(study).tolist() == phenotypes.tolist()
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8"])
+@pytest.mark.parametrize("line", ["{}\t\t{}\t{}", "{}\t{} {}", " {}\t {}\t\t{}\t", "{} {}\t{}\r"])
+def test_a_phenotype_file_is_read_as_by_plink(tmp_path, line, encoding):
+    calls, status = simulate(40)
+    bed = write_fileset(tmp_path, calls, [-9] * 40)
+    ids = [(f"Mu\N{LATIN SMALL LETTER N WITH TILDE}oz{at}" if at % 2 else "Roe", at + 1) for at in range(40)]
+    bed.with_suffix(".fam").write_text("".join(f"{fid} {iid} 0 0 1 -9\n" for fid, iid in ids), encoding)
+    lines = [(line if at % 3 else "{}\t{}\t{}").format(*ids[at], status[at]) for at in range(39, 2, -1)]
+    (tmp_path / "traits").write_text("\n".join(lines) + "\n", encoding)
+    found = phenotypes_read(read_plink(bed, phenotype=tmp_path / "traits"))
+    assert found.tolist() == as_plink_reads(bed, "--pheno", "traits")[1].tolist() == [-9] * 3 + [*status[3:]]
+
+
+def test_weights_of_one_and_two_are_numbers(tmp_path):
+    calls, status = simulate(60)
+    bed = write_fileset(tmp_path, calls, status)
+    (tmp_path / "w").write_text("FID IID n\n" + "".join(f"f{at} {at:03} {1 + at % 2}\n" for at in range(60)))
+    response = prepare(read_plink(bed, phenotype=tmp_path / "w"), "phenotype", weight="n").response
+    assert (2 * response.weights).tolist() == [1, 2] * 30
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("", "f{0} {0:03} {1} {2}"),
+        ("FID IID age site\n", "f{0}\t{0:03}\t{1}\t{2}"),
+        ("#IID\tage\tsite\tphenotype\n", "{0:03}\t{1}\t{2}\t1"),
+        ('"FID" "IID" "age" "site"\n', '"f{0}" "{0:03}" {1} "{2}"'),
+    ],
+)
+def test_a_file_of_covariates_is_matched_by_id_and_gaps_drop_people(tmp_path, header, line):
+    bed = write_fileset(tmp_path, *simulate(60), sexes=[1, 2, 0] * 20)
+    ages = {5: "NA", 6: "-9", 7: "unknown"}
+    lines = [line.format(at, ages.get(at, at * 7 % 41), "NS"[at % 2]) for at in range(61, 1, -1)]
+    (tmp_path / "covariates").write_text(header + "\n".join(lines))
+    frame = pd.DataFrame(
+        {"IID": [f"{at:03}" for at in range(2, 60)], "age": np.arange(2, 60) * 7 % 41, "site": 0}
+    )
+    frame = frame.assign(site=frame.index % 2, age=frame["age"].mask(frame.index.isin([3, 4, 5]), -9))
+    for given in (tmp_path / "covariates", [str(tmp_path / "covariates"), "sex"], frame[::-1]):
+        _, response, covariates = prepare(bed, "phenotype", covariates=given)
+        kept = np.flatnonzero(response.kept)
+        assert kept.tolist() == [2, 3, 4, *range(8, 60)]
+        assert "5 rows were dropped for lack of a covariate." in [one.message for one in response.notices]
+        assert covariates.fine(0).values[covariates.fine(0).codes].tolist() == (kept * 7 % 41).tolist()
+        assert covariates.codes()[1:].tolist() == [(kept % 2).tolist(), [[1, 0, 2][at % 3] for at in kept]]
+
+
+@pytest.mark.parametrize(
+    "codes", [("23", "24", "25", "26"), ("chrX", "chrY", "PAR1", "chrM"), ["x", "y", "XY", "MT"]]
+)
+def test_sex_chromosomes_in_any_spelling(tmp_path, codes):
+    calls, status = simulate(90, 5, gaps=0)
+    sexes = np.arange(90) % 3
+    places = [(code, 100) for code in (*codes, 1)]
+    table = prepare(write_fileset(tmp_path, calls, status, None, places, sexes), "phenotype").table
+    assert table.schema.names == ["s1", "s3", "s5"]
+    is_read = (sexes == 2) | ((sexes == 1) & (calls[:, 0] != 1))
+    assert table.column(0).tolist() == np.where(is_read, calls[:, 0], 3).tolist()
+    assert table.column(1).tolist() == calls[:, 2].tolist()
+    frequency = np.average(calls[is_read, 0], weights=sexes[is_read]) / 2
+    assert table.loci.frequencies[0] == pytest.approx(min(frequency, 1 - frequency))
+    unsexed = prepare(write_fileset(tmp_path, calls, status, None, places, [0] * 90), "phenotype").table
+    assert dict(unsexed.skipped)["s1"] == "on chromosome X, and the .fam gives no sexes"

@@ -11,11 +11,13 @@ from interplay._arrays import Flags, Floats, Integers
 from interplay._data.coders import NominalCoder
 from interplay._data.response import KeptRows
 from interplay._data.rules import TableRules
-from interplay._data.table import Lazy, Loci, Schema, Table
+from interplay._data.table import NO_CALL, Lazy, Loci, Notice, Schema, Table
 from interplay._errors import InputError
-from interplay._io.plink.fileset import Fileset, GenotypeTable, genotype_names
+from interplay._io.plink.fileset import MALE, Fileset, GenotypeTable, genotype_names
+from interplay._io.plink.kinship import read_kinship, refuse_too_many
 from interplay._jit import tight_kernel
 from interplay._progress import listener
+from interplay._stats.information import ratio
 
 _CALLS_AT_ONCE = 1 << 22
 _READING = "genotypes: each is a level"
@@ -36,41 +38,117 @@ def encode_genotypes(
     if not len(snps):
         raise InputError("There is no SNP to analyze. Ignore fewer.")
     people = slice(None) if rows.kept is None else np.flatnonzero(rows.kept[:])
+    kinship, sexes = _kinship(table, np.arange(table.rows)[people]), table.sexes[people]
+    names, reasons = np.array(table.names, object), _reasons_by_place(table, snps, sexes)
+    unread, snps = snps[reasons != ""], snps[reasons == ""]
+    skipped = list(zip(names[unread].tolist(), reasons[reasons != ""].tolist(), strict=True))
+
+    on_x = (table.snps["contig"] == "X").to_numpy()[snps]
     codes = np.empty((len(snps), rows.rows), np.uint8)  # Rows never written take no memory.
     counts = np.empty((len(snps), 4))  # of people with 0, 1 and 2 copies, and with no call
-    faults = np.empty(len(snps), np.int64)
-    step, done = max(1, _CALLS_AT_ONCE // rows.rows), 0
+    frequencies, faults = np.empty(len(snps)), np.empty(len(snps), np.int64)
+    weights = None if rows.weights is None else rows.weights[:]
+    step, done, impossible = max(1, _CALLS_AT_ONCE // rows.rows), 0, 0
     for start in range(0, len(snps), step):
         block = slice(start, start + step)
         calls = table.calls(snps[block], people, threads)
-        if rows.weights is None:
-            _count(calls, counts[block])
-        else:
-            for at, found in enumerate((calls == 0, calls == 1, calls == 2, calls < 0)):
-                counts[block, at] = found @ rows.weights[:]
-        faults[block] = _faults(counts[block], table.fileset, rules.default.drop_missing)
+        impossible += _clean_x(calls, on_x[block], sexes)
+        counts[block] = _counted(calls, weights)
+        frequencies[block] = _frequencies(counts[block], calls, on_x[block], sexes, weights)
+        faults[block] = _faults(counts[block], frequencies[block], table.fileset, rules.default.drop_missing)
         sound = np.flatnonzero(faults[block] < 0)
         _rank(calls, sound, counts[block] > 0, codes[done:])
         done += len(sound)
         listener().advance("Reading genotypes", start + len(calls), len(snps))
 
-    names, kept = np.array(table.names, object), snps[faults < 0]
-    occurs: Flags = counts[faults < 0] > 0
-    reasons = np.array(_reasons(table.fileset), object)[faults[faults >= 0]]
-
-    places = table.snps.iloc[kept]
-    coders = Lazy(partial(_coder, places[["allele_1", "allele_2"]].to_numpy(object), occurs), done)
+    is_kept = faults < 0
+    occurs: Flags = counts[is_kept] > 0
+    reasons = np.array(_reasons(table.fileset), object)[faults[~is_kept]]
+    skipped += zip(names[snps[~is_kept]].tolist(), reasons.tolist(), strict=True)
+    places = table.snps.iloc[snps[is_kept]]
+    alleles, is_major = places[["allele_1", "allele_2"]].to_numpy(object), frequencies[is_kept, None] > 0.5
+    copies = np.argsort(~occurs, axis=1, kind="stable")
+    loci = Loci(
+        chromosomes=places["chromosome"].to_numpy(object),
+        contigs=places["contig"].to_numpy(object),
+        positions=places["position"].to_numpy(),
+        alleles=np.where(is_major, alleles[:, ::-1], alleles),
+        frequencies=np.minimum(frequencies, 1 - frequencies)[is_kept],
+        copies=np.where(is_major & (copies < NO_CALL), 2 - copies, copies).astype(np.uint8),
+        is_male=sexes == MALE,
+        components=table.fileset.components,
+        kinship=kinship,
+    )
+    coders = Lazy(partial(_coder, alleles, occurs), done)
     return Table(
-        Schema(names[kept].tolist(), coders, occurs.sum(axis=1), occurs[:, 3], ["nominal"] * done),
+        Schema(names[snps[is_kept]].tolist(), coders, occurs.sum(axis=1), occurs[:, 3], ["nominal"] * done),
         codes[:done],
         [slice(0, rows.rows)],
         fine_bins=[None] * done,
         binned=np.zeros(done, np.bool_),
         readings=[_READING] * done,
         drop_missing=rules.default.drop_missing,
-        skipped=list(zip(names[snps[faults >= 0]].tolist(), reasons.tolist(), strict=True)),
-        loci=Loci(places["chromosome"].to_numpy(object), places["position"].to_numpy()),
+        skipped=skipped,
+        notices=_notices_of_x(impossible, int((sexes == 0).sum()) * on_x.any()),
+        loci=loci,
     )
+
+
+def _kinship(table: GenotypeTable, people: Integers) -> Floats | bool | None:
+    given = table.fileset.kinship
+    if given is None or given is False:
+        return given
+    refuse_too_many(len(people))
+    return True if given is True else read_kinship(given, table.ids, people)
+
+
+def _reasons_by_place(table: GenotypeTable, snps: Integers, sexes: NDArray[np.int8]) -> NDArray[Any]:
+    """Why each SNP is set aside unread, or an empty text."""
+    reasons = {
+        "Y": "on chromosome Y, which only males carry and which does not recombine",
+        "MT": "mitochondrial, so it marks a maternal line and not one locus",
+    }
+    if not sexes.any():
+        lack = "the .fam gives no sexes" if table.fileset.sex else "sex is not used"
+        reasons["X"] = f"on chromosome X, and {lack}"
+    places = table.snps.iloc[snps]
+    found = places["contig"].map(reasons).fillna("").to_numpy(object)
+    return np.where(places["position"] < 0, "its position is negative, which PLINK takes for excluded", found)
+
+
+def _clean_x(calls: NDArray[np.int8], on_x: Flags, sexes: NDArray[np.int8]) -> int:
+    """Make missing the calls that cannot be read by sex, and count the heterozygous ones of males."""
+    own = calls[on_x]
+    impossible = (own == 1) & (sexes == MALE)
+    calls[on_x] = np.where(impossible | (sexes == 0), -1, own)
+    return int(impossible.sum())
+
+
+def _notices_of_x(impossible: int, unsexed: int) -> list[Notice]:
+    notes = {
+        f"Heterozygous calls of males on chromosome X count as missing: {impossible:,}. If they lie in the "
+        "pseudo-autosomal regions, move those to XY, as plink --split-x does.": impossible,
+        f"People of unknown sex are left out of the pairs on chromosome X: {unsexed:,}.": unsexed,
+    }
+    return [Notice("file", (), note) for note, count in notes.items() if count]
+
+
+def _counted(calls: NDArray[np.int8], weights: Floats | None) -> Floats:
+    if weights is not None:
+        return np.column_stack([own @ weights for own in (calls == 0, calls == 1, calls == 2, calls < 0)])
+    counts = np.empty((len(calls), 4))
+    _count(calls, counts)
+    return counts
+
+
+def _frequencies(
+    counts: Floats, calls: NDArray[np.int8], on_x: Flags, sexes: NDArray[np.int8], weights: Floats | None
+) -> Floats:
+    """Of the first allele. A male's X is written as two copies, and counts once."""
+    counts, males = counts.copy(), sexes == MALE
+    of_males = np.ascontiguousarray(calls[on_x][:, males])
+    counts[on_x] -= _counted(of_males, None if weights is None else weights[males]) / 2
+    return ratio(counts[:, 1] + 2 * counts[:, 2], 2 * counts[:, :3].sum(axis=1))
 
 
 def _refuse_numeric_rules(table: GenotypeTable, rules: TableRules) -> None:
@@ -91,17 +169,14 @@ def _reasons(fileset: Fileset) -> list[str]:
     ]
 
 
-def _faults(counts: Floats, fileset: Fileset, drop_missing: bool) -> Integers:
+def _faults(counts: Floats, frequencies: Floats, fileset: Fileset, drop_missing: bool) -> Integers:
     """Give each SNP the first of `_reasons` that holds for it, or -1."""
-    none, one, two, missing = counts.T
-    called = none + one + two
-    with np.errstate(invalid="ignore"):
-        frequency = (one + 2 * np.minimum(none, two)) / (2 * called)
+    called, missing = counts[:, :3].sum(axis=1), counts[:, 3]
     faults = [
         called == 0,
         called / (called + missing) < fileset.min_call_rate,
         (counts[:, : 3 if drop_missing else 4] > 0).sum(axis=1) < 2,
-        frequency < fileset.min_maf,
+        np.minimum(frequencies, 1 - frequencies).round(12) < fileset.min_maf,
     ]
     return np.select(faults, list(range(len(faults))), -1)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interplay._arrays import Floats, Integers
+from interplay._data.cohort import read_fileset_roles
 from interplay._data.columns import encode_columns
 from interplay._data.evidence.weigh import weighed
 from interplay._data.genotypes import encode_genotypes
@@ -63,7 +64,10 @@ def prepare(
     raw = open_data(data, expected_names(target=target, **given))
     rules = table_rules(raw, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
     ignored = find_columns(raw, ignore, "ignore")
-    roles = read_roles(raw, target, **given)
+    if isinstance(raw, GenotypeTable):
+        roles = read_fileset_roles(raw, target, **given)
+    else:
+        roles = read_roles(raw, target, **given)
     response = read_response(raw, roles, rules, wanted, cut=cut)
 
     left_out = ignored | role_positions(roles)

@@ -235,6 +235,14 @@ def _choose_rows(raw: RawTable, cells: _Cells) -> tuple[KeptRows, list[Notice]]:
             messages.append(f"Rows dropped for lack of a prediction or a value of {name!r}: {dropped:,.15g}.")
         else:
             messages.append(f"{_rows_were(dropped)} dropped for lack of a value of {name!r}.")
+    if "covariate" in cells:  # Only a fileset's rows need all their covariates.
+        gaps = flagged(lambda column: column.is_missing(), *cells["covariate"])
+        incomplete = gather(raw, (kept[span] & gaps[span] for span in spans), np.bool_)
+        kept = gather(raw, (kept[span] & ~gaps[span] for span in spans), np.bool_)
+        if not any(kept[span].any() for span in spans):
+            raise InputError(f"No row has both a value of {name!r} and every covariate. Give fewer of those.")
+        if dropped := counted(incomplete):
+            messages.append(f"{_rows_were(dropped)} dropped for lack of a covariate.")
     if "exposure" in cells:
         idle = gather(raw, _idle_rows(target, cells["exposure"][0], kept), np.bool_)
         kept = gather(raw, (kept[span] & ~idle[span] for span in spans), np.bool_)

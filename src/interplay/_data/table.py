@@ -17,6 +17,7 @@ from interplay._io.tables import RawTable
 Item = TypeVar("Item")
 
 ALL_ROWS = slice(None)
+NO_CALL = 3  # in place of a number of copies
 
 
 class ByRows(Protocol):
@@ -65,10 +66,17 @@ class Notice(NamedTuple):
 
 
 class Loci(NamedTuple):
-    """Where each SNP of a fileset lies."""
+    """What a fileset says of its SNPs and people, beside the calls."""
 
-    chromosomes: NDArray[np.object_]
+    chromosomes: NDArray[np.object_]  # as the .bim spells them
+    contigs: NDArray[np.object_]  # in one spelling, such as "7", "X" and "XY"
     positions: Integers  # base pairs
+    alleles: NDArray[np.object_]  # (SNPs, 2): the minor one, and the other
+    frequencies: Floats  # of the minor allele
+    copies: NDArray[np.uint8]  # (SNPs, 4): of the minor allele for each code, or `NO_CALL`
+    is_male: Flags
+    components: int | None  # how many to allow for; None: as needed
+    kinship: Floats | bool | None  # a matrix, or whether to compute one; None: as needed
 
 
 class FineBins(NamedTuple):

@@ -1,10 +1,12 @@
 """A PLINK 1 fileset as a table: a row for each person, a column for each SNP, and then the phenotypes."""
 
 import csv
+import io
 import os
+import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, field
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +18,18 @@ from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels
 from interplay._io.header import fold
-from interplay._io.plink.phenotypes import PHENOTYPE, match_phenotypes, type_covariate, type_phenotype
+from interplay._io.plink.phenotypes import PHENOTYPE, match_file, read_text, type_covariate, type_phenotype
 from interplay._io.tables import RawTable
 
+MALE, FEMALE = 1, 2
+_MOST_COMPONENTS = 100
+_SNPS_CHECKED = 1000  # for padding
+_SEXES = {"1": MALE, "M": MALE, "2": FEMALE, "F": FEMALE}
+_NUMBERED = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+_SPELLED = {"0X": "X", "0Y": "Y", "M": "MT", "0M": "MT", "PAR1": "XY", "PAR2": "XY"}
 _SNP_MAJOR, _PERSON_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
-_FAM = {"FID": object, "IID": object, "father": object, "mother": object, "sex": object, PHENOTYPE: object}
-_BIM = {
-    "chromosome": object,
-    "name": object,
-    "centimorgans": object,
-    "position": np.int64,
-    "allele_1": object,
-    "allele_2": object,
-}
+_FAM = ["FID", "IID", "father", "mother", "sex", PHENOTYPE]
+_BIM = ["chromosome", "name", "centimorgans", "position", "allele_1", "allele_2"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Fileset:
     phenotype: str | None = None
     min_maf: float = 0.0
     min_call_rate: float = 0.0
+    sex: bool = field(default=True, repr=False)
+    components: int | None = field(default=None, repr=False)
+    kinship: Any = field(default=None, repr=False, compare=False)
 
 
 def read_plink(
@@ -47,6 +51,9 @@ def read_plink(
     phenotype: str | os.PathLike[str] | None = None,
     min_maf: float = 0.0,
     min_call_rate: float = 0.0,
+    sex: bool = True,
+    components: int | None = None,
+    kinship: Any = None,
 ) -> Fileset:
     """Describe how to read a PLINK 1 fileset, for use as the `data` of an analysis.
 
@@ -63,6 +70,15 @@ def read_plink(
         Set aside SNPs whose minor allele is rarer than this among the people analyzed.
     min_call_rate : float, default 0
         Set aside SNPs that are called in a smaller share of the people analyzed.
+    sex : bool, default True
+        Allow for the sex in the ``.fam``. Without it, chromosome X is set aside.
+    components : int, optional
+        Allow for this many principal components of the genotypes. By default ten are used if the trait
+        follows population structure that the covariates miss.
+    kinship : bool, matrix or path, optional
+        Test in a mixed model, for at most 10,000 people. True computes the kinship from the autosomes. A
+        matrix is in the order of the ``.fam``, or a frame indexed by ID, and a file is PLINK's ``.rel`` or
+        GCTA's ``.grm.bin``. By default it is computed for up to 5,000 people if components do not suffice.
 
     Returns
     -------
@@ -82,12 +98,23 @@ def read_plink(
             f"phenotype cannot be a {type(phenotype).__name__}. Give a file's path, or pass the values as "
             "the target, in the order of the .fam."
         )
+    if not isinstance(sex, bool):
+        raise InputError(f"sex cannot be {sex!r}. Give True, or False to leave the .fam's sex unused.")
+    is_count = isinstance(components, Integral) and not isinstance(components, bool)
+    if components is not None and not (is_count and 0 <= components <= _MOST_COMPONENTS):
+        raise InputError(
+            f"components cannot be {components!r}. Give a whole number from 0 to {_MOST_COMPONENTS}, such "
+            "as 10."
+        )
     bed = os.fspath(path)
     return Fileset(
         bed if bed.lower().endswith(".bed") else bed + ".bed",
         None if phenotype is None else os.fspath(phenotype),
         _share("min_maf", min_maf, 0.5, 0.05),
         _share("min_call_rate", min_call_rate, 1, 0.95),
+        sex,
+        None if components is None else int(components),
+        bool(kinship) if isinstance(kinship, np.bool_) else kinship,
     )
 
 
@@ -110,19 +137,16 @@ class GenotypeTable(RawTable):
         self.fileset = fileset
         bed = Path(fileset.path).expanduser()
         size = _checked_size(bed)
-        people, self.snps = (
-            _read_listing(bed.with_suffix(".fam"), _FAM),
-            _read_listing(bed.with_suffix(".bim"), _BIM),
-        )
+        people, self.snps = _read_listing(bed.with_suffix(".fam"), _FAM), _read_snps(bed.with_suffix(".bim"))
         self.ids = people[["FID", "IID"]]
+        self.sexes = np.array([_SEXES.get(sex.upper(), 0) * fileset.sex for sex in people["sex"]], np.int8)
         self._bed = _open_bed(bed, size, len(people), len(self.snps))
         self._fam, self._in_fam = repr(str(bed.with_suffix(".fam"))), []
         if fileset.phenotype is not None:
-            self._phenotypes, notes = match_phenotypes(fileset.phenotype, people)
+            self._phenotypes, notes = match_file(fileset.phenotype, people, PHENOTYPE)
             listed = {fold(str(name)) for name in self._phenotypes}
             if PHENOTYPE in expect and PHENOTYPE not in listed and listed <= set(map(fold, expect)):
-                self._phenotypes = self._phenotypes.reset_index(drop=True)  # It holds only predictions.
-                self._phenotypes[PHENOTYPE] = people[PHENOTYPE]
+                self._phenotypes[PHENOTYPE] = people[PHENOTYPE]  # The file holds no target.
                 self._in_fam = [PHENOTYPE]
         else:  # A target that is given as an array replaces the .fam's, however that is coded.
             self._phenotypes, notes = people[[PHENOTYPE] if expect else []], []
@@ -201,6 +225,7 @@ def _open_bed(bed: Path, size: int, people: int, snps: int) -> Any:
             f"{str(bed)!r} has {size:,} bytes, but the {people:,} people of its .fam and the {snps:,} SNPs "
             f"of its .bim need {expected:,}. Copy all three files again, from one fileset."
         )
+    _refuse_padding(bed, people, snps)
     try:
         from bed_reader import open_bed
     except ImportError:
@@ -210,29 +235,58 @@ def _open_bed(bed: Path, size: int, people: int, snps: int) -> Any:
     return open_bed(bed, iid_count=people, sid_count=snps)
 
 
-def _read_listing(path: Path, fields: dict[str, Any]) -> pd.DataFrame:
+def _refuse_padding(bed: Path, people: int, snps: int) -> None:
+    """Four people share a byte, so the size of a .bed does not show that its .fam lacks a line or two."""
+    if people % 4:
+        calls = np.memmap(bed, np.uint8, "r", len(_SNP_MAJOR), (snps, (people + 3) // 4))
+        padding = calls[:: 1 + snps // _SNPS_CHECKED, -1] >> 2 * (people % 4)
+        # Some programs pad every SNP with the same other bits, which no person's calls would be.
+        if padding.any() and (np.ptp(padding) or snps < 30):
+            raise InputError(
+                f"{str(bed)!r} holds calls for more than the {people:,} people of its .fam, so they cannot "
+                "be matched. Copy all three files again, from one fileset."
+            )
+
+
+def _read_snps(path: Path) -> pd.DataFrame:
+    """Beside the .bim's fields, `contig` spells each chromosome in one way: 23 and chrX are X."""
+    snps = _read_listing(path, _BIM, optional="centimorgans")
+    positions = pd.to_numeric(snps["position"], errors="coerce")
+    if (unreadable := ~(positions.abs() < 2**53)).any():
+        raise InputError(
+            f"{str(path)!r} has the position {snps['position'][unreadable].iloc[0]!r}. {_remedy(_BIM)}"
+        )
+    codes = {code: code.upper().removeprefix("CHR") for code in snps["chromosome"].unique()}
+    codes = {code: str(int(own)) if own.isdecimal() else own for code, own in codes.items()}
+    # Cattle and dogs have autosomes 23 to 26, and more after them.
+    is_human = not any(own.isdecimal() and int(own) > 26 for own in codes.values())
+    aliases = _SPELLED | (_NUMBERED if is_human else {})
+    contigs = snps["chromosome"].map({code: aliases.get(own, own) for code, own in codes.items()})
+    return snps.assign(position=positions.astype(np.int64), contig=contigs)
+
+
+def _remedy(fields: Sequence[str]) -> str:
+    return f"Each line needs these, separated by blanks: {', '.join(fields)}."
+
+
+def _read_listing(path: Path, fields: Sequence[str], optional: str | None = None) -> pd.DataFrame:
     """Read a .fam or a .bim. bed-reader's own parser takes one delimiter, where PLINK takes any blanks."""
-    remedy = f"Each line needs these, separated by blanks: {', '.join(fields)}."
     try:
+        lines = io.StringIO(re.sub(r"(?m)^[ \t]*#.*", "", read_text(path)))
         listing = pd.read_csv(
-            path,
-            sep=r"\s+",
-            header=None,
-            dtype=dict(enumerate(fields.values())),
-            na_filter=False,
-            quoting=csv.QUOTE_NONE,
-            encoding_errors="backslashreplace",
+            lines, sep=r"\s+", header=None, dtype=object, na_filter=False, quoting=csv.QUOTE_NONE
         )
     except OSError as error:
         raise InputError(
             f"Cannot read {str(path)!r}: {error.strerror}. Keep the .bed, .bim and .fam in one folder, "
             "under one name."
         ) from None
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"Cannot read {str(path)!r}: {str(error).strip()}. {remedy}") from None
-    if listing.shape[1] < len(fields) or (listing[len(fields) - 1] == "").any():
-        raise InputError(f"{str(path)!r} has a line with too few fields. {remedy}")
-    return listing.iloc[:, : len(fields)].set_axis(list(fields), axis=1)
+    except ValueError as error:
+        raise InputError(f"Cannot read {str(path)!r}: {str(error).strip()}. {_remedy(fields)}") from None
+    present = [name for name in fields if name != optional or listing.shape[1] >= len(fields)]
+    if listing.shape[1] < len(present) or (listing[len(present) - 1] == "").any():
+        raise InputError(f"{str(path)!r} has a line with too few fields. {_remedy(fields)}")
+    return listing.iloc[:, : len(present)].set_axis(present, axis=1)
 
 
 def _unique_names(snps: pd.DataFrame, taken: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -1,5 +1,6 @@
-"""Phenotypes as PLINK codes them, and a file of them matched to the people of a fileset."""
+"""Phenotypes and covariates as PLINK codes them, and a file of them matched to the people of a fileset."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,24 +13,35 @@ from interplay._arrays import Integers
 from interplay._errors import InputError
 from interplay._io.columns import Column, Dialect, Labels
 from interplay._io.header import Hints
-from interplay._io.plaintext.decoding import to_utf8
 from interplay._io.plaintext.layout import find_layout
 from interplay._io.plaintext.splitting import split_rows
 from interplay._io.tables import TextTable
 
 PHENOTYPE = "phenotype"
-_MISSING = re.compile(r"-9([.,]0*)?|na|nan|\.|", re.IGNORECASE)
-_IDS = ["FID", "IID"]
+IDS = ["FID", "IID"]
+MISSING_CODE = -9
+_GAPS = ("", ".", "na", "nan")
+_COMMENT = re.compile(r"\s*#(?!\s*[FI]ID\b)", re.IGNORECASE)
+_FEW_CODES = 12  # With no more numbers than these, a covariate's words are codes too, such as batch 3a.
 
 
-def type_covariate(name: str, cells: Sequence[str]) -> Column:
-    text = pa.array(["" if _MISSING.fullmatch(cell) else cell for cell in cells], pa.string())
+def type_covariate(name: str, cells: Sequence[str], *, few_codes: int = _FEW_CODES) -> Column:
+    """As to PLINK, -9 in any spelling is missing, and so is a word among numbers."""
+    index, spellings = pd.factorize(np.array(cells, object))
+    numbers = pd.to_numeric(np.array([one.replace(",", ".") for one in spellings], object), errors="coerce")
+    is_gap = np.isin([one.lower() for one in spellings], _GAPS) | (numbers == MISSING_CODE)
+    is_number = np.isfinite(numbers) & ~is_gap
+    is_word = ~is_number & ~is_gap
+    are_strays = is_word.sum() == 1 or is_word[index].sum() < is_number[index].sum()
+    if are_strays and is_number.sum() > few_codes:
+        is_gap |= is_word
+    text = pa.array(np.where(is_gap, "", spellings)[index], pa.string())
     return TextTable(pa.table({name: text})).column(0)
 
 
 def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column, list[str]]:
     """Read cases and controls if every value is 0, 1 or 2, and otherwise a column like any other."""
-    column = type_covariate(name, cells)
+    column = type_covariate(name, cells, few_codes=1)
     if isinstance(column, Labels) or not np.isin(column.values[~column.is_missing()], (0, 1, 2)).all():
         return column, []
     controls, cases = column.values == 1, column.values == 2
@@ -46,11 +58,22 @@ def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column,
     return Labels(name, np.array(["case", "control"], object), index), [note]
 
 
-def match_phenotypes(path: str, people: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Give a file's phenotypes, as text, in the order of `people`, and notes about the matching."""
+def match_file(path: str, people: pd.DataFrame, kind: str) -> tuple[pd.DataFrame, list[str]]:
+    """Give a file's values, as text, in the order of `people`, and notes about the matching.
+
+    `kind` is "phenotype" or "covariate".
+    """
     where = repr(path)
-    listed = _with_names(_read_cells(path, where), where)
-    keys = [key for key in _IDS if key in listed]
+    try:
+        text = read_text(Path(path).expanduser())
+    except OSError as error:
+        raise InputError(f"Cannot read the {kind} file {where}: {error.strerror}. Check the path.") from None
+    return match_people(_with_names(_cells(text, where), where, kind), people, where)
+
+
+def match_people(listed: pd.DataFrame, people: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[str]]:
+    """`listed` is text, with the column IID and perhaps FID."""
+    keys = [key for key in IDS if key in listed]
     remedy = "Start each line with the .fam's FID and IID, or head a single column of IDs with IID."
     rows = find_people(people[keys], listed[keys], where, remedy)
     found = int((rows >= 0).sum())
@@ -58,8 +81,8 @@ def match_phenotypes(path: str, people: pd.DataFrame) -> tuple[pd.DataFrame, lis
         f"{where} lists {found:,} of the fileset's {len(people):,} people, "
         f"and {len(listed) - found:,} who are not in it."
     )
-    matched = listed.drop(columns=keys).reindex(rows, fill_value="")
-    return matched, [] if found == len(people) == len(listed) else [note]
+    matched = listed.drop(columns=keys).reset_index(drop=True).reindex(rows, fill_value="")
+    return matched.reset_index(drop=True), [] if found == len(people) == len(listed) else [note]
 
 
 def find_people(people: pd.DataFrame, listed: pd.DataFrame, where: str, remedy: str) -> Integers:
@@ -80,34 +103,45 @@ def find_people(people: pd.DataFrame, listed: pd.DataFrame, where: str, remedy: 
     )
 
 
-def _read_cells(path: str, where: str) -> pd.DataFrame:
+def read_text(path: Path) -> str:
+    """PLINK matches IDs by their bytes, so every file is decoded by one rule, and none by a guess."""
+    content = path.read_bytes()
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        with Path(path).expanduser().open("rb") as file:
-            content = b"".join(to_utf8(file, where, None))
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the phenotype file {where}: {error.strerror}. Check the path."
-        ) from None
-    # PLINK takes any run of blanks for one separator, which no other table does.
-    if by_blanks := re.match(rb"\s*[^\s,;]+ ", content):
-        content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
+        return content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("latin-1")
+
+
+def _cells(text: str, where: str) -> pd.DataFrame:
+    if "\0" in text:
+        raise InputError(f"{where} is not readable text. Save it as plain text, with a line for each person.")
+    lines = [
+        line for line in text.encode().splitlines() if line.strip() and not _COMMENT.match(line.decode())
+    ]
+    content, words = b"\n".join(lines), [line.split() for line in lines]
+    # PLINK takes any run of blanks for one separator. Tabs stay only where a cell is empty or holds a blank.
+    after_id = re.match(rb"\s*[^\s,;]+([ \t])", content)
+    if by_blanks := after_id and (after_id[1] == b" " or len(set(map(len, words))) == 1):
+        content = b"\n".join(map(b" ".join, words))
     layout = find_layout(content, where, Hints(Dialect(" " if by_blanks else None), header=False))
     cells: pd.DataFrame = split_rows(content, where, layout, layout.data_start(content)).to_pandas()
     return cells.fillna("").map(str.strip).astype(object)
 
 
-def _with_names(rows: pd.DataFrame, where: str) -> pd.DataFrame:
+def _with_names(rows: pd.DataFrame, where: str, kind: str) -> pd.DataFrame:
     first = rows.iloc[0].tolist()
     heads = [cell.lstrip("#").upper() for cell in first[:2]]
-    if heads == _IDS or heads[:1] == ["IID"]:
-        keys = _IDS if heads == _IDS else ["IID"]
+    if heads[0] == "IID" or heads == IDS:
+        keys = IDS if heads == IDS else ["IID"]
         traits, rows = first[len(keys) :], rows.iloc[1:]
     else:
-        keys = _IDS
-        traits = [PHENOTYPE] if len(first) == 3 else [f"PHENO{at}" for at in range(1, len(first) - 1)]
+        keys, stem = IDS, "PHENO" if kind == PHENOTYPE else "COV"
+        traits = [f"{stem}{at}" for at in range(1, len(first) - 1)]
+        traits = [PHENOTYPE] if traits == ["PHENO1"] else traits
     if rows.empty or not traits:
         raise InputError(
-            f"{where} holds no phenotypes. Give each person a line of FID, IID and phenotype, or head a "
+            f"{where} holds no {kind}s. Give each person a line of FID, IID and {kind}, or head a "
             "single column of IDs with IID."
         )
     names = [*keys, *traits]

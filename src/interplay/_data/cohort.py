@@ -1,0 +1,92 @@
+"""The roles of a fileset's people: covariates from files and frames, and the sex of the .fam."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from interplay._data.roles import Role, Roles, read_roles
+from interplay._errors import InputError
+from interplay._io.columns import Column, Labels, Numbers, spell
+from interplay._io.header import fold
+from interplay._io.plink.fileset import GenotypeTable
+from interplay._io.plink.phenotypes import IDS, PHENOTYPE, match_file, match_people, type_covariate
+
+SEX = "sex"
+_NO_COVARIATES = {"pat", "mat", "sid", PHENOTYPE}  # PLINK can write these into a file of covariates.
+
+
+def read_fileset_roles(raw: GenotypeTable, target: Any, covariates: Any = None, **others: Any) -> Roles:
+    """As `read_roles`. The role "covariate" is missing for those who lack one, whom PLINK drops too."""
+    sources, rest = _split(raw, covariates)
+    roles = dict(read_roles(raw, target, covariates=rest, **others))
+    taken = _NO_COVARIATES | {
+        fold(role.name) for columns in roles.values() for role in columns if role.position
+    }
+    found = [*roles.get("covariates", ())]
+    for source in sources:
+        found += [Role(column.name, None, column) for column in _columns(raw, source, taken)]
+    if found:
+        roles["covariate"] = [Role("covariate", None, _completeness(found))]
+    if np.ptp(raw.sexes):
+        sexes = Labels(SEX, np.array(["female", "male", "unknown"], object), 2 - raw.sexes.astype(np.int32))
+        found.append(Role(SEX, None, sexes.without_unused()))
+    return roles | {"covariates": found} if found else roles
+
+
+def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
+    """The files and frames that list people by ID, and what is left, which any table would take."""
+    if isinstance(given, pd.DataFrame) and "IID" in map(_as_id, given.columns):
+        return [given], None
+    items = [given] if isinstance(given, str | os.PathLike) else given
+    if not isinstance(items, list | tuple | set) or not all(
+        isinstance(one, str | os.PathLike) for one in items
+    ):
+        return [], given
+    columns, files, names = set(map(fold, raw.names)) if items else set(), [], []
+    for item in sorted(items, key=str) if isinstance(items, set) else items:
+        if isinstance(item, str) and fold(item) in columns:
+            names.append(item)
+        elif not isinstance(item, str) or os.path.exists(os.path.expanduser(item)):
+            files.append(os.fspath(item))
+        elif fold(item) != SEX or not raw.sexes.any():  # The .fam's is allowed for in any case.
+            raise InputError(
+                f"There is no column or file {item!r}, given for covariates. Give a file of FID, IID and "
+                "covariates, or name columns of the phenotype file.",
+                option="covariates",
+            )
+    return files, names or None
+
+
+def _as_id(name: object) -> str:
+    return str(name).lstrip("#").upper()
+
+
+def _columns(raw: GenotypeTable, source: Any, taken: set[str]) -> Iterator[Column]:
+    if isinstance(source, pd.DataFrame):
+        if source.empty:
+            raise InputError("covariates is empty. Give a row for each person.", option="covariates")
+        names = [_as_id(name) if _as_id(name) in IDS else str(name) for name in source.columns]
+        listed = source.astype(object).map(spell).where(source.notna(), "").set_axis(names, axis=1)
+        cells, notes = match_people(listed.astype(object), raw.ids, "the frame of covariates")
+    else:
+        cells, notes = match_file(source, raw.ids, "covariate")
+    raw.notes += notes
+    for name, own in cells.items():
+        if fold(str(name)) not in taken:
+            yield type_covariate(str(name), own.tolist())
+
+
+def _completeness(covariates: list[Role]) -> Numbers:
+    gaps = {role.name: role.given.is_missing() for role in covariates if role.given is not None}
+    lacking = np.logical_or.reduce(list(gaps.values()))
+    if lacking.all():
+        worst = max(gaps, key=lambda name: gaps[name].sum())
+        raise InputError(
+            f"No person has every covariate: {worst!r} is missing for {gaps[worst].sum():,} of "
+            f"{len(lacking):,}. Leave it out.",
+            option="covariates",
+        )
+    return Numbers("covariate", np.where(lacking, np.nan, 0))
