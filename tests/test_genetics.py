@@ -61,7 +61,8 @@ def test_a_fileset_gives_what_its_table_gives(tmp_path, missing):
     frame = pd.DataFrame(calls, columns=[f"s{at + 1}" for at in range(8)]).where(calls >= 0)
     expected = analyze(frame, np.where(status > 0, status, np.nan), nominal=True, missing=missing or "drop")
     result = analyze(write_fileset(tmp_path, calls, status), "phenotype", missing=missing)
-    pd.testing.assert_frame_equal(result.pairs[expected.pairs.columns], expected.pairs, rtol=1e-6)
+    counted = expected.pairs.columns.drop(["nonadditive_p", "nonadditive_q"] * (missing != "level"))
+    pd.testing.assert_frame_equal(result.pairs[counted], expected.pairs[counted], rtol=1e-6)
     assert "r_squared" not in expected.pairs
     correlations = frame[7:].corr()
     squares = [correlations.at[pair.a, pair.b] ** 2 for pair in result.pairs.itertuples()]

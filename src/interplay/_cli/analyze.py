@@ -25,7 +25,7 @@ from interplay._cli.arguments import (
     check_destination,
     is_fileset,
 )
-from interplay._cli.options import Encoding, Genetics, Reading, Sampling, open_source
+from interplay._cli.options import Cohort, Encoding, Reading, Sampling, open_source
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 
@@ -49,7 +49,7 @@ class Regression:
     prediction: Names = ()
     """The column of your own model's means, or one of probabilities for each class."""
     covariates: Names = ()
-    """Always allow for these columns, and never scan them."""
+    """Always allow for these columns, and never scan them. For a .bed, also files of covariates by ID."""
 
     def keywords(self) -> dict[str, Any]:
         lists = ("offset", "prediction", "covariates")
@@ -65,6 +65,8 @@ class Scan:
     """Scan only the pairs and triples that hold one of these columns."""
     pairs: Pairs = ()
     """Score just this pair. Repeat the flag for more."""
+    pairs_from: Annotated[str | None, Parameter(metavar="FILE")] = None
+    """Score just the findings in this output of --format csv. For a .bed, their alleles are matched."""
     top: Count = None
     """Keep the first N interactions, and the N strongest synergies and redundancies."""
     by: Annotated[Literal["gain", "nonadditive"], Parameter(metavar="SCORE")] = "gain"
@@ -77,10 +79,17 @@ class Scan:
     """Count on the Dask cluster whose scheduler listens here."""
 
     def keywords(self) -> dict[str, Any]:
+        pairs: Any = spellings.pairs(self.pairs) or None
+        if self.pairs_from is not None:
+            from interplay._cli.fileset import earlier_findings
+
+            if pairs:
+                raise InputError("--pairs and --pairs-from both list what to score. Give one of them.")
+            pairs = earlier_findings(self.pairs_from, self.alpha)
         return {
             "order": self.order,
             "involving": spellings.items("--involving", self.involving) if self.involving else None,
-            "pairs": spellings.pairs(self.pairs) or None,
+            "pairs": pairs,
             "top": self.top,
             "by": self.by,
             "alpha": self.alpha,
@@ -100,14 +109,15 @@ def analyze(
     sampling: Sampling = Sampling(),
     regression: Regression = Regression(),
     scan: Scan = Scan(),
-    genetics: Genetics = Genetics(),
+    genetics: Cohort = Cohort(),
 ) -> None:
     """Find the columns that change each other's effect, or say the same thing."""
     keywords = encoding.keywords() | sampling.keywords() | regression.keywords() | scan.keywords()
     if report is not None:
-        others = (
-            [file[:-3] + "bim", file[:-3] + "fam", genetics.phenotype or file] if is_fileset(file) else []
-        )
+        others = [scan.pairs_from or file]
+        if is_fileset(file):
+            others += [file[:-3] + "bim", file[:-3] + "fam", *(keywords["covariates"] or ())]
+            others += filter(None, (genetics.phenotype, genetics.kinship_file))
         check_destination("--report", report, [file, *others])
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
@@ -120,8 +130,12 @@ def analyze(
 def present(result: "Result", *, report: str | None, format: str = "table", top: int | None = None) -> None:
     """Print a result and write its report."""
     from interplay._cli import summary
+    from interplay._render import genetics
 
-    for line in summary.data_notes(result.skipped.to_numpy(), result.warnings.to_numpy()):
+    warnings = result.warnings.to_numpy().tolist()
+    if result._findings.genome is not None and format == "table":
+        warnings = genetics.cautions(warnings)
+    for line in summary.data_notes(result.skipped.to_numpy(), warnings):
         terminal.note(line)
     # The report comes first, so that a reader who closes the pipe early still gets it.
     if report is not None:

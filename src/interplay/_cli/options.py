@@ -17,6 +17,8 @@ from interplay._errors import InputError
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
 _Share = Annotated[float | None, Parameter(metavar="SHARE")]
 _Switch = Annotated[bool, Parameter(show_default=False)]
+_FILESETS = Group("PLINK filesets", sort_key=5)
+_COHORT_SWITCHES = ("kinship_file", "no_kinship", "no_sex")
 
 
 @Parameter(name="*", group=Group("Reading the file", sort_key=1))
@@ -51,7 +53,7 @@ class Reading:
         }
 
 
-@Parameter(name="*", group=Group("PLINK filesets", sort_key=5))
+@Parameter(name="*", group=_FILESETS)
 @dataclass(frozen=True, kw_only=True)
 class Genetics:
     phenotype: Annotated[str | None, Parameter(metavar="FILE")] = None
@@ -63,6 +65,28 @@ class Genetics:
 
     def keywords(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@Parameter(name="*", group=_FILESETS)
+@dataclass(frozen=True, kw_only=True)
+class Cohort(Genetics):
+    components: Count = None
+    """Allow for this many principal components of the genotypes. If not given, 10 where they are needed."""
+    kinship: _Switch = False
+    """Allow for relatives, by a mixed model on the kinship of the genotypes."""
+    kinship_file: Annotated[str | None, Parameter(metavar="FILE")] = None
+    """The same with this kinship: PLINK's .rel or GCTA's .grm.bin."""
+    no_kinship: _Switch = False
+    """Use no mixed model, even where the trait follows relatedness."""
+    no_sex: _Switch = False
+    """Do not allow for the .fam's sex, and set chromosome X aside."""
+
+    def keywords(self) -> dict[str, Any]:
+        if self.no_kinship and (self.kinship or self.kinship_file):
+            raise InputError("--no-kinship contradicts --kinship and --kinship-file. Give one of them.")
+        given = {name: value for name, value in super().keywords().items() if name not in _COHORT_SWITCHES}
+        kinship = self.kinship_file or self.kinship or (False if self.no_kinship else None)
+        return given | {"kinship": kinship, "sex": not self.no_sex}
 
 
 COLUMNS = Group(
@@ -180,5 +204,5 @@ def open_source(file: str, reading: Reading, genetics: Genetics) -> object:
     if is_fileset(file):
         refuse_given(reading, Reading(), f"does not apply to the PLINK fileset {file!r}")
         return interplay.read_plink(file, **genetics.keywords())
-    refuse_given(genetics, Genetics(), f"is for a PLINK fileset, and {file!r} is no .bed file")
+    refuse_given(genetics, type(genetics)(), f"is for a PLINK fileset, and {file!r} is no .bed file")
     return interplay.read_table(file, **reading.keywords())

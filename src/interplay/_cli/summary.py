@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from interplay._cli import terminal
+from interplay._cli import fileset, terminal
 from interplay._render import wording
 from interplay._render.wording import listed, some_names
 from interplay._scan import selection
@@ -41,11 +41,21 @@ def as_table(findings: Findings) -> pd.DataFrame:
         # As objects, whole numbers stay whole beside the gaps.
         both = pd.concat([tuples.astype(object), findings.triples.astype(object)], ignore_index=True)
         tuples = both[["a", "b", "c", *tuples.columns.drop(["a", "b"])]]
-    return selection.with_interactions(findings, tuples).assign(family=findings.family)
+    tuples = selection.with_interactions(findings, tuples).assign(family=findings.family)
+    if "r_squared" not in findings.pairs:
+        return tuples
+    terms = findings.interactions[findings.interactions["c"].isna()].drop(columns=["p", "q", "r2"])
+    genetic = terms[["a", "b", *terms.columns.difference([*tuples.columns, "c"], sort=False)]]
+    tuples = tuples.merge(genetic, "left", on=["a", "b"])
+    if "c" in tuples:
+        tuples.loc[tuples["c"].notna(), genetic.columns[2:]] = None
+    return tuples
 
 
 def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     """Show the first of each kind of supported finding: ten, or `top`."""
+    if findings.genome is not None:
+        return fileset.blocks(findings, findings.genome, top)
     most, interactions = top or _ROWS_SHOWN, selection.interactions(findings)
     if interactions or selection.is_supported(findings, findings.pairs).any():
         opening = _interactions(findings, interactions, most)

@@ -17,6 +17,9 @@ from interplay._scan.adjusted.stepwise import Search, scope_of
 from interplay._scan.adjusted.terms import Columns
 from interplay._scan.advice.choice import Scanned
 from interplay._scan.advice.reasons import Adviser
+from interplay._scan.epistasis.genome import genome_of, notices_of, with_echoes, with_genetics
+from interplay._scan.epistasis.replication import Earlier
+from interplay._scan.epistasis.start import start_study
 from interplay._scan.evidence import Evidence, joined, taken
 from interplay._scan.findings import Findings
 from interplay._scan.linkage import with_linkage
@@ -33,13 +36,19 @@ DEFAULT_TOP, KEPT_WHOLE = 1000, comb(SQUARE_COLUMNS, 2)
 
 
 def find(
-    tabulator: Tabulator, covariates: Table | None, request: Request, settings: Mapping[str, Any]
+    tabulator: Tabulator,
+    covariates: Table | None,
+    request: Request,
+    settings: Mapping[str, Any],
+    earlier: Earlier | None = None,
 ) -> Findings:
     table, response = tabulator.table, tabulator.response
+    if earlier is not None:
+        request = request._replace(pairs=earlier.pairs)
     scope = scope_of(table, tabulator.classes, request, DEFAULT_TOP, KEPT_WHOLE)
-    search = start_search(
-        table, response, covariates, scope, tabulator.threads, tabulator.cluster, tabulator.counter
-    )
+    study = None if table.loci is None else start_study(tabulator, covariates, scope)
+    counting = tabulator.threads, tabulator.cluster, tabulator.counter
+    search = study.search if study else start_search(table, response, covariates, scope, *counting)
     gains = [
         scan(tabulator, plan, scope.top(plan), request.alpha, *search.riders(plan)) for plan in scope.plans
     ]
@@ -50,7 +59,7 @@ def find(
         ]
     search.run()
     search.add(columns for evidence in gains for columns in evidence["columns"].tolist())
-    terms = kept_terms(search)
+    terms = with_echoes(study, kept_terms(search)) if study else kept_terms(search)
     of_pairs, *of_triples = (_with_terms(tabulator, evidence, search, terms) for evidence in gains)
     of_columns = _of_columns(tabulator)
     pairs, columns = as_frame(tabulator, of_pairs, request, tests), _columns_frame(tabulator, of_columns)
@@ -60,7 +69,7 @@ def find(
     notices = [
         *cautions.leaks(tabulator, of_columns, of_pairs, request.alpha),
         *cautions.reversals(tabulator, of_columns, of_pairs, tests, request.alpha),
-        *close_pairs,
+        *(notices_of(study, close_pairs, earlier) if study else ()),
         *search_notices(search),
         *response.notices,
         *table.notices,
@@ -68,6 +77,8 @@ def find(
     warnings = pd.DataFrame(notices, columns=["kind", "columns", "message"])
     adviser = Adviser(Scanned.of(search, covariates), columns, pairs, warnings, request.alpha)
     interactions, profiles = described(search, terms)
+    if study:
+        interactions = with_genetics(study, tabulator, terms, interactions, earlier)
     lookups = _Lookups(tabulator, request, tests, columns, pairs)
     return Findings(
         target=response.name,
@@ -89,6 +100,7 @@ def find(
         table=lookups.table,
         tables=tabulator.crosstabs,
         advice=adviser.advice,
+        genome=genome_of(study, terms) if study else None,
     )
 
 

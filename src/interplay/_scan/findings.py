@@ -8,6 +8,7 @@ import pandas as pd
 
 from interplay._scan.adjusted.profiles import Profiles
 from interplay._scan.crosstabs import Crosstab
+from interplay._scan.epistasis.genome import Genome
 from interplay._scan.ranking import no_triples
 
 
@@ -51,3 +52,4 @@ class Findings:
     advice: Callable[[], Advice]  # It goes over the rows again, once.
     triples: pd.DataFrame = field(default_factory=no_triples)
     triples_scanned: int = 0
+    genome: Genome | None = None  # of a fileset

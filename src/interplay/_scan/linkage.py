@@ -30,18 +30,18 @@ def with_linkage(
         position_a=loci.positions[a],
         chromosome_b=loci.chromosomes[b],
         position_b=loci.positions[b],
-        r_squared=np.concatenate(
-            [_r_squared(tabulator, members[part]) for part in tabulator.in_chunks(members, 4)]
-        ),
+        r_squared=r_squared(tabulator, members),
     )
     return pairs, list(_close_pairs(pairs, alpha))
 
 
-def _r_squared(tabulator: Tabulator, members: Integers) -> Floats:
-    """The squared correlation of allele counts, among the people who have both calls.
+def r_squared(tabulator: Tabulator, pairs: Integers) -> Floats:
+    """The squared correlation of allele counts, among the people who have both calls."""
+    return np.concatenate([_r_squared(tabulator, pairs[part]) for part in tabulator.in_chunks(pairs, 4)])
 
-    Levels stand in for allele counts: they differ only where a SNP has two genotypes, and then linearly.
-    """
+
+def _r_squared(tabulator: Tabulator, members: Integers) -> Floats:
+    """Levels stand in for allele counts. They differ only where a SNP has two genotypes, and linearly."""
     if not len(members):
         return np.empty(0)
     tables = tabulator.counter.tables(members).summed(2)
@@ -60,7 +60,7 @@ def _r_squared(tabulator: Tabulator, members: Integers) -> Floats:
 
 
 def _close_pairs(pairs: pd.DataFrame, alpha: float) -> Iterator[Notice]:
-    """Warn of each close pair that seems to interact, and of the other close pairs at once."""
+    """Warn of each close pair that is a finding or a synergy."""
     pairs = pairs.assign(distance=(pairs["position_a"] - pairs["position_b"]).abs())
     placed = (pairs["chromosome_a"] != _UNPLACED) & (pairs["position_a"] > 0) & (pairs["position_b"] > 0)
     close = pairs[placed & (pairs["chromosome_a"] == pairs["chromosome_b"]) & (pairs["distance"] <= CLOSE)]
@@ -71,12 +71,4 @@ def _close_pairs(pairs: pd.DataFrame, alpha: float) -> Iterator[Notice]:
             (pair["a"], pair["b"]),
             f"{pair['a']!r} and {pair['b']!r} lie {pair['distance']:,} base pairs apart on chromosome "
             f"{pair['chromosome_a']} (r-squared {pair['r_squared']:.2f}). {_WHY}",
-        )
-    others = close[~interacts]
-    if len(others):
-        yield Notice(
-            "linkage",
-            tuple(pd.unique(others[["a", "b"]].to_numpy().ravel())),
-            f"Kept pairs that lie within {CLOSE:,} base pairs but show no supported interaction: "
-            f"{len(others):,}, first {others['a'].iloc[0]!r} and {others['b'].iloc[0]!r}. {_WHY}",
         )

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from interplay._arrays import Integers
 from interplay._errors import InputError
-from interplay._io.columns import Column, Dialect, Labels
+from interplay._io.columns import Column, Dialect, Labels, Numbers
 from interplay._io.header import Hints
 from interplay._io.plaintext.layout import find_layout
 from interplay._io.plaintext.splitting import split_rows
@@ -21,22 +22,25 @@ PHENOTYPE = "phenotype"
 IDS = ["FID", "IID"]
 MISSING_CODE = -9
 _GAPS = ("", ".", "na", "nan")
+_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 _COMMENT = re.compile(r"\s*#(?!\s*[FI]ID\b)", re.IGNORECASE)
 _FEW_CODES = 12  # With no more numbers than these, a covariate's words are codes too, such as batch 3a.
 
 
 def type_covariate(name: str, cells: Sequence[str], *, few_codes: int = _FEW_CODES) -> Column:
     """As to PLINK, -9 in any spelling is missing, and so is a word among numbers."""
-    index, spellings = pd.factorize(np.array(cells, object))
-    numbers = pd.to_numeric(np.array([one.replace(",", ".") for one in spellings], object), errors="coerce")
-    is_gap = np.isin([one.lower() for one in spellings], _GAPS) | (numbers == MISSING_CODE)
-    is_number = np.isfinite(numbers) & ~is_gap
-    is_word = ~is_number & ~is_gap
-    are_strays = is_word.sum() == 1 or is_word[index].sum() < is_number[index].sum()
-    if are_strays and is_number.sum() > few_codes:
-        is_gap |= is_word
-    text = pa.array(np.where(is_gap, "", spellings)[index], pa.string())
-    return TextTable(pa.table({name: text})).column(0)
+    text = pa.array(cells, pa.string())
+    is_plain = pc.match_substring_regex(text, _NUMBER)
+    numbers = pc.if_else(is_plain, pc.replace_substring(text, ",", "."), None).cast(pa.float64())
+    values = numbers.to_numpy(zero_copy_only=False)
+    is_gap = np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(_GAPS))) | (values == MISSING_CODE)
+    is_number = np.isfinite(values) & ~is_gap
+    words = text.filter(~is_number & ~is_gap)
+    are_strays = len(words.unique()) == 1 or len(words) < is_number.sum()
+    is_numeric = not len(words) or (are_strays and len(np.unique(values[is_number])) > few_codes)
+    if is_numeric and not pc.any(pc.match_substring(text, ",")).as_py():
+        return Numbers(name, np.where(is_number, values, np.nan))
+    return TextTable(pa.table({name: pc.if_else(~is_number if is_numeric else is_gap, "", text)})).column(0)
 
 
 def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column, list[str]]:
@@ -125,8 +129,9 @@ def _cells(text: str, where: str) -> pd.DataFrame:
     if by_blanks := after_id and (after_id[1] == b" " or len(set(map(len, words))) == 1):
         content = b"\n".join(map(b" ".join, words))
     layout = find_layout(content, where, Hints(Dialect(" " if by_blanks else None), header=False))
-    cells: pd.DataFrame = split_rows(content, where, layout, layout.data_start(content)).to_pandas()
-    return cells.fillna("").map(str.strip).astype(object)
+    columns = split_rows(content, where, layout, layout.data_start(content)).columns
+    trimmed = (pc.utf8_trim_whitespace(own.cast(pa.string())).fill_null("").to_numpy() for own in columns)
+    return pd.DataFrame(dict(enumerate(trimmed)), dtype=object)
 
 
 def _with_names(rows: pd.DataFrame, where: str, kind: str) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from interplay._render.figures.interaction import draw_interaction, remarks
 from interplay._render.figures.matrix import draw_matrix
 from interplay._render.figures.sheet import Sheet
 from interplay._render.pages.catalogue import Catalogue
+from interplay._render.pages.fileset import render_fileset
 from interplay._render.pages.frame import fill, framed
 from interplay._render.pages.opening import Opening, opening_of, supported
 from interplay._render.pages.payload import Texts, as_json
@@ -27,6 +28,8 @@ _MOST_PICTURES = 10
 
 def render(findings: Findings) -> str:
     """Give the report as one HTML page that loads nothing else."""
+    if findings.genome is not None:
+        return render_fileset(findings, findings.genome)
     summary, found, texts = summarize(findings), supported(findings), Texts()
     drawings: dict[str, tuple[object, Callable[..., Sheet], int]] = {
         "graph": (len(found["synergy"]) or len(found["triple"]), draw_graph, _MOST_PAIRS_DRAWN),

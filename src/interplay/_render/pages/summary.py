@@ -50,7 +50,7 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "triples_scanned": findings.triples_scanned,
         "alpha": findings.settings["alpha"],
         "weighted": findings.settings.get("weight") is not None,
-        "settings": {name: _setting(value) for name, value in findings.settings.items()},
+        "settings": described_settings(findings),
         # The tree can hold findings that the scan did not keep.
         "restricted": any(findings.settings.get(option) for option in ("involving", "pairs")),
         "tree_has_redundancy": tree.redundant.any(),
@@ -64,9 +64,9 @@ def summarize(findings: Findings) -> dict[str, Any]:
         "dropped": list(columns["name"][~columns["keep"]]),
         "cost": wording.cost_of_dropping(advice),
         "columns": Listing(columns.head(_MOST_COLUMNS).to_dict("records"), len(columns)),
-        "other_readings": _grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
+        "other_readings": grouped(columns.iloc[_MOST_COLUMNS:], "read_as"),
         "warnings": selection.warnings_by_kind(findings.warnings.to_numpy()),
-        "skipped": _grouped(findings.skipped, "reason"),
+        "skipped": grouped(findings.skipped, "reason"),
         "skipped_count": len(findings.skipped),
     }
 
@@ -77,13 +77,17 @@ def _short_forms(findings: Findings, room: int) -> dict[str, str]:
     return dict(zip(long, shortened(long, room), strict=True))
 
 
+def described_settings(findings: Findings) -> dict[str, str]:
+    return {name: _setting(value) for name, value in findings.settings.items()}
+
+
 def _setting(value: Any) -> str:
     if value is None or value == []:
         return "not set"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _grouped(columns: pd.DataFrame, by: str) -> Listing:
+def grouped(columns: pd.DataFrame, by: str) -> Listing:
     """List each value of `by` with its columns' names, the commonest first."""
     groups: dict[str, list[str]] = {}
     for name, value in columns[["name", by]].to_numpy():

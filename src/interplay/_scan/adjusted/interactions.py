@@ -1,5 +1,6 @@
 """Start a search on the right link, and write what it found as the result's frame."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +37,7 @@ def start_search(
     threads: int,
     cluster: Cluster | None = None,
     of_classes: Counter | None = None,
+    kind: Callable[..., Search] = Search,
 ) -> Search:
     """A prediction does not say whether its model adds or multiplies. The main effects that it lacks do."""
     predictors = Predictors(table, covariates, response)
@@ -43,7 +45,7 @@ def start_search(
         response, of_classes = apart[0], None
 
     def start(response: Response) -> Search:
-        return Search(Fit.null(Regression(response, threads)), predictors, scope, cluster, of_classes)
+        return kind(Fit.null(Regression(response, threads)), predictors, scope, cluster, of_classes)
 
     search = start(response)
     if response.prediction is None or response.values is None or response.family_given:

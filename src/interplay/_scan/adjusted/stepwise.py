@@ -81,6 +81,8 @@ def scope_of(table: Table, classes: int, request: Request, default_top: int, kep
 
 
 class Search:
+    baseline_kind = Baseline
+
     def __init__(
         self,
         null: Fit,
@@ -93,7 +95,9 @@ class Search:
         self.table, self.alpha = predictors.table, scope.request.alpha
         self._cluster, self._of_classes = cluster, of_classes
         self._name_rank = self.table.schema.name_rank.tolist()
-        self.baseline = Baseline(null, predictors, lambda fit: self.residuals(fit).of_columns().significance)
+        self.baseline = self.baseline_kind(
+            null, predictors, lambda fit: self.residuals(fit).of_columns().significance
+        )
         self.outcomes: dict[Columns, Outcome] = {}
         self.verdicts: dict[Columns, Verdict] = {}  # of the terms tested on the present fit, and of findings
         self.admitted: dict[Columns, list[Block]] = {}
@@ -154,7 +158,7 @@ class Search:
             return
         if plans[0].tuples > _FEWEST_AT_ONCE or self.regression.size > _FEW_TOTALS:
             return
-        pairs = {pair: [self.predictors.cells(pair)] for pair in map(self.term, _tuples_of(plans[0]))}
+        pairs = {pair: [self.predictors.cells(pair)] for pair in map(self.term, tuples_of(plans[0]))}
         whole = fit.with_blocks([*fit.blocks, *(block for (block,) in pairs.values())])
         if whole.residual_df >= _SPARE_ROWS and whole.dispersion <= PLAUSIBLE_DISPERSION:
             self.fit, self.admitted = whole, pairs
@@ -218,7 +222,7 @@ class Search:
         if self.scope.tests <= affordable:
             every = [
                 *self.scope.listed,
-                *(columns for plan in self.scope.plans for columns in _tuples_of(plan)),
+                *(columns for plan in self.scope.plans for columns in tuples_of(plan)),
             ]
             yield [columns for columns in map(self.term, every) if columns not in self.admitted]
             return
@@ -380,7 +384,7 @@ class Search:
                     self.outcomes[columns] = self.outcomes[columns]._replace(echo_of=findings[own.argmax()])
 
 
-def _tuples_of(plan: Plan) -> Iterator[Columns]:
+def tuples_of(plan: Plan) -> Iterator[Columns]:
     for strip in plan.strips():
         for anchor, first in zip(strip.columns.tolist(), strip.first_partners.tolist(), strict=True):
             yield from ((*anchor, partner) for partner in plan.columns[first:].tolist())

@@ -1,0 +1,62 @@
+"""What ``interplay analyze`` prints of a fileset, and the earlier findings that it can test again."""
+
+import pandas as pd
+
+from interplay._cli import terminal
+from interplay._errors import InputError
+from interplay._render import genetics, wording
+from interplay._scan import selection
+from interplay._scan.epistasis.genome import Genome
+from interplay._scan.findings import Findings
+
+_ROWS_SHOWN = 10
+
+
+def blocks(findings: Findings, genome: Genome, top: int | None) -> list[terminal.Block]:
+    most, frame, leads = top or _ROWS_SHOWN, findings.interactions, selection.interactions(findings)
+    heading = terminal.heading(f"Target {findings.target}", ", ".join(genetics.facts(findings)))
+    shown: list[terminal.Block] = [[heading]]
+    if findings.tuples_scanned:
+        shown = [[heading, f"{genetics.how_tested(findings, genome)} {genetics.inflation(genome)}"]]
+    if leads:
+        count = f"{wording.how_many(findings, len(leads))} found" + f", the first {most:,} shown" * (
+            len(leads) > most
+        )
+        shown.append([terminal.heading("Interactions", f"lead pairs of SNPs ({count})")])
+        shown += map(_lead, leads[:most], frame.head(most).to_dict("records"))
+    else:
+        shown.append([terminal.heading("Interactions", "none found"), genetics.none_found(findings)])
+    best = frame[frame["echo_of"].isna()].head(most if findings.settings["pairs"] else _ROWS_SHOWN)
+    if len(best):
+        table = terminal.table(*genetics.pair_table(best))
+        shown.append(
+            [terminal.heading("Best pairs", "findings or not, less echoes"), table, genetics.legend(findings)]
+        )
+    return shown
+
+
+def _lead(lead: selection.Interaction, pair: selection.Record) -> terminal.Block:
+    places = " and ".join(genetics.locus(pair, side) for side in "ab")
+    lines = [lead.summary]
+    if lead.echoes:
+        echoes = wording.some_names([f"({', '.join(names)})" for names in lead.echoes])
+        lines.append(f"Echoes of the same signal: {echoes}")
+    heading = terminal.heading(wording.listed(lead.names), f"at {places}, q {genetics.p_value(lead.q)}")
+    return [heading, *map(terminal.indented, lines)]
+
+
+def earlier_findings(path: str, alpha: float) -> pd.DataFrame:
+    """The rows of an earlier ``--format csv`` that were findings."""
+    try:
+        frame = pd.read_csv(path, dtype=str, keep_default_na=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read --pairs-from {path!r}: {error}.") from None
+    if not {"a", "b"} <= set(frame.columns):
+        raise InputError(f"--pairs-from {path!r} has no columns a and b. Give the output of --format csv.")
+    for name in {"q", "nonadditive_q"}.intersection(frame.columns):
+        frame = frame[pd.to_numeric(frame[name], errors="coerce") <= alpha]
+    if frame.empty:
+        raise InputError(
+            f"--pairs-from {path!r} holds no finding at q <= {alpha:g}. Name pairs with --pairs."
+        )
+    return frame.map(lambda cell: cell.removeprefix("'"))  # It kept a spreadsheet from running the cell.

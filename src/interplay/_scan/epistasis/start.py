@@ -1,0 +1,150 @@
+"""Choose what a fileset's pairs are tested on top of, and which search tests them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from interplay._arrays import Floats, Integers
+from interplay._data.table import Notice, Table
+from interplay._errors import InputError
+from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.interactions import start_search
+from interplay._scan.adjusted.stepwise import Scope, Search, tuples_of
+from interplay._scan.adjusted.terms import INTERCEPT
+from interplay._scan.epistasis.calls import Calls, orthonormal
+from interplay._scan.epistasis.null import design_of
+from interplay._scan.epistasis.search import GeneralSearch, SnpSearch, residuals_of
+from interplay._scan.epistasis.structure import Kinship, follows_structure, with_components
+from interplay._scan.epistasis.testing import tests_by_cells
+from interplay._scan.tabulator import Tabulator
+
+_COMPONENTS, _PEOPLE_FOR_A_COMPONENT = 10, 20
+_MOST_RELATED_UNASKED = 5000
+_PAIRS_FOR_CONTROL, _FEWEST_FOR_CONTROL, _INFLATED = 5000, 500, 1.05
+_PLAIN_FAMILIES = ("binomial", "gaussian", "poisson", "gamma", "tweedie")
+
+
+@dataclass
+class Study:
+    """`asked` and `kinship` are the model that the user named. The search's may hold more."""
+
+    search: SnpSearch | GeneralSearch
+    calls: Calls
+    asked: Fit | None  # None for a family in which a pair has no single coefficient
+    kinship: Kinship | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+def start_study(tabulator: Tabulator, covariates: Table | None, scope: Scope) -> Study:
+    table, response, calls = tabulator.table, tabulator.response, Calls(tabulator.table)
+    given, obstacle = calls.loci.kinship, _obstacle(tabulator, scope)
+    wants_kinship = given is not None and given is not False
+    if wants_kinship and obstacle:
+        raise InputError(f"kinship does not go with {obstacle}. Leave one of them out.", option="kinship")
+
+    def start(covariates: Table | None) -> SnpSearch | GeneralSearch:
+        kind = partial(GeneralSearch if obstacle else SnpSearch, calls=calls)
+        counting = tabulator.threads, tabulator.cluster, tabulator.counter
+        search = start_search(table, response, covariates, scope, *counting, kind=kind)
+        assert isinstance(search, SnpSearch | GeneralSearch)
+        return search
+
+    if calls.loci.components:
+        covariates = with_components(calls, covariates, calls.loci.components)
+    search = start(covariates)
+    study = Study(search, calls, _linear(search) if response.family.name in _PLAIN_FAMILIES else None)
+    if wants_kinship:
+        study.kinship = Kinship(calls, given if isinstance(given, np.ndarray) else None)
+    kinship, needs_control = study.kinship, wants_kinship
+    if not wants_kinship and (given is None or calls.loci.components is None) and _is_confounded(study):
+        kinship, needs_control = _allow_for_structure(study, covariates, start), True
+    if isinstance(study.search, SnpSearch):
+        study.search.begin(kinship)
+        if needs_control:
+            _control(study.search, study.notices)
+    return study
+
+
+def _obstacle(tabulator: Tabulator, scope: Scope) -> str | None:
+    """What the two tests of genotypes do not cover."""
+    response = tabulator.response
+    obstacles = {
+        f"the {response.family.name} family": response.family.name not in _PLAIN_FAMILIES,
+        "weights, or rows that are copies": response.weights is not None,
+        "clusters": response.clusters is not None,
+        "triples": scope.request.order > 2,
+        "missing calls as a level": not tabulator.table.drop_missing,
+    }
+    return next((name for name, holds in obstacles.items() if holds), None)
+
+
+def _linear(search: Search) -> Fit:
+    covariates = (search.predictors.main_effect(column, 0) for column in search.predictors.covariates)
+    return search.null.with_blocks([INTERCEPT, *covariates])
+
+
+def _is_confounded(study: Study) -> bool:
+    fit = study.search.of_covariates
+    basis = orthonormal(design_of(fit))
+    return follows_structure(study.calls, basis, residuals_of(fit, basis))
+
+
+def _allow_for_structure(
+    study: Study, covariates: Table | None, start: Callable[[Table], SnpSearch | GeneralSearch]
+) -> Kinship | None:
+    """Components take a time that is linear in the people, so they are tried first."""
+    calls, kinship, remedies = study.calls, None, []
+    count = min(_COMPONENTS, calls.people // _PEOPLE_FOR_A_COMPONENT)
+    if calls.loci.components is None and count:
+        study.search = start(with_components(calls, covariates, count))
+        remedies.append(f"{count} principal components")
+    may_mix = calls.loci.kinship is None and calls.people <= _MOST_RELATED_UNASKED
+    if may_mix and isinstance(study.search, SnpSearch) and (not remedies or _is_confounded(study)):
+        kinship = Kinship(calls)
+        remedies.append("kinship")
+    message = "The trait follows ancestry or relatedness that the covariates miss."
+    if remedies:
+        message += (
+            f" So the tests allow for {' and '.join(remedies)}. beta and se do only where you ask for it."
+        )
+    study.notices.append(Notice("structure", (), message))
+    return kinship
+
+
+def _control(search: SnpSearch, notices: list[Notice]) -> None:
+    """Genomic control, for what the model of relatives misses. The cap keeps real pairs from deciding."""
+    pairs = sampled_pairs(search, _PAIRS_FOR_CONTROL)
+    if len(pairs) < _FEWEST_FOR_CONTROL or search.scope.listed:
+        pairs = _random_pairs(search.calls.order, search.calls.order, _PAIRS_FOR_CONTROL)
+    if len(pairs) >= _FEWEST_FOR_CONTROL:
+        statistics = chi_squares(tests_by_cells(search.model(), pairs, 1.0).each_log_p[:, 0])
+        if (factor := float(np.minimum(statistics, 10).mean()) if len(statistics) else 1.0) > _INFLATED:
+            search.inflation = factor
+            message = f"Random pairs were still inflated, so every statistic is divided by {factor:.2f}."
+            notices.append(Notice("structure", (), message))
+
+
+def chi_squares(log_p: Floats) -> Floats:
+    """Of one degree of freedom, for the pairs that could be tested."""
+    return np.asarray(ndtri_exp(log_p[log_p < 0] - np.log(2)) ** 2)
+
+
+def sampled_pairs(search: SnpSearch, count: int) -> Integers:
+    """About so many of the pairs that are scanned, or all."""
+    scope, order = search.scope, search.calls.order
+    if scope.listed or scope.tests <= count:
+        every = [*scope.listed, *(pair for plan in scope.plans for pair in tuples_of(plan))]
+        return np.array(every, np.int64).reshape(-1, 2)[:: len(every) // (2 * count) + 1]
+    involved = sorted(scope.request.involving or ())
+    return _random_pairs(
+        np.array([*map(search.table.position, involved)]) if involved else order, order, count
+    )
+
+
+def _random_pairs(firsts: Integers, seconds: Integers, count: int) -> Integers:
+    random = np.random.default_rng(0)
+    pairs = np.column_stack([random.choice(firsts, count), random.choice(seconds, count)])
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
