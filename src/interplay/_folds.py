@@ -64,6 +64,17 @@ def deal(
     return Deal(row, fold, count * (frequencies / cases)[row])
 
 
+def set_aside(frequencies: Floats, share: float, classes: NDArray[Any] | None = None) -> Floats:
+    """Draw a share of the cases of each class, but never its last one. Gives the part of each row drawn."""
+    rng, cases = np.random.default_rng(0), _cases(frequencies)
+    classes, drawn = np.zeros(len(cases)) if classes is None else classes, np.zeros(len(cases))
+    for label in np.unique(classes):
+        own = cases[classes == label]
+        wanted = min(round(share * own.sum()), own.sum() - 1)
+        drawn[classes == label] = rng.multivariate_hypergeometric(own, wanted)
+    return drawn / cases
+
+
 def require_cases(option: str, folds: int, frequencies: Floats, groups: Integers | None = None) -> None:
     """Refuse a number of folds that would leave one of them empty."""
     cases = int(_cases(frequencies).sum()) if groups is None else len(np.unique(groups))

@@ -28,13 +28,15 @@ def analyze(
     missing: Literal["level", "drop"] | None = None,
     frequency: Any = None,
     weight: Any = None,
-    family: FamilyName | Literal["auto"] = "auto",
+    family: FamilyName | Literal["auto", "cox"] = "auto",
     power: float | None = None,
     exposure: Any = None,
     offset: Any = None,
     prediction: Any = None,
+    time: Any = None,
     covariates: Any = None,
     cluster_by: Any = None,
+    holdout: Any = None,
     order: int = 2,
     involving: Iterable[str] | None = None,
     pairs: Iterable[Sequence[str]] | None = None,
@@ -73,11 +75,12 @@ def analyze(
         How many times each row occurs.
     weight : str or 1-D array
         Sampling weights. Their scale does not matter.
-    family : "auto", "binomial", "multinomial", "gaussian", "poisson", "gamma" or "tweedie"
+    family : "auto", "binomial", "multinomial", "gaussian", "poisson", "gamma", "tweedie" or "cox"
         The regression in which interactions are tested. Main effects add up on the log odds for the two
-        families of classes, on the target's own scale for "gaussian", and on the log of the mean for the
-        rest. "auto" is one of the first two for classes, "poisson" with an `exposure`, and otherwise
-        "gaussian"; with a `prediction` of numbers, the link that its lacking main effects fit best.
+        families of classes, on the target's own scale for "gaussian", on the log hazard for "cox", and on
+        the log of the mean for the rest. "auto" is one of the first two for classes, "poisson" with an
+        `exposure`, "cox" with a `time`, and otherwise "gaussian"; with a `prediction` of numbers, the link
+        that its lacking main effects fit best.
     power : float
         For "tweedie": the power of the mean in the variance, between 1 and 2. The default is 1.5.
     exposure : str or 1-D array
@@ -86,10 +89,16 @@ def analyze(
         A known part of each row's score, on the link's scale.
     prediction : str or 1-D array, or one for each class
         Your own model's mean, as for `suggest_terms`. Only interactions that it lacks are then found.
+    time : str or 1-D array
+        Each row's time until its event, or until it was censored. The target then says which: 1 or true for
+        the event. The regression is Cox's, with Efron's rule for ties.
     covariates : names, frame or 2-D array
         Columns whose main effects are always allowed for, and which are never scanned.
     cluster_by : str or 1-D array
         Marks the rows that belong together, such as one person's. It needs at least 10 clusters.
+    holdout : path, frame, source or float
+        Later rows with the same columns, or a share of the rows to set aside, with clusters kept whole.
+        Nothing is fitted to them. They measure each finding's gain, and repeat `Result.effect`.
     order : 2 or 3
         With 3, every triple is scanned as well.
     involving : names
@@ -147,8 +156,10 @@ def analyze(
         "exposure": exposure,
         "offset": offset,
         "prediction": prediction,
+        "time": time,
         "covariates": covariates,
         "cluster_by": cluster_by,
+        "holdout": holdout,
     }
     # The report lists the options, after the encoder has read them.
     encoding |= {name: list(value) for name, value in encoding.items() if isinstance(value, Iterator)}

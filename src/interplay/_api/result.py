@@ -10,6 +10,7 @@ import pandas as pd
 from interplay._errors import InputError
 from interplay._files import write_whole
 from interplay._scan.findings import Cost, Findings
+from interplay._scan.selection import as_records, class_place
 from interplay._stats.families import FAMILIES
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Result:
         - ``echo_of``: for a term that passed until a finding was allowed for, that finding.
         - ``removable_by``: a scale, "log", "sqrt" or "identity", on which a finding all but vanishes.
         - ``summary``: one sentence, which for a finding gives its sharpest contrast in the data's units.
+        - With a holdout, for each finding, ``holdout_gain``: the deviance that it removes from those rows,
+          as fitted to the others; and its 95% interval, from ``holdout_low`` to ``holdout_high``.
     columns : DataFrame
         Each analyzed column, the most informative first: its ``name``, ``type`` and number of ``levels``;
         its ``information`` about the target as counted; its ``adjusted_information``, which leaves out
@@ -109,6 +112,38 @@ class Result:
         """The counts of two columns: a row for each pair of their levels, and a column for each class."""
         return self._findings.table(a, b)
 
+    def effect(
+        self, of: str, by: str | None = None, *, reference: object = None, target_class: object = None
+    ) -> pd.DataFrame:
+        """The adjusted effect of one column in each group of another, with 95% intervals.
+
+        The regression has the effect in each group, every other column's main effect, and the findings that
+        do not hold `of`. Nothing is shrunk, and weights and clusters are those of the analysis.
+
+        Parameters
+        ----------
+        of : str
+            Each of its levels is set against the first. A number has a slope, for each unit.
+        by : str
+            The groups are its levels, or a number's bins. Without it there is one group, of all rows.
+        reference
+            The level of `of` to set the others against.
+        target_class
+            As in `plot_interaction`.
+
+        Returns
+        -------
+        DataFrame
+            ``group``, ``contrast``, ``estimate``, ``low``, ``high``, ``rows`` and ``note``. An estimate is a
+            difference for "gaussian", and otherwise a ratio of odds, rates, means or hazards. One that the
+            rows cannot tell is NaN, and its note says why. With a holdout, ``holdout_estimate``,
+            ``holdout_low`` and ``holdout_high`` come from the same regression on those rows alone. ``attrs``
+            has the ``measure``, the ``quantity``, and the right-hand side of a ``formula`` for statsmodels.
+        """
+        from interplay._scan.effects.subgroups import effect
+
+        return effect(self._findings.profiles.final, of, by, reference, self._label(target_class))
+
     def dissimilarity(self, *, cutoff: float | None = None) -> pd.DataFrame:
         """The thesis's eq. 7.1 between columns: the more information two share, the closer they are.
 
@@ -148,15 +183,9 @@ class Result:
         else the modelled one of two, or the commonest of more.
         """
         from interplay._render.figures.interaction import draw_interaction
-        from interplay._render.figures.pair import class_place
 
-        if target_class is not None and not FAMILIES[self.family].has_classes:
-            raise InputError(
-                f"target_class is for classes, and the mean of {self.target!r} is drawn. Leave it out.",
-                option="target_class",
-            )
-        label = None if target_class is None else class_place(self._findings, target_class)
-        return draw_interaction(self._findings.profiles.of_pair(a, b, label), ax=ax).captioned()
+        profile = self._findings.profiles.of_pair(a, b, self._label(target_class))
+        return draw_interaction(profile, ax=ax).captioned()
 
     def plot_dendrogram(
         self, *, ax: "Axes | None" = None, linkage: str = "ward", cutoff: float | None = None
@@ -218,9 +247,19 @@ class Result:
     def to_json(self) -> str:
         """Strict JSON with ``rows``, ``target``, ``family``, and each frame as a list of records."""
         names = ("interactions", "columns", "skipped", "warnings", "pairs", "triples")
-        frames = {name: getattr(self._findings, name).to_dict("records") for name in names}
+        frames = {name: as_records(getattr(self._findings, name)) for name in names}
         document = {"rows": self.rows, "target": self.target, "family": self.family, **frames}
         return json.dumps(document, allow_nan=False)
+
+    def _label(self, target_class: object) -> int | None:
+        if target_class is None:
+            return None
+        if not FAMILIES[self.family].has_classes:
+            raise InputError(
+                f"target_class is for classes, and the family is {self.family}. Leave it out.",
+                option="target_class",
+            )
+        return class_place(self._findings, target_class)
 
     def _repr_html_(self) -> str:
         from interplay._render import pages

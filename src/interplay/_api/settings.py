@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 
 def describe_settings(**options: Any) -> dict[str, Any]:
-    for name in ("frequency", "weight", "exposure", "offset", "prediction", "covariates", "cluster_by"):
+    if not isinstance(options["holdout"], Real | None):
+        options["holdout"] = "(later rows)"
+    roles = ("frequency", "weight", "exposure", "offset", "prediction", "time", "covariates", "cluster_by")
+    for name in roles:
         given = options[name]
         is_named = (
             isinstance(given, list | tuple | set)

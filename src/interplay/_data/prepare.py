@@ -12,9 +12,10 @@ from interplay._data.cohort import read_fileset_roles
 from interplay._data.columns import encode_columns
 from interplay._data.evidence.weigh import weighed
 from interplay._data.genotypes import encode_genotypes
+from interplay._data.holdout import about_the_holdout, drawn_share, is_share, later_roles, with_held_out
 from interplay._data.read_response import checked_family, read_response
 from interplay._data.response import KeptRows, Response
-from interplay._data.roles import Role, expected_names, read_roles, role_positions
+from interplay._data.roles import Role, Roles, expected_names, read_roles, role_positions
 from interplay._data.rules import Rules, TableRules, default_rules, find_columns, table_rules
 from interplay._data.streamed import encode_streamed
 from interplay._data.table import Notice, Table
@@ -50,6 +51,7 @@ def prepare(
     missing: str | None = None,
     family: str | None = "auto",
     power: float | None = None,
+    holdout: Any = None,
     cut: bool = True,
     threads: int = 1,
     **given: Any,
@@ -61,7 +63,8 @@ def prepare(
     missing = missing_rule(data, missing)
     default = default_rules(nominal=nominal, bins=bins, max_levels=max_levels, missing=missing)
     wanted = checked_family(family, power)
-    raw = open_data(data, expected_names(target=target, **given))
+    by_share, expected = is_share(holdout), expected_names(target=target, **given)
+    raw = open_data(data, expected)
     rules = table_rules(raw, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
     ignored = find_columns(raw, ignore, "ignore")
     if isinstance(raw, GenotypeTable):
@@ -78,16 +81,22 @@ def prepare(
             f"There is no column to analyze beside the target {response.name!r}. Ignore fewer columns, or, "
             "if a file was read as one column, give its separator."
         )
-    table, response = weighed(
-        raw,
-        positions,
-        rules,
-        response,
-        lambda chosen, rows: encode_table(raw, chosen, rules, rows, threads),
-        covariates=roles.get("covariates", ()),
-    )
+    table, response = _encoded(raw, positions, rules, roles, response, threads)
     require_columns(table)
     refuse_data_as_header(response.name, response.labels, table.schema)
+    if by_share:
+        # All rows have told which of them belong together. All else is read anew, from those that stay.
+        parts = drawn_share(table, response, holdout)
+        response = read_response(raw, roles, rules, wanted, cut=cut, parts=1 - parts)
+        table, response = _encoded(raw, positions, rules, roles, response, threads)
+        require_columns(table)
+        response = _with_held_out(table, response, raw, rules, roles, parts)
+    elif holdout is not None:
+        with about_the_holdout():
+            later = open_data(holdout, expected)
+        named = {later.positions.get(raw.names[at], -1): own for at, own in rules.named.items()}
+        own_rules = TableRules(rules.default, {at: own for at, own in named.items() if at >= 0})
+        response = _with_held_out(table, response, later, own_rules, later_roles(later, roles, table), None)
     notices = [*(Notice("file", (), note) for note in raw.notes), *table.notices]
     covariates = None
     if "covariates" in roles:
@@ -101,6 +110,31 @@ def prepare(
     skipped = [*((raw.names[at], why) for at, why in unused.items()), *table.skipped]
     table = replace(table, skipped=skipped, notices=notices)
     return Prepared(table, response, covariates if covariates and covariates.schema.names else None)
+
+
+def _encoded(
+    raw: RawTable, positions: Integers, rules: TableRules, roles: Roles, response: Response, threads: int
+) -> tuple[Table, Response]:
+    return weighed(
+        raw,
+        positions,
+        rules,
+        response,
+        lambda chosen, rows: encode_table(raw, chosen, rules, rows, threads),
+        covariates=roles.get("covariates", ()),
+    )
+
+
+def _with_held_out(
+    table: Table, response: Response, raw: RawTable, rules: TableRules, roles: Roles, parts: Floats | None
+) -> Response:
+    """The held-out rows are `parts` of those of `raw`, or all."""
+    with about_the_holdout():
+        held = read_response(raw, roles, rules, response.family, testable=False, parts=parts, like=response)
+        if response.merged_into is not None:  # Their copies are no evidence either.
+            positions = np.sort([raw.positions[name] for name in table.schema.names])
+            held = _encoded(raw, positions, rules, roles, held, 1)[1]
+    return with_held_out(response, held, raw, roles, is_later=parts is None)
 
 
 def prepare_by_labels(

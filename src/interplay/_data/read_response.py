@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from interplay._arrays import Flags, Floats
 from interplay._data import predictions
-from interplay._data.coders import NumericCoder
+from interplay._data.coders import UNSEEN, NumericCoder
+from interplay._data.events import as_events
 from interplay._data.fitting import Fitted
 from interplay._data.reading import gap_word_notice, gap_words
 from interplay._data.response import KeptRows, Response, Weighting
@@ -54,10 +55,13 @@ def read_response(
     *,
     cut: bool = False,
     testable: bool = True,
+    parts: Floats | None = None,
+    like: Response | None = None,
 ) -> Response:
     """Without a `family`, one is chosen. With `cut`, a numeric target gets classes beside its values.
 
     A test needs a target that varies, and classes of several rows. A model does not, and says not `testable`.
+    `parts` says how much of each row to take. Held-out rows are read `like` the fitted ones.
     """
     (label,) = roles["target"]
     own = rules.named.get(-1 if label.position is None else label.position, Rules())
@@ -69,12 +73,17 @@ def read_response(
     }
     (target,), family_given = cells["target"], family is not None
     refuse_strays(target.sample)
-    if "exposure" in cells or (family is not None and not family.has_classes):
+    of_events: list[Notice] = []
+    if "time" in cells or (family is not None and family.name == "cox"):
+        family, (target, of_events) = _with_time(family, cells), as_events(target)
+        cells["target"] = [target]
+    elif "exposure" in cells or (family is not None and not family.has_classes):
         target = _truths_as_numbers(target)
         cells["target"] = [target]
     if "exposure" in cells:
         family = _with_exposure(family, target.sample)
-    rows, notices = _choose_rows(raw, cells)
+    rows, notices = _choose_rows(raw, cells, parts)
+    notices += of_events
     counting = among(target, rows.kept)
     predicted = None
     if "prediction" in cells:
@@ -87,22 +96,34 @@ def read_response(
         family = _family_of_offset(raw, counting, cells["offset"][0], rows)
 
     fitted = None
-    if family is None or family.has_classes:
+    if like is not None:
+        family, fitted = like.family, Fitted(like.coder, []) if like.values is None and like.coder else None
+    elif family is None or family.has_classes:
         all_nominal = family is not None or rules.default.type == "nominal"
         fitted = fit_target(
             label.name, rows.summaries(counting), own, all_nominal=all_nominal, testable=testable
         )
         family = _family_of(label.name, fitted, own, family)
     values = None if family.has_classes else _values(raw, target, rows.kept, own, family)
+    times = gather(raw, amounts(cells["time"][0], "time", rows.kept), np.float64) if "time" in cells else None
     if values is not None:
-        _check_values(label.name, values, family, testable=testable)
+        _check_values(label.name, values, family, testable=testable and times is None)
     if values is not None and not cut:
         fitted = None
+    elif values is not None and times is not None:
+        if extremes(values)[0]:  # With no row censored, only the times differ.
+            counting = among(cells["time"][0], rows.kept)
+        fitted = fit_target(counting.sample.name, rows.summaries(counting), AMOUNTS)
     elif fitted is None:
         own = replace(own, type="numeric") if isinstance(target.sample, Labels) else own
         fitted = fit_target(label.name, rows.summaries(counting), own)
     if fitted is not None:
         classes = gather(raw, map(fitted.coder.encode, counting.each()), np.uint16)
+        if like is not None and extremes(classes)[1] == UNSEEN:
+            raise InputError(
+                f"The target {label.name!r} has a class that the other rows lack. Drop its rows, or spell "
+                f"it as one of {', '.join(map(repr, like.labels[:8]))}."
+            )
         rows = replace(rows, classes=classes, labels=fitted.coder.labels())
         for notice in fitted.notices:
             is_for_bits = values is not None and notice.kind == "target"
@@ -114,6 +135,7 @@ def read_response(
         family=family,
         family_given=family_given,
         values=values,
+        times=times,
         coder=None if fitted is None else fitted.coder,
         event=int(list(rows.labels) != ["case", "control"]),
         notices=notices,
@@ -127,7 +149,25 @@ def read_response(
     if "cluster_by" in cells:
         clusters, count = _clusters(raw, cells["cluster_by"][0], rows.kept)
         response = replace(response, clusters=clusters, cluster_count=count)
-    return response
+    return response if like is None else replace(response, event=like.event)
+
+
+def _with_time(family: Family | None, cells: _Cells) -> Family:
+    if "time" not in cells:
+        raise InputError(
+            "The cox family needs each row's time, until its event or its censoring. Give time to analyze.",
+            option="time",
+        )
+    if family is not None and family.name != "cox":
+        raise InputError(
+            f"time is for the cox family, and this one is {family.name}. Leave one of them out.",
+            option="time",
+        )
+    if "exposure" in cells:
+        raise InputError("Both time and exposure were given. Drop the exposure: the time is the one at risk.")
+    if "prediction" in cells:
+        raise InputError("Both time and prediction were given. Give your model's log hazards as the offset.")
+    return FAMILIES["cox"]
 
 
 def _truths_as_numbers(target: Batches) -> Batches:
@@ -197,9 +237,9 @@ def _with_exposure(family: Family | None, target: Column) -> Family:
     return family or FAMILIES["poisson"]
 
 
-def _choose_rows(raw: RawTable, cells: _Cells) -> tuple[KeptRows, list[Notice]]:
-    """Keep the rows that have a target, any prediction, and some weight and exposure."""
-    (target,), spans = cells["target"], spans_of(raw.rows)
+def _choose_rows(raw: RawTable, cells: _Cells, parts: Floats | None) -> tuple[KeptRows, list[Notice]]:
+    """Keep the rows that have a target, any time or prediction, and some weight and exposure."""
+    (target,), spans, times = cells["target"], spans_of(raw.rows), cells.get("time", ())
     name = target.sample.name
     weighting: Weighting = "frequency" if "frequency" in cells else "weight" if "weight" in cells else "none"
     weights = (
@@ -209,23 +249,27 @@ def _choose_rows(raw: RawTable, cells: _Cells) -> tuple[KeptRows, list[Notice]]:
         _check_size(
             "frequency", weights, _LARGEST_FREQUENCY, remedy="Give counts of rows, or give it as a weight."
         )
+        if parts is not None:
+            weights = gather(raw, [(weights[:] * parts).round(9)], np.float64)
 
     def flagged(test: Callable[[Column], Flags], *columns: Batches) -> ByRows:
         batches = zip(*(column.each() for column in columns), strict=True)
         return gather(raw, (np.logical_or.reduce([*map(test, batch)]) for batch in batches), np.bool_)
 
     def weighs(span: slice) -> Flags:
-        return np.ones(span.stop - span.start, np.bool_) if weights is None else weights[span] > 0
+        is_taken = np.ones(span.stop - span.start, np.bool_) if parts is None else parts[span] > 0
+        return is_taken if weights is None else is_taken & (weights[span] > 0)
 
     def counted(flags: ByRows) -> float:
         amount = weights.__getitem__ if weights is not None and weighting == "frequency" else weighs
         return sum(float(amount(span)[flags[span]].sum()) for span in spans)
 
-    lacking = flagged(lambda column: column.is_missing(), target, *cells.get("prediction", ()))
+    lacking = flagged(lambda column: column.is_missing(), target, *times, *cells.get("prediction", ()))
+    wanted = " or ".join(repr(one.sample.name) for one in (target, *times))
     if all(lacking[span].all() for span in spans):
         if "prediction" in cells:
             raise InputError(f"No row has both a prediction and a value of {name!r}. Give rows with both.")
-        raise InputError(f"The target {name!r} is missing in every row. Choose another target.")
+        raise InputError(f"The target {wanted} is missing in every row. Choose another target.")
     kept = gather(raw, (weighs(span) & ~lacking[span] for span in spans), np.bool_)
     if not any(kept[span].any() for span in spans):
         raise InputError(f"Every row with a target has a {weighting} of zero. Give some rows a positive one.")
@@ -234,7 +278,7 @@ def _choose_rows(raw: RawTable, cells: _Cells) -> tuple[KeptRows, list[Notice]]:
         if "prediction" in cells:
             messages.append(f"Rows dropped for lack of a prediction or a value of {name!r}: {dropped:,.15g}.")
         else:
-            messages.append(f"{_rows_were(dropped)} dropped for lack of a value of {name!r}.")
+            messages.append(f"{_rows_were(dropped)} dropped for lack of a value of {wanted}.")
     if "covariate" in cells:  # Only a fileset's rows need all their covariates.
         gaps = flagged(lambda column: column.is_missing(), *cells["covariate"])
         incomplete = gather(raw, (kept[span] & gaps[span] for span in spans), np.bool_)
@@ -315,6 +359,10 @@ def _values(raw: RawTable, target: Batches, kept: ByRows | None, rules: Rules, f
 
 def _check_values(name: str, values: ByRows, family: Family, *, testable: bool) -> None:
     low, high = extremes(values)
+    if family.name == "cox" and not high:
+        raise InputError(
+            f"No row has the event: every value of {name!r} says censored. Give rows with events."
+        )
     if low == high and (testable or (family.scale == "log" and not low)):
         raise InputError(f"The target {name!r} is {low:g} in every row. Choose one that varies.")
     _check_size(f"target {name!r}", values, _LARGEST_VALUE)
@@ -376,6 +424,8 @@ def check_offset(offset: ByRows, family: Family) -> None:
         remedy = (
             "If it multiplies the mean, give it as exposure."
             if family.takes_exposure
+            else "Give log hazards."
+            if family.name == "cox"
             else "Give log-odds. If it is a time at risk, give it as exposure, with the poisson family."
         )
         raise InputError(

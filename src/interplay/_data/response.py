@@ -1,18 +1,19 @@
 """What is to be explained, and in which rows: the target with its family, weights, offset and clusters."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from interplay._arrays import Floats, Integers
-from interplay._data.coders import Coder
+from interplay._arrays import Codes, Floats, Integers
+from interplay._data.coders import Coder, NumericCoder
 from interplay._data.roles import with_spans
 from interplay._data.streamed_cells import Batches
 from interplay._data.summary import Summary, Weights, summarize
 from interplay._data.table import ALL_ROWS, ByRows, Notice, spans_of
 from interplay._io.columns import Column
+from interplay._io.tables import RawTable
 from interplay._stats.families import Family
 
 Weighting: TypeAlias = Literal["none", "frequency", "weight"]
@@ -67,10 +68,13 @@ class Response(KeptRows):
     event: int = 1  # binomial: the place in `labels` of the class whose odds are modelled
     offset: ByRows | None = None  # (rows, outputs), with the logarithm of any exposure
     prediction: ByRows | None = None  # (rows, outputs): the means by the user's own model
+    times: ByRows | None = None  # cox: until the event, which `values` flag, or else until censoring
     clusters: ByRows | None = None  # numbered from 0
     cluster_count: int = 0
     merged_into: ByRows | None = None  # where copies were merged: the place here of each row that counted
+    counted: ByRows | None = None  # what `kept` was before that
     notices: Sequence[Notice] = ()
+    held_out: "HeldOut | None" = None
 
     @property
     def outputs(self) -> int:
@@ -83,3 +87,19 @@ class Response(KeptRows):
         assert self.classes is not None
         modelled = [self.event] if self.outputs == 1 else np.arange(self.outputs)
         return np.asarray(self.classes[span][:, None] == modelled, np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Rows on which findings are measured. Their columns are encoded when asked for, by a fitted coder."""
+
+    response: Response
+    raw: RawTable
+    given: Mapping[str, Column]  # the covariates that are not among its columns
+    is_later: bool  # or else a share of the table itself
+
+    def codes(self, name: str, coder: Coder) -> Codes:
+        column = self.given.get(name) or self.raw.column(self.raw.positions[name], keep_spelling=True)
+        if isinstance(coder, NumericCoder) and not self.is_later:  # The draw may have taken its only word.
+            coder = replace(coder, any_word_is_gap=True)
+        return coder.encode(column if self.response.kept is None else column.take(self.response.kept[:]))

@@ -29,7 +29,7 @@ from interplay._stats.families import FAMILIES
 AMOUNTS = Rules("numeric")
 _OF_SEVERAL_COLUMNS = ("offset", "prediction", "covariates")
 # The family whose range of values a role has.
-_RANGES = {"frequency": "poisson", "weight": "poisson", "exposure": "gamma"} | {
+_RANGES = {"frequency": "poisson", "weight": "poisson", "time": "poisson", "exposure": "gamma"} | {
     f"{name} target": name for name in FAMILIES
 }
 
@@ -53,7 +53,7 @@ Roles: TypeAlias = Mapping[str, Sequence[Role]]  # by the option's name; only th
 
 
 def read_roles(raw: RawTable, target: Any, **others: Any) -> Roles:
-    """`others` are frequency, weight, exposure, offset, prediction, cluster_by and covariates, or None."""
+    """`others`: frequency, weight, exposure, offset, prediction, time, cluster_by and covariates, or None."""
     roles = {"target": [read_role(raw, target, "target")]}
     for role, given in others.items():
         if given is not None:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from interplay._arrays import Floats
 from interplay._errors import InputError
+from interplay._scan.adjusted.held_out import GAIN_COLUMNS
 from interplay._scan.findings import Findings
 
 Cutoff: TypeAlias = float | str | pd.DataFrame | None
@@ -47,6 +48,7 @@ class Interaction(NamedTuple):
     summary: str
     removable_by: str | None
     echoes: list[tuple[str, ...]]
+    held_out: tuple[float, ...] = ()  # its gain on a holdout, with the interval
 
 
 class Warnings(NamedTuple):
@@ -68,6 +70,18 @@ def names_of(record: Record) -> tuple[str, ...]:
     return tuple(record[side] for side in "abc" if isinstance(record.get(side), str))
 
 
+def class_place(findings: Findings, target_class: object) -> int:
+    if str(target_class) not in findings.classes:
+        some = ", ".join(map(repr, findings.classes[:10])) + ", ..." * (len(findings.classes) > 10)
+        raise InputError(f"target_class={target_class!r} is not a class. Choose one of {some}.")
+    return findings.classes.index(str(target_class))
+
+
+def as_records(frame: pd.DataFrame) -> list[Record]:
+    """For JSON, which has no NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
 def interactions(findings: Findings) -> list[Interaction]:
     """Choose the terms that pass their test, strongest first, each with its echoes."""
     terms = findings.interactions
@@ -82,6 +96,7 @@ def interactions(findings: Findings) -> list[Interaction]:
             term["summary"],
             term["removable_by"],
             echoes.get(" \N{MULTIPLICATION SIGN} ".join(names_of(term)), []),
+            tuple(term[name] for name in GAIN_COLUMNS if name in term),
         )
         for term in terms[terms["q"] <= findings.settings["alpha"]].to_dict("records")
     ]
@@ -92,10 +107,11 @@ def with_interactions(findings: Findings, tuples: pd.DataFrame) -> pd.DataFrame:
     terms = {frozenset(names_of(term)): term for term in findings.interactions.to_dict("records")}
     sides = tuples[[side for side in "abc" if side in tuples]].to_dict("records")
     own = [terms.get(frozenset(names_of(record)), {}) for record in sides]
+    wanted = _OF_A_TERM | {name: name for name in GAIN_COLUMNS if name in findings.interactions}
     return tuples.assign(
         **{
             name: pd.Series([term.get(source) for term in own], tuples.index, object)
-            for source, name in _OF_A_TERM.items()
+            for source, name in wanted.items()
         }
     )
 

@@ -29,10 +29,14 @@ def knot_places(shares: Floats, intervals: int) -> Integers:
     return np.unique(np.searchsorted(ranks, quantiles).clip(1, len(shares) - 2))
 
 
+def heavy_places(shares: Floats) -> Integers:
+    return np.flatnonzero(shares >= _HEAVY)
+
+
 def spline(values: Floats, shares: Floats, intervals: int) -> Floats:
     """A cubic spline in the raw values, and a step for each heavy one. The smoothest functions come first."""
     x = standardized(values, shares)
-    steps = np.arange(len(x))[:, None] == np.flatnonzero(shares >= _HEAVY)
+    steps = np.arange(len(x))[:, None] == heavy_places(shares)
     space = orthonormal(np.hstack([_b_splines(x, x[knot_places(shares, intervals)]), steps]), shares)
     waves = np.cos(np.pi * np.outer(mid_ranks(_without_heavy(shares)), np.arange(1, space.shape[1])))
     rotation = np.linalg.qr(space.T @ (np.column_stack([x, waves]) * shares[:, None]))[0]

@@ -28,6 +28,16 @@ class Local(NamedTuple):
             return self.curvature * change
         return np.asarray(self.shares * (change - np.einsum("ij,ij->i", self.shares, change)[:, None]))
 
+    def along(self, changes: Floats) -> tuple[Floats, Floats]:
+        """Each row's gradient and curvature along `changes` (rows, directions, outputs) of its scores.
+
+        The changes of classes are centred in place.
+        """
+        if self.shares is None:
+            return changes[:, :, 0] * self.gradient, changes[:, :, 0] ** 2 * self.curvature
+        changes -= changes @ self.shares[:, :, None]
+        return (changes @ self.gradient[:, :, None])[..., 0], (changes**2 @ self.shares[:, :, None])[..., 0]
+
 
 class Family(ABC):
     name: ClassVar[str]
@@ -152,6 +162,16 @@ class Poisson(_LogLink):
         return Local((xlogy(target, target / mean) - target + mean)[:, 0], target - mean, mean)
 
 
+class Cox(Poisson):
+    """Proportional hazards. Its likelihood ties the rows together, so a fit needs `hazards.RiskSets`."""
+
+    name, unit = "cox", "log hazard"
+
+    @property
+    def takes_exposure(self) -> bool:
+        return False
+
+
 class Gamma(_LogLink):
     name, power, wanted = "gamma", 2.0, "a number above zero"
 
@@ -180,7 +200,9 @@ class Tweedie(_LogLink):
         return Local(loss[:, 0], (lift - 1) * curvature, curvature)
 
 
-FAMILIES = {one.name: one for one in (Binomial(), Multinomial(), Gaussian(), Poisson(), Gamma(), Tweedie())}
+FAMILIES = {
+    one.name: one for one in (Binomial(), Multinomial(), Gaussian(), Poisson(), Gamma(), Tweedie(), Cox())
+}
 
 
 def family_named(name: object, power: object = None) -> Family:

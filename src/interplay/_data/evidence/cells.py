@@ -92,7 +92,7 @@ class Cells:
         return is_counted and len(pd.unique(cells)) == len(cells) and self.is_label(name)
 
     def known(self) -> Iterator[Integers]:
-        """What else a row has: its covariates, offset and prediction."""
+        """What else a row has: its covariates, offset, prediction and time."""
         for role in self.covariates:
             if role.given is None:
                 yield self.raw.cell_numbers(self.raw.positions[role.name], self.raw_places)
@@ -101,6 +101,8 @@ class Cells:
         for values in (self.response.offset, self.response.prediction):
             if values is not None:
                 yield from (pd.factorize(own)[0] for own in self._taken(values).T)
+        if self.response.times is not None:
+            yield pd.factorize(self._taken(self.response.times))[0]
 
     @cached_property
     def values(self) -> NDArray[Any]:

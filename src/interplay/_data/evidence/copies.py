@@ -164,7 +164,8 @@ def _merged(response: Response, places: Integers, weights: Floats, before: float
     counted = np.arange(response.rows) if response.kept is None else np.flatnonzero(response.kept[:])
     kept = np.zeros(response.rows if response.kept is None else len(response.kept), np.bool_)
     kept[counted[first]] = True
-    by_rows = {name: getattr(response, name) for name in ("classes", "values", "offset", "prediction")}
+    names = ("classes", "values", "offset", "prediction", "times")
+    by_rows = {name: getattr(response, name) for name in names}
     is_even = bool((weights == 1).all())
     merged = replace(
         response,
@@ -173,6 +174,7 @@ def _merged(response: Response, places: Integers, weights: Floats, before: float
         weights=None if is_even else weights,
         weighting="none" if is_even else response.weighting,
         merged_into=places,
+        counted=None if response.kept is None else response.kept[:],
         **{name: values[:][first] for name, values in by_rows.items() if values is not None},
     )
     message = (

@@ -8,13 +8,13 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba
 
 from interplay._arrays import Floats
-from interplay._errors import InputError
 from interplay._render.figures import diagram, palette
 from interplay._render.figures.sheet import FONT_SIZE, Sheet, box
 from interplay._render.figures.text import shortened
 from interplay._render.wording import amount, percent
 from interplay._scan.crosstabs import THIN, Crosstab, Rates, Regions
 from interplay._scan.findings import Findings
+from interplay._scan.selection import class_place
 
 MOST_LEVELS = 64
 _MOST_WRITTEN_CELLS = 400
@@ -98,13 +98,6 @@ def darkest_rate(rates: Rates, label: int) -> float:
     """Give the rate that gets the full shade. Thin cells, whose rates run wild, do not set it."""
     both = np.maximum(rates.observed(label), rates.expected(label))
     return float(both[~rates.thin].max(initial=0) or both.max(initial=0) or 1)
-
-
-def class_place(findings: Findings, target_class: object) -> int:
-    if str(target_class) not in findings.classes:
-        some = ", ".join(map(repr, findings.classes[:10])) + ", ..." * (len(findings.classes) > 10)
-        raise InputError(f"target_class={target_class!r} is not a class. Choose one of {some}.")
-    return findings.classes.index(str(target_class))
 
 
 def _layout(sheet: Sheet, rates: Rates) -> Layout:

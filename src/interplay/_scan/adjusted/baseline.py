@@ -177,7 +177,7 @@ class Baseline:
         ):
             values = response.classes if response.values is None else response.values
             plain = replace(
-                response, family=FAMILIES["gaussian"], values=values, offset=None, prediction=None
+                response, family=FAMILIES["gaussian"], values=values, offset=None, prediction=None, times=None
             )
             null = Fit.null(Regression(plain, self._regression.threads))
             trials.append((null, null.with_blocks(fit.blocks)))

@@ -18,8 +18,9 @@ from interplay._stats.information import ratio
 
 _FEW_CLUSTERS = 5000
 _TOLERANCE, _ROUGH_TOLERANCE = 1e-3, 0.2  # of the log-likelihood; the second where passes are costly
+_EXACT_TOLERANCE = 1e-10
 _STEPS, _RENEWALS = 8, 6  # Newton steps with one information matrix, and how many of those
-_RIDGE = 1e-10  # of the total information: the levels of a column add up to the intercept
+RIDGE = 1e-10  # of the total information: the levels of a column add up to the intercept
 _FINEST_NOISE = 1e-5  # of the target's variance; under it lies the error of bins and splines
 
 
@@ -73,6 +74,14 @@ class Fit:
     def near(cls, start: Estimate, dispersion: float, least_dispersion: float) -> "Fit":
         """From coefficients that were kept of an earlier one."""
         return _fitted(Information.of(start), start.coefficients, dispersion, least_dispersion)
+
+    @classmethod
+    def exact(cls, regression: Regression, blocks: Sequence[Block]) -> "Fit":
+        """By maximum likelihood, with no priors, to the last digits that matter."""
+        null, design = cls.null(regression), Design(regression, blocks)
+        start = Estimate(design, np.zeros((design.size, regression.outputs)))
+        dispersions = null.dispersion, null.least_dispersion
+        return _fitted(Information.of(start), start.coefficients, *dispersions, is_exact=True)
 
     @property
     def regression(self) -> Regression:
@@ -147,27 +156,35 @@ class Fit:
 
 
 def _fitted(
-    information: Information, start: Floats, dispersion: float, least: float, pull: Floats | float = 0.0
+    information: Information,
+    start: Floats,
+    dispersion: float,
+    least: float,
+    pull: Floats | float = 0.0,
+    *,
+    is_exact: bool = False,
 ) -> Fit:
     """`pull` is a gradient to follow before any look at the rows."""
     design, regression = information.design, information.design.regression
-    has_priors = regression.family.scale != "identity"
+    has_priors = regression.family.scale != "identity" and not is_exact
     priors = np.concatenate(
         [np.broadcast_to(1 / np.asarray(one.variances), one.size) for one in design.blocks]
     )
     priors = priors * regression.rows_per_observation
-    tolerance = _TOLERANCE if design.is_cheap else _ROUGH_TOLERANCE
-    for _ in range(_RENEWALS):
-        precision = np.maximum(_RIDGE * information.gram[:, 0, 0].mean(), has_priors * priors * dispersion)
+    tolerance = _EXACT_TOLERANCE if is_exact else _TOLERANCE if design.is_cheap else _ROUGH_TOLERANCE
+    # Where an estimate runs off to infinity, each step leaves the information matrix far behind.
+    steps, renewals = (2, _STEPS * _RENEWALS // 2) if is_exact else (_STEPS, _RENEWALS)
+    for _ in range(renewals):
+        precision = np.maximum(RIDGE * information.gram[:, 0, 0].mean(), has_priors * priors * dispersion)
         roots = _roots(information.gram, precision)
         start, pull = start + _solved(roots, np.broadcast_to(pull, start.shape)), 0.0
         model = Model(regression.family, design.observations(dispersion), precision[:, None] / dispersion)
         solve = partial(_solved, roots * np.sqrt(dispersion))
-        point = model.mode(start, solve, tolerance, _STEPS)
+        point = model.mode(start, solve, tolerance, steps)
         start, gradient = point.coefficients, point.gradient * dispersion
 
         estimate = Estimate(design, start, point.locals)
-        if (renewed := information.near(estimate)) is not information:
+        if (renewed := information.near(estimate, exactly=is_exact)) is not information:
             information, roots = renewed, _roots(renewed.gram, precision)
         parameters = len(priors) - float(np.einsum("kij,kij,j->", roots, roots, precision)) / len(roots)
         sums, before = Sums.at(estimate), dispersion

@@ -46,12 +46,12 @@ class Information:
             return regression.observed(regression.spans[index])[1][:, None]
         return self.at.batch(index).curvature
 
-    def near(self, estimate: Estimate) -> "Information":
+    def near(self, estimate: Estimate, *, exactly: bool = False) -> "Information":
         """This one, if it will do at another estimate of its design."""
         regression = self.design.regression
         if regression.has_fixed_curvature:
             return self
-        if not self.design.is_cheap:
+        if not (exactly or self.design.is_cheap):
             change = total = 0.0
             for index in range(0, len(regression.spans), -(-len(regression.spans) // _BATCHES_COMPARED)):
                 old, new = self.curvature(index), estimate.batch(index).curvature

@@ -11,7 +11,9 @@ from interplay._data.response import Response
 from interplay._data.table import Notice, Table, extremes
 from interplay._engine.cluster import Cluster
 from interplay._engine.counter import Counter
+from interplay._scan.adjusted.final import FinalFit
 from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.held_out import GAIN_COLUMNS, held_out_gains
 from interplay._scan.adjusted.profiles import Profiles
 from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.scales import removing_scales
@@ -110,7 +112,11 @@ def described(search: Search, terms: list[Columns]) -> tuple[pd.DataFrame, Profi
         share = min(deviance / main_effects.deviance, 1.0) if main_effects.deviance > 0 else 0.0
         figures = deviance * search.regression.unit**2, df, share, p, q[columns]
         rows.append((*members, *figures, echo_of, scale, sentences.get(columns, summary)))
-    return as_interactions(rows), Profiles(search, focuses)
+    frame = as_interactions(rows)
+    if (held_out := search.regression.response.held_out) is not None:
+        gains = pd.DataFrame(held_out_gains(search, findings, held_out), columns=list(GAIN_COLUMNS))
+        frame = frame.join(gains)  # The findings come first.
+    return frame, Profiles(FinalFit(search, focuses))
 
 
 def as_interactions(rows: list[tuple[object, ...]]) -> pd.DataFrame:

@@ -5,27 +5,23 @@ A mean is the final fit's, with the two columns set and the scores of all others
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, stdtrit
+from scipy.special import stdtrit
 
 from interplay._arrays import Flags, Floats, Integers
 from interplay._data.response import Response
 from interplay._errors import InputError
-from interplay._scan.adjusted.directions import Direction
+from interplay._scan.adjusted.final import FinalFit
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.means import Axis, Focus
-from interplay._scan.adjusted.regression import Design, Estimate, Regression
-from interplay._scan.adjusted.scales import Derived
-from interplay._scan.adjusted.stepwise import Search
-from interplay._scan.adjusted.summaries import group_name, is_rate, ticks_of
-from interplay._scan.adjusted.terms import INTERCEPT, Block, Columns, Factor, Predictor
-from interplay._scan.adjusted.testing import Along, sums_along
-from interplay._stats.families import FAMILIES
+from interplay._scan.adjusted.regression import Regression
+from interplay._scan.adjusted.summaries import group_name, is_rate, quantity, ticks_of
+from interplay._scan.adjusted.terms import Block, Factor, Predictor
+from interplay._scan.adjusted.testing import along_steps
 from interplay._stats.information import ratio
 from interplay._threads import one_blas_thread
 
@@ -33,7 +29,7 @@ _MOST_LINES, _MOST_POINTS, _MOST_BINS = 5, 16, 40
 _TAIL, _FEWEST_ROWS = 0.01, 5  # of a line's rows, left out at each end; and those that any mean needs
 _ENOUGH_FOR_A_SANDWICH = 30
 _INFLATION = 25  # of the means' variance, past which other columns cannot be held still while the pair moves
-_MOST_RELEASED, _DIRECTIONS_AT_ONCE = 8, 64
+_MOST_RELEASED = 8
 
 
 class Profile(NamedTuple):
@@ -82,18 +78,14 @@ class _Points(NamedTuple):
 
 
 class Profiles:
-    """Keeps of a search only its blocks and coefficients, and passes over the rows when asked."""
+    """Each passes over the rows when it is asked for."""
 
-    def __init__(self, search: Search, focuses: Mapping[Columns, Focus]) -> None:
-        fit = search.fit
-        self._predictors, self._regression = search.predictors, search.regression
-        self._blocks, self._coefficients = list(fit.blocks), fit.coefficients
-        self._dispersions = fit.dispersion, fit.least_dispersion
-        self._focuses = {frozenset(columns): focus for columns, focus in focuses.items()}
+    def __init__(self, final: FinalFit) -> None:
+        self.final, self._predictors, self._focuses = final, final.predictors, final.focuses
 
     def of_findings(self, pairs: Sequence[Sequence[str]]) -> list[Profile]:
         """Each is laid out to show the contrast that its sentence names."""
-        fits, profiles = cache(self._fit), []
+        fits, profiles = cache(self.final.fit), []
         with one_blas_thread():
             for a, b in (map(self._predictors.table.position, pair) for pair in pairs):
                 focus = self._focuses[frozenset((a, b))]
@@ -106,25 +98,11 @@ class Profiles:
     def of_pair(self, a: str, b: str, label: int | None) -> Profile:
         """`label` is the place of the class whose probability is wanted."""
         across, by = map(self._predictors.table.position, (a, b))
-        response = self._regression.response
         if across == by:
             raise InputError(f"An interaction needs two different columns, but {a!r} was given twice.")
-        if label is None and (focus := self._focuses.get(frozenset((across, by)))):
-            label = focus.label
-        elif label is None:
-            label = response.event if response.outputs == 1 else int(self._regression.mean.argmax())
+        label = self.final.label(across, by) if label is None else label
         with one_blas_thread():
-            return self._profile(self._fit(label), across, by, label)
-
-    def _fit(self, label: int) -> Fit:
-        """Of more than two classes, one is fitted against the rest."""
-        regression, coefficients = self._regression, self._coefficients
-        if regression.outputs > 1:
-            against = -regression.mean / (1 - regression.mean[label])
-            against[label] = 1
-            coefficients = coefficients @ against[:, None]
-            regression = Regression(_against_the_rest(regression.response, label), regression.threads)
-        return Fit.near(Estimate(Design(regression, self._blocks), coefficients), *self._dispersions)
+            return self._profile(self.final.fit(label), across, by, label)
 
     def _profile(self, fit: Fit, across: int, by: int, label: int) -> Profile:
         predictors, response = self._predictors, fit.regression.response
@@ -144,7 +122,11 @@ class Profiles:
         design = _design(fit, chosen)
         shown[shown] = is_told = _is_told(fit, design[shown], set(chosen))
 
-        scores = design[shown] @ fit.coefficients[:, 0] + _average_offset(fit.regression)
+        if response.times is None:
+            scores = design[shown] @ fit.coefficients[:, 0] + _average_offset(fit.regression)
+        else:  # Hazards are known only beside one another.
+            design = design - _average_row(fit)
+            scores = design[shown] @ fit.coefficients[:, 0]
         if response.family.has_classes and label != response.event:
             scores = -scores
         counts[:, : len(positions)] = counts[:, : len(positions)].sum(axis=1, keepdims=True)
@@ -181,7 +163,7 @@ class Profiles:
     def _lacking(self, kept: Sequence[Block], across: int, by: int, focus: Focus) -> list[Block]:
         """The pair's term and main effects, where the fit is without them."""
         predictors, present = self._predictors, {frozenset(block.columns) for block in kept}
-        intervals = int(np.clip(self._regression.telling_rows ** (1 / 3) / 3, 1, 8))
+        intervals = int(np.clip(self.final.regression.telling_rows ** (1 / 3) / 3, 1, 8))
         blocks = [predictors.main_effect(at, intervals) for at in (across, by) if {at} not in present]
         if {across, by} not in present:
             is_smooth = focus.degree and predictors[across].ordered
@@ -192,24 +174,9 @@ class Profiles:
         return blocks
 
 
-def _against_the_rest(response: Response, label: int) -> Response:
-    def odds(scores: Floats) -> Floats:
-        return np.asarray(scores[:, [label]] - logsumexp(np.delete(scores, label, 1), axis=1, keepdims=True))
-
-    offset, prediction = response.offset, response.prediction
-    own = partial(np.take, indices=[label], axis=1)
-    return replace(
-        response,
-        family=FAMILIES["binomial"],
-        event=label,
-        offset=None if offset is None else Derived(odds, offset.__getitem__, response.rows),
-        prediction=None if prediction is None else Derived(own, prediction.__getitem__, response.rows),
-    )
-
-
 def _measure(response: Response, label: int) -> str:
     if not response.family.has_classes:
-        return f"{'rate' if is_rate(response) else 'mean'} of {response.name}"
+        return "relative " * (response.times is not None) + quantity(response, label)
     event = response.labels[label]
     return f"chance of {event}" if event == response.name else f"chance that {response.name} is {event}"
 
@@ -303,11 +270,15 @@ def _is_shown(counts: Floats, on_scale: int) -> Flags:
     return shown
 
 
+def _average_row(fit: Fit) -> Floats:
+    totals = sum(batch.design.pull_back(batch.weights[:, None]) for batch in fit.batches())
+    return np.asarray(totals)[:, 0] / fit.regression.total
+
+
 def _design(fit: Fit, chosen: Mapping[int, _Points]) -> Floats:
     """The design's row for each line and point. A column outside the pair is averaged out."""
     (by, lines), (_, points) = chosen.items()
-    totals = sum(batch.design.pull_back(batch.weights[:, None]) for batch in fit.batches())
-    design = np.tile(np.asarray(totals)[:, 0] / fit.regression.total, (lines.size, points.size, 1))
+    design = np.tile(_average_row(fit), (lines.size, points.size, 1))
     for block, span in fit.spans.items():
         if chosen.keys() & set(block.columns):
             product = np.ones((lines.size, points.size, 1))
@@ -377,10 +348,7 @@ def _reach(fit: Fit, design: Floats, is_thin: Flags) -> Floats:
     family's own variance is a floor.
     """
     regression, whitened = fit.regression, fit.roots[0] @ design.T
-    among = [Direction(INTERCEPT, np.zeros((1, 1)), step[:, None]) for step in whitened.T @ fit.roots[0]]
-    parts = range(0, len(among), _DIRECTIONS_AT_ONCE)
-    sums = (sums_along(fit, among[first : first + _DIRECTIONS_AT_ONCE]) for first in parts)
-    along = Along(*reduce(partial(np.append, axis=1), sums, np.zeros((len(Along._fields), 0))))
+    along = along_steps(fit, whitened.T @ fit.roots[0])
     is_clustered = regression.response.clusters is not None
     floor = (
         along.by_model

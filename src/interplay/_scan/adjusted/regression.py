@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -13,8 +13,9 @@ from interplay._data.response import Response
 from interplay._data.table import spans_of
 from interplay._engine.matrix import Matrix, Piece
 from interplay._scan.adjusted.terms import Block
-from interplay._stats.families import Local
+from interplay._stats.families import FAMILIES, Local
 from interplay._stats.glm import Observations
+from interplay._stats.hazards import RiskSets
 from interplay._threads import checkpoint
 
 HELD_VALUES = 1 << 24  # Up to here, the rows' values are kept between passes.
@@ -30,6 +31,8 @@ class Regression:
         self.response, self.family, self.threads = response, response.family, threads
         self.rows, self.outputs = response.rows, response.outputs
         self.spans = spans_of(self.rows, min(_BATCH_ROWS, _BATCH_SCORES // self.outputs))
+        if response.times is not None:  # Risk sets reach over all rows.
+            self.spans = [slice(0, self.rows)]
         self.is_sampled = response.weighting == "weight"
         self.has_fixed_curvature = self.family.power in (0, 2)
         self.is_count = self.family.power == 1
@@ -65,6 +68,26 @@ class Regression:
         if self.family.scale == "identity":
             variance = sum(w @ (y - offset)[:, 0] ** 2 for y, w, offset in map(self.observed, self.spans))
             self.unit = max(math.sqrt(variance / self.total), 1e-9 * largest)
+        if response.times is not None:
+            target, weights, _ = self.observed(self.spans[0])
+            self.family = RiskSets(response.times[:], target[:, 0], weights, are_counts=not self.is_sampled)
+
+    def on(self, response: Response) -> "Regression":
+        """Other rows, in which this one's coefficients mean the same."""
+        other = Regression(replace(response, family=self.response.family), self.threads)
+        other.unit, other._start = self.unit, self._start
+        return other
+
+    def as_counts(self) -> "Regression":
+        """With rows that stand alone. A time becomes an exposure: the hazard that it has with no columns."""
+        if self.response.times is None:
+            return self
+        target, _, offset = self.observed(self.spans[0])
+        expected = self.family.local(target, offset).curvature
+        known = np.log(np.maximum(expected, 1e-6 * expected[expected > 0].min()))
+        return Regression(
+            replace(self.response, family=FAMILIES["poisson"], times=None, offset=known), self.threads
+        )
 
     def design_effect(self, batches: Iterable[tuple[Floats, Floats]]) -> float:
         """By what factor clusters raise the variance of a sum. A batch has values and their weights."""
@@ -150,6 +173,9 @@ class Batch(NamedTuple):
         return self.local.gradient * self.weights[:, None]
 
     def parts(self, most_rows: int) -> Iterator["Batch"]:
+        if len(self.weights) <= max(most_rows, _FEWEST_ROWS):
+            yield self
+            return
         loss, gradient, curvature, shares = self.local
         for part in spans_of(len(self.weights), max(most_rows, _FEWEST_ROWS)):
             yield Batch(

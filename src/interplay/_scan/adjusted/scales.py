@@ -115,6 +115,8 @@ def _other_scales(response: Response) -> Iterator[tuple[str, Response]]:
         values = Derived(function, per_unit, response.rows)
         return replace(response, family=family, values=values, offset=None, prediction=known)
 
+    if response.times is not None:
+        return
     if response.family.scale == "log":
         yield "identity", on(_IDENTITY)
     elif response.outputs > 1 or offset is not None:

@@ -364,6 +364,16 @@ class Search:
         deviance = max(reduced.deviance - full.deviance - lower, 0)
         self.outcomes[columns] = Outcome(verdict.log_p, deviance, df)
 
+    def without_and_with(self, columns: Columns) -> tuple[Fit, Fit]:
+        """Two fits that differ in a finding alone. Both have its lower terms, and the other findings."""
+        own = self.admitted.get(columns) or self._shape(columns)
+        rest = [
+            *self.baseline.blocks,
+            *self._blocks(one for one in self.admitted if set(columns) <= set(one)),
+        ]
+        reduced = self.fit.with_blocks([*rest, *(margin for block in own for margin in block.margins())])
+        return reduced, reduced.with_blocks([*reduced.blocks, *own])
+
     def _mark_echoes(self) -> None:
         """A term that has stopped passing is the echo of the finding that took most of its score."""
         self.add(self._passed)

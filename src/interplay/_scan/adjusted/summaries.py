@@ -42,7 +42,16 @@ def summaries(
 
 
 def is_rate(response: Response) -> bool:
-    return response.family.scale == "log" and response.offset is not None
+    return response.family.takes_exposure and response.offset is not None
+
+
+def quantity(response: Response, label: int) -> str:
+    """What effects add to, or multiply. `label` is a class's place, if there are classes."""
+    if response.family.has_classes:
+        event = response.labels[label]
+        return f"odds of {event}" if event == response.name else f"odds that {response.name} is {event}"
+    kind = "hazard" if response.times is not None else "rate" if is_rate(response) else "mean"
+    return f"{kind} of {response.name}"
 
 
 def group_name(axis: Axis, group: int) -> str:
@@ -106,15 +115,8 @@ def _of_triple(means: Means) -> str:
 
 
 def _subject(means: Means) -> tuple[str, str]:
-    regression = means.fit.regression
-    response = regression.response
-    if regression.family.has_classes:
-        label = response.labels[means.label]
-        return (
-            f"odds of {label}" if label == response.name else f"odds that {response.name} is {label}",
-            "are",
-        )
-    return f"{'rate' if is_rate(response) else 'mean'} of {response.name}", "is"
+    response = means.fit.regression.response
+    return quantity(response, means.label), "are" if response.family.has_classes else "is"
 
 
 def _than(means: Means) -> str:
@@ -183,6 +185,5 @@ def _value(axis: Axis, code: int, *, exactly: bool = False) -> str:
 
 
 def _notation(predictor: Predictor) -> Notation:
-    coder = predictor.table.schema.coders[predictor.at]
-    assert isinstance(coder, NumericCoder)
-    return coder.notation
+    assert isinstance(predictor.coder, NumericCoder)
+    return predictor.coder.notation

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from interplay._arrays import Codes, Flags, Floats
+from interplay._data.coders import Coder, NumericCoder
+from interplay._data.cuts import cut_between
 from interplay._data.response import Response
 from interplay._data.rules import FEW_VALUES
 from interplay._data.table import Table
@@ -118,6 +120,11 @@ class Block:
                 piece = piece._replace(values=row_products(own, factor.functions, piece.values))
         return piece
 
+    def margins(self) -> list["Block"]:
+        """The lower terms that it holds: for each factor, the products of the others."""
+        factors = dict(zip(self.columns, self.factors, strict=True))
+        return [Block.of({at: own for at, own in factors.items() if at != gone}) for gone in self.columns]
+
     def averaged(self, kept: Columns, coefficients: Floats) -> tuple["Block", Floats]:
         """The block as a function of the `kept` columns alone, each other one being averaged out."""
         table = coefficients.reshape(*self.shape, -1)
@@ -145,6 +152,21 @@ class Predictor:
     def is_measured(self) -> bool:
         return self.ordered > FEW_VALUES
 
+    @property
+    def coder(self) -> Coder:
+        coder = self.table.schema.coders[self.at]
+        assert coder is not None
+        return coder
+
+    def fine_cuts(self) -> tuple[float, ...]:
+        """Between its fine bins: near the middle, or the coder's own where a level ends."""
+        assert self.fine is not None
+        assert isinstance(self.coder, NumericCoder)
+        cuts = np.array([cut_between(*ends) for ends in pairwise(self.fine.values.tolist())])
+        last = np.flatnonzero(np.diff(self.fine.parents[: self.ordered]))
+        cuts[last] = np.array(self.coder.cuts)[self.fine.parents[last]]
+        return tuple(cuts.tolist())
+
     @cached_property
     def shares(self) -> Floats:
         """Of its levels."""
@@ -167,8 +189,11 @@ class Predictor:
     def main_effect(self, intervals: int) -> Factor:
         """A level each, or a spline with a level for each special or missing value. 0 intervals: a line."""
         if not self.is_measured or intervals >= self.ordered:
-            codes, shares = self._fine_codes() if self.ordered else self._own_codes()
+            codes, shares = self._fine_codes() if self.ordered else self.own_codes()
             return Factor(codes, shares, np.arange(len(shares), dtype=np.uint16))
+        return self.curve(intervals)
+
+    def curve(self, intervals: int) -> Factor:
         assert self.fine is not None
         codes, shares = self._fine_codes()
         if intervals:
@@ -190,7 +215,7 @@ class Predictor:
 
     def cells(self, most: int, *, finely: bool = False) -> Factor:
         """Its levels, merged into at most `most`: neighbours on a scale, or else the rarest."""
-        codes, shares = self._fine_codes() if finely else self._own_codes()
+        codes, shares = self._fine_codes() if finely else self.own_codes()
         levels = np.arange(len(shares))
         on_scale = 0 if self.fine is None else self.ordered if finely else self.bins
         if self.ordered and on_scale > most:
@@ -253,7 +278,7 @@ class Predictor:
     def _polynomials(self) -> Floats:
         return bases.rank_polynomials(self.scale_shares, 8)
 
-    def _own_codes(self) -> tuple[Callable[[slice], Codes], Floats]:
+    def own_codes(self) -> tuple[Callable[[slice], Codes], Floats]:
         return partial(self.table.column, self.at), self.shares
 
     def _fine_codes(self) -> tuple[Callable[[slice], Codes], Floats]:
@@ -296,7 +321,7 @@ class Predictors:
     """The columns and the covariates, each prepared when it is first asked for."""
 
     def __init__(self, table: Table, covariates: Table | None, response: Response) -> None:
-        self.table, self._covariates, self._response = table, covariates, response
+        self.table, self._covariates, self.response = table, covariates, response
         self.covariates = [-1 - at for at in range(0 if covariates is None else len(covariates.schema.names))]
         self._made: dict[int, Predictor] = {}
         self._within: dict[Columns, dict[int, Predictor]] = {}
@@ -305,8 +330,13 @@ class Predictors:
         if column not in self._made:
             table, at = (self.table, column) if column >= 0 else (self._covariates, -1 - column)
             assert table is not None
-            self._made[column] = Predictor(table, at, self._response)
+            self._made[column] = Predictor(table, at, self.response)
         return self._made[column]
+
+    def position(self, name: object) -> int:
+        """Of a column or a covariate that the user names."""
+        covariates = {} if self._covariates is None else self._covariates.schema.positions
+        return -1 - covariates[str(name)] if str(name) in covariates else self.table.position(name)
 
     def within(self, columns: Columns) -> dict[int, Predictor]:
         """A term's columns, without the gaps for which a related one stands in: that is no interaction."""

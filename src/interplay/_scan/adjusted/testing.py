@@ -11,13 +11,14 @@ from interplay._engine.sums import add_up
 from interplay._progress import listener
 from interplay._scan.adjusted.directions import HELD_VALUES, Direction, Test, row_changes, tests_of
 from interplay._scan.adjusted.fit import Fit
-from interplay._scan.adjusted.terms import Block, Columns, Trial
+from interplay._scan.adjusted.terms import INTERCEPT, Block, Columns, Trial
 from interplay._stats.information import ratio
 from interplay._stats.score import bennett, log_score_tail, student
 from interplay._stats.tails import log_chi_square_tail, log_sidak
 
 # Counts are totals of groups if a row holds many events, and a cell few rows.
 _MANY_EVENTS, _FEW_ROWS, PLAUSIBLE_DISPERSION = 5.0, 20, 5.0
+_STEPS_AT_ONCE = 64
 _OVERFIT = 1.3  # A logistic fit's tests are inflated by about this power of a linear fit's leverage.
 
 
@@ -86,12 +87,8 @@ def sums_along(fit: Fit, among: Sequence[Direction]) -> Along:
     score, curvature, by_family = np.zeros((3, len(among)))
     products = np.zeros((3, len(among)))  # over the units: pull squared, pull times bend, and bend squared
     for batch, changes in row_changes(fit, among, regression.spans[0].stop):
-        weights, (_, gradient, diagonal, shares) = batch.weights, batch.local
-        if shares is None:
-            pulls, bends = changes[:, :, 0] * gradient, changes[:, :, 0] ** 2 * diagonal
-        else:
-            changes -= changes @ shares[:, :, None]
-            pulls, bends = (changes @ gradient[:, :, None])[..., 0], (changes**2 @ shares[:, :, None])[..., 0]
+        weights, (_, _, diagonal, shares) = batch.weights, batch.local
+        pulls, bends = batch.local.along(changes)
         twice = weights**2 if regression.is_sampled else weights
         score += weights @ pulls
         curvature += weights @ bends
@@ -115,7 +112,7 @@ def sums_along(fit: Fit, among: Sequence[Direction]) -> Along:
     absorbed = np.array([one.absorbed for one in among])
     prior = np.einsum("dpk,p->d", absorbed**2, fit.precision)
     score += np.einsum("dpk,pk->d", absorbed, fit.coefficients * fit.precision[:, None])
-    sandwiches = (own * _leverage(fit) + prior * fit.dispersion for own in (squares, after_step))
+    sandwiches = (own * leverage_of(fit) + prior * fit.dispersion for own in (squares, after_step))
     return Along(
         score,
         curvature + prior,
@@ -127,12 +124,20 @@ def sums_along(fit: Fit, among: Sequence[Direction]) -> Along:
     )
 
 
+def along_steps(fit: Fit, steps: Floats) -> Along:
+    """For a fit of one output: along some changes of its own coefficients, (steps, the fit's size)."""
+    among = [Direction(INTERCEPT, np.zeros((1, 1)), step[:, None]) for step in steps]
+    most = max(min(HELD_VALUES // fit.regression.spans[0].stop, _STEPS_AT_ONCE), 1)
+    sums = [np.array(sums_along(fit, among[first : first + most])) for first in range(0, len(among), most)]
+    return Along(*np.hstack([np.zeros((len(Along._fields), 0)), *sums]))
+
+
 def _products(pulls: Floats, bends: Floats, weights: Floats) -> Floats:
     pairs = (pulls, pulls), (pulls, bends), (bends, bends)
     return np.array([weights @ (one * other) for one, other in pairs])
 
 
-def _leverage(fit: Fit) -> float:
+def leverage_of(fit: Fit) -> float:
     """A fit leaves less of the noise in its residuals than there is. This undoes that, on average."""
     regression = fit.regression
     of_rows = regression.size / max(fit.residual_df, 1)
@@ -174,7 +179,7 @@ def _statistic(fit: Fit, along: Along, df: Floats) -> tuple[Floats, Floats]:
     if regression.family.has_classes and not is_clustered:
         # A class's variance follows from its mean, so only skew is left to allow for.
         # But many parameters for the rows fit the probabilities too surely, which makes that variance small.
-        leverage = _leverage(fit)
+        leverage = leverage_of(fit)
         excess = ratio(along.by_residuals / leverage, along.by_model) - 1
         statistic = by_model * bennett(excess) / leverage**_OVERFIT
         return statistic, log_chi_square_tail(statistic, df)

@@ -48,7 +48,8 @@ class Scanned(NamedTuple):
         )
         tables = [search.table] if covariates is None else [search.table, covariates]
         shapes = {columns: search.admitted.get(columns, []) for columns in findings}
-        null = search.regression, search.null.coefficients[0], search.null.least_dispersion
+        # Folds and samples would break up the risk sets of times.
+        null = search.regression.as_counts(), search.null.coefficients[0], search.null.least_dispersion
         return cls(search.predictors, tables, *null, search.baseline.blocks[1:], shapes)
 
 

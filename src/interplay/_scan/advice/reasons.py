@@ -76,7 +76,7 @@ class Adviser:
         return {name: partner for _, partner, name in sorted(overlaps, reverse=True)}
 
     def _covered(self, *, any_kept: bool) -> str:
-        response = self._scanned.regression.response
+        response = self._scanned.predictors.response
         given = {
             "the kept columns": any_kept,
             "the covariates": bool(self._scanned.predictors.covariates),
