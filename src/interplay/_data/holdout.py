@@ -52,7 +52,7 @@ def drawn_share(table: Table, response: Response, share: float) -> Floats:
     if response.merged_into is not None:
         parts, kept = parts[response.merged_into[:]], response.counted
     if kept is None:
-        return parts
+        return np.asarray(parts)
     spread = np.zeros(len(kept))
     spread[kept[:]] = parts
     return spread

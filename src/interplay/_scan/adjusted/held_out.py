@@ -73,7 +73,7 @@ def held_out_gains(search: Search, findings: Sequence[Columns], held_out: HeldOu
             gains[at] = _total(
                 regression, _gains(regression, rows, *search.without_and_with(columns), are_known)
             )
-    return gains * regression.unit**2
+    return np.asarray(gains * regression.unit**2)
 
 
 def _gains(

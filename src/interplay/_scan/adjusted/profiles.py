@@ -272,7 +272,7 @@ def _is_shown(counts: Floats, on_scale: int) -> Flags:
 
 def _average_row(fit: Fit) -> Floats:
     totals = sum(batch.design.pull_back(batch.weights[:, None]) for batch in fit.batches())
-    return np.asarray(totals)[:, 0] / fit.regression.total
+    return np.asarray(np.ravel(totals) / fit.regression.total)
 
 
 def _design(fit: Fit, chosen: Mapping[int, _Points]) -> Floats:
