@@ -15,8 +15,16 @@ _ABOUT_COUNTS = ("target", "simpson")
 _ABSENT = "-"
 
 
-def cautions(warnings: Iterable[tuple[str, Sequence[str], str]]) -> list[tuple[str, Sequence[str], str]]:
-    return [warning for warning in warnings if warning[0] not in _ABOUT_COUNTS]
+def cautions(findings: Findings) -> list[tuple[str, Sequence[str], str]]:
+    """The warnings that bear on the interactions. Some of linkage are about a pair's gain alone."""
+    frame = findings.interactions
+    bears = (frame["q"] <= findings.settings["alpha"]) | ((frame["p"] == 1) & frame["echo_of"].isna())
+    pairs = set(map(tuple, frame.loc[bears, ["a", "b"]].to_numpy()))
+    return [
+        (kind, columns, message)
+        for kind, columns, message in findings.warnings.to_numpy()
+        if kind not in _ABOUT_COUNTS and (kind != "linkage" or columns in pairs)
+    ]
 
 
 def facts(findings: Findings) -> list[str]:

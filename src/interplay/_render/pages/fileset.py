@@ -28,11 +28,15 @@ def render_fileset(findings: Findings, genome: Genome) -> str:
         leads=list(zip(leads, frame.head(len(genome.tables)).to_dict("records"), strict=False)),
         total=len(leads),
         cell=wording.percent if has_classes else wording.number,
-        measure=f"Share of {genome.event}" if has_classes else "Mean",
+        measure=_share(genome.event) if has_classes else "Mean",
         figures={name: inline_figure(partial(draw, findings), name) for name, draw in drawings.items()},
         listed=first.to_dict("records"),
         figures_listed=genetics.pair_table(first)[1],
-        warnings=selection.warnings_by_kind(genetics.cautions(findings.warnings.to_numpy())),
+        warnings=selection.warnings_by_kind(genetics.cautions(findings)),
         skipped=grouped(findings.skipped, "reason"),
         settings=described_settings(findings),
     )
+
+
+def _share(event: str) -> str:
+    return "Share of cases" if event == "case" else f"Share that is {event}"

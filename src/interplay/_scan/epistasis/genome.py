@@ -19,8 +19,8 @@ from interplay._scan.epistasis.estimates import estimates
 from interplay._scan.epistasis.null import Null
 from interplay._scan.epistasis.replication import Earlier
 from interplay._scan.epistasis.search import SnpSearch
-from interplay._scan.epistasis.start import Study, chi_squares, sampled_pairs
-from interplay._scan.epistasis.testing import departures, tests_by_cells
+from interplay._scan.epistasis.start import Study, sampled_pairs
+from interplay._scan.epistasis.testing import chi_squares, departures, tests_by_cells
 from interplay._scan.linkage import r_squared
 from interplay._scan.tabulator import Tabulator
 from interplay._stats.information import ratio
@@ -138,8 +138,12 @@ def notices_of(study: Study, close_pairs: Sequence[Notice], earlier: Earlier | N
         a, b = (names[snp] for snp in sorted(pair))
         message = f"{a!r} and {b!r} seem to interact, but are no finding: they are in linkage, and {_LINKED}."
         linkage[a, b] = Notice("linkage", (a, b), message)
+    notices = [*(earlier.notices if earlier else ()), *study.notices]
+    if isinstance(study.search, SnpSearch) and (factor := study.search.inflation) > 1:
+        message = f"Random pairs were still inflated, so every statistic is divided by {factor:.2f}."
+        notices.append(Notice("structure", (), message))
     others = [notice for notice in close_pairs if notice.columns not in linkage]
-    return [*(earlier.notices if earlier else ()), *study.notices, *linkage.values(), *others]
+    return [*notices, *linkage.values(), *others]
 
 
 def genome_of(study: Study, terms: Sequence[Columns]) -> Genome | None:

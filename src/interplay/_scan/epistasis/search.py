@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Floats
+from interplay._arrays import Floats, Integers
 from interplay._data.table import NO_CALL
 from interplay._engine.cost import MOST_TUPLES
 from interplay._engine.departures import Screen
@@ -26,7 +26,7 @@ from interplay._scan.epistasis.calls import Calls, orthonormal
 from interplay._scan.epistasis.neighbours import Linkage
 from interplay._scan.epistasis.null import Null, design_of
 from interplay._scan.epistasis.structure import Kinship
-from interplay._scan.epistasis.testing import MAIN_EFFECTS, Tests, tests_by_cells, tests_in_full
+from interplay._scan.epistasis.testing import MAIN_EFFECTS, Tests, chi_squares, tests_by_cells, tests_in_full
 from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
 from interplay._stats.tails import log_chi_square_tail, p_values, q_values
@@ -37,6 +37,7 @@ _LEAST_SHORTLIST = 500
 _PLAUSIBLE, _NEVER_PLAUSIBLE = 20, 0.05  # The cells' p may be this many times the full test's.
 _MOST_SNPS, _MOST_PAIRS = 100, 50  # that the fit allows for
 _PEOPLE_FOR_A_SNP, _PEOPLE_FOR_A_PAIR, _MOST_VALUES = 40, 60, 2e7
+_INFLATED = 1.05
 _PREDICTS = 1e-3  # a p-value
 _LIKE_NOISE = 0.95  # While a refit leaves this share of the noise, the screen would keep the same pairs.
 
@@ -125,13 +126,15 @@ class SnpSearch(_OfFileset):
         self.aside: dict[Columns, Columns | None] = {}  # with the lead of its clump, or None if it is linked
         self.have_passed: dict[Columns, None] = {}  # the strongest first
         self.shortlisted = 0
+        self._controls: Integers | None = None
         self._haplotypes: list[Columns] = []  # those of `aside` that the fit allows for
         self._mates: dict[Columns, Columns] = {}  # for a pair, a surer one that tags the same two regions
         self._listed: dict[Columns, None] = {}
         self._null: tuple[Fit, Null] | None = None
 
-    def begin(self, kinship: Kinship | None) -> None:
-        self.kinship = kinship
+    def begin(self, kinship: Kinship | None, controls: Integers | None) -> None:
+        """`controls` are random pairs, for genomic control of what a model of relatives misses."""
+        self.kinship, self._controls = kinship, controls
         self._add_telling_snps()
 
     def is_linked(self, pair: Columns) -> bool:
@@ -294,6 +297,7 @@ class SnpSearch(_OfFileset):
     def _find_leads(self) -> tuple[list[Columns], int]:
         """Give the pairs outside the fit that pass and lead their clumps, and how many might have passed."""
         model, self._mates = self.model(), {}
+        self._control(model)
         self.aside = {pair: self.aside[pair] for pair in self._haplotypes}
         pairs = [pair for pair in self._listed if pair not in self.admitted and pair not in self.aside]
         self._test_by_cells(pairs)
@@ -319,6 +323,13 @@ class SnpSearch(_OfFileset):
         passing = set(self.passing())
         self._set_aside({pair: surer for pair, surer in self._mates.items() if pair in passing})
         return [pair for pair in heads[len(self.admitted) :] if pair in passing], len(plausible)
+
+    def _control(self, model: Null) -> None:
+        """The cap keeps real pairs from deciding."""
+        if self._controls is not None:
+            statistics = chi_squares(tests_by_cells(model, self._controls, 1.0).each_log_p[:, 0])
+            factor = float(np.minimum(statistics, 10).sum()) / max(len(statistics), 1)
+            self.inflation = factor if factor > _INFLATED else 1.0
 
     def _set_aside(self, pairs: dict[Columns, Columns | None]) -> None:
         self.aside |= pairs

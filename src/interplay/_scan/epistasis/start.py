@@ -23,7 +23,7 @@ from interplay._scan.tabulator import Tabulator
 
 _COMPONENTS, _PEOPLE_FOR_A_COMPONENT = 10, 20
 _MOST_RELATED_UNASKED = 5000
-_PAIRS_FOR_CONTROL, _FEWEST_FOR_CONTROL, _INFLATED = 5000, 500, 1.05
+_PAIRS_FOR_CONTROL, _FEWEST_FOR_CONTROL = 4000, 500
 _PLAIN_FAMILIES = ("binomial", "gaussian", "poisson", "gamma", "tweedie")
 
 
@@ -62,9 +62,7 @@ def start_study(tabulator: Tabulator, covariates: Table | None, scope: Scope) ->
     if not wants_kinship and (given is None or calls.loci.components is None) and _is_confounded(study):
         kinship, needs_control = _allow_for_structure(study, covariates, start), True
     if isinstance(study.search, SnpSearch):
-        study.search.begin(kinship)
-        if needs_control:
-            _control(study.search, study.notices)
+        study.search.begin(kinship, _pairs_for_control(study.search) if needs_control else None)
     return study
 
 
@@ -114,22 +112,10 @@ def _allow_for_structure(
     return kinship
 
 
-def _control(search: SnpSearch, notices: list[Notice]) -> None:
-    """Genomic control, for what the model of relatives misses. The cap keeps real pairs from deciding."""
-    pairs = sampled_pairs(search, _PAIRS_FOR_CONTROL)
-    if len(pairs) < _FEWEST_FOR_CONTROL or search.scope.listed:
-        pairs = _random_pairs(search.calls.order, search.calls.order, _PAIRS_FOR_CONTROL)
-    if len(pairs) >= _FEWEST_FOR_CONTROL:
-        statistics = chi_squares(tests_by_cells(search.model(), pairs, 1.0).each_log_p[:, 0])
-        if (factor := float(np.minimum(statistics, 10).mean()) if len(statistics) else 1.0) > _INFLATED:
-            search.inflation = factor
-            message = f"Random pairs were still inflated, so every statistic is divided by {factor:.2f}."
-            notices.append(Notice("structure", (), message))
-
-
-def chi_squares(log_p: Floats) -> Floats:
-    """Of one degree of freedom, for the pairs that could be tested."""
-    return np.asarray(ndtri_exp(log_p[log_p < 0] - np.log(2)) ** 2)
+def _pairs_for_control(search: SnpSearch) -> Integers | None:
+    """They come from the whole fileset, since pairs that the user chose may well be real."""
+    pairs = _random_pairs(search.calls.order, search.calls.order, _PAIRS_FOR_CONTROL)
+    return pairs if len(pairs) >= _FEWEST_FOR_CONTROL else None
 
 
 def sampled_pairs(search: SnpSearch, count: int) -> Integers:

@@ -7,6 +7,7 @@ could be findings are tested again person by person, on top of more.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri_exp
 
 from interplay._arrays import Flags, Floats, Integers
 from interplay._scan.epistasis.null import CellSums, Null
@@ -64,6 +65,11 @@ def tests_in_full(null: Null, pair: tuple[int, ...], beside: Floats, inflation: 
         steps[None, -4:], (score @ steps)[None], df[None].astype(np.float64), np.array([explained])
     )
     return _guarded(null, null.sums(np.array([pair])).called(), scores, inflation)
+
+
+def chi_squares(log_p: Floats) -> Floats:
+    """Of one degree of freedom, for the pairs that could be tested."""
+    return np.asarray(ndtri_exp(log_p[log_p < 0] - np.log(2)) ** 2)
 
 
 def solved(matrices: Floats, right: Floats, own: Floats) -> tuple[Floats, Flags]:
