@@ -8,6 +8,7 @@ from interplay._api.settings import describe_settings
 from interplay._data.prepare import missing_rule, prepare
 from interplay._data.rules import USUAL_LEVELS
 from interplay._engine.cluster import cluster_of
+from interplay._scan.epistasis.replication import match_earlier
 from interplay._scan.find import find
 from interplay._scan.request import checked_request, thread_count
 from interplay._scan.tabulator import Tabulator
@@ -93,7 +94,8 @@ def analyze(
         Each row's time until its event, or until it was censored. The target then says which: 1 or true for
         the event. The regression is Cox's, with Efron's rule for ties.
     covariates : names, frame or 2-D array
-        Columns whose main effects are always allowed for, and which are never scanned.
+        Columns whose main effects are always allowed for, and which are never scanned. For a fileset, also
+        paths of files, or a frame, with ``FID``, ``IID`` and covariates. People who lack one are dropped.
     cluster_by : str or 1-D array
         Marks the rows that belong together, such as one person's. It needs at least 10 clusters.
     holdout : path, frame, source or float
@@ -104,7 +106,8 @@ def analyze(
     involving : names
         Scan only the tuples that hold one of these columns.
     pairs : pairs of names
-        Score just these pairs. An earlier result's ``pairs`` frame will do.
+        Score just these pairs. An earlier result's ``pairs`` frame will do. With rows of another fileset's
+        ``interactions``, each ``beta`` counts the same alleles as there.
     top : int
         Keep this many rows of ``interactions``, and in ``pairs`` also as many of the strongest synergies
         and redundancies. By default all are kept where there are at most 4,950 (the pairs of 100
@@ -166,6 +169,5 @@ def analyze(
     with cluster_of(client) as cluster, one_blas_thread():
         table, response, adjusted_for = prepare(data, target, **encoding, threads=threads)
         tabulator = Tabulator(table, response, threads, cluster)
-        return Result(
-            find(tabulator, adjusted_for, request, describe_settings(**encoding, **request._asdict()))
-        )
+        settings = describe_settings(**encoding, **request._asdict())
+        return Result(find(tabulator, adjusted_for, request, settings, match_earlier(table, pairs)))

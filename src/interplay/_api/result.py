@@ -42,6 +42,9 @@ class Result:
         - ``echo_of``: for a term that passed until a finding was allowed for, that finding.
         - ``removable_by``: a scale, "log", "sqrt" or "identity", on which a finding all but vanishes.
         - ``summary``: one sentence, which for a finding gives its sharpest contrast in the data's units.
+        - For a fileset, ``beta`` and ``se``: the coefficient of the product of the two SNPs' copies;
+          ``p_additive``, ``p_genotypic``: the two tests that ``p`` joins; ``r2``; and for each SNP its
+          ``chromosome_``, ``position_``, counted ``allele_``, ``other_allele_`` and ``frequency_``.
         - With a holdout, for each finding, ``holdout_gain``: the deviance that it removes from those rows,
           as fitted to the others; and its 95% interval, from ``holdout_low`` to ``holdout_high``.
     columns : DataFrame
@@ -107,6 +110,14 @@ class Result:
         with no columns. ``explained`` is the share that the kept columns remove: for "gaussian", R squared.
         """
         return self._findings.advice().cost
+
+    @property
+    def inflation(self) -> float | None:
+        """For a fileset, the median additive x additive statistic of a sample of pairs, over that of chance.
+
+        It is None for other tables, and for fewer than 100 pairs.
+        """
+        return self._findings.genome.chance.inflation if self._findings.genome else None
 
     def table(self, a: str, b: str) -> pd.DataFrame:
         """The counts of two columns: a row for each pair of their levels, and a column for each class."""
@@ -227,6 +238,18 @@ class Result:
         from interplay._render.figures.pair import draw_pair
 
         return draw_pair(self._findings, a, b, ax=ax, target_class=target_class).captioned()
+
+    def plot_qq(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw a fileset's p-values against those of chance, with the inflation factor."""
+        from interplay._render.figures.genome import draw_qq
+
+        return draw_qq(self._findings, ax=ax).captioned()
+
+    def plot_genome(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw a fileset's best pairs as arcs between their SNPs, each as high as its p-value is small."""
+        from interplay._render.figures.genome import draw_genome
+
+        return draw_genome(self._findings, ax=ax).captioned()
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report, one file that needs no network."""

@@ -134,7 +134,7 @@ def present(result: "Result", *, report: str | None, format: str = "table", top:
 
     warnings = result.warnings.to_numpy().tolist()
     if result._findings.genome is not None and format == "table":
-        warnings = genetics.cautions(warnings)
+        warnings = genetics.cautions(result._findings)
     for line in summary.data_notes(result.skipped.to_numpy(), warnings):
         terminal.note(line)
     # The report comes first, so that a reader who closes the pipe early still gets it.

@@ -13,6 +13,7 @@ from interplay._io.columns import Column, Labels, Numbers, spell
 from interplay._io.header import fold
 from interplay._io.plink.fileset import GenotypeTable
 from interplay._io.plink.phenotypes import IDS, PHENOTYPE, match_file, match_people, type_covariate
+from interplay._io.tables import numbered
 
 SEX = "sex"
 _NO_COVARIATES = {"pat", "mat", "sid", PHENOTYPE}  # PLINK can write these into a file of covariates.
@@ -31,9 +32,23 @@ def read_fileset_roles(raw: GenotypeTable, target: Any, covariates: Any = None, 
     if found:
         roles["covariate"] = [Role("covariate", None, _completeness(found))]
     if np.ptp(raw.sexes):
+        _refuse_sex_as_target(raw, *roles["target"])
         sexes = Labels(SEX, np.array(["female", "male", "unknown"], object), 2 - raw.sexes.astype(np.int32))
         found.append(Role(SEX, None, sexes.without_unused()))
     return roles | {"covariates": found} if found else roles
+
+
+def _refuse_sex_as_target(raw: GenotypeTable, target: Role) -> None:
+    values = numbered(raw.column(raw.positions[target.name]) if target.given is None else target.given)
+    is_known = (values >= 0) & (raw.sexes > 0)
+    if len(np.unique(values[is_known])) == 2 == len(np.unique((3 * values + raw.sexes)[is_known])) and np.ptp(
+        raw.sexes[is_known]
+    ):
+        raise InputError(
+            f"The target {target.name!r} is the .fam's sex, which is allowed for by default. To scan it "
+            "even so, leave sex unused.",
+            option="sex",
+        )
 
 
 def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:

@@ -68,6 +68,12 @@ def prepare(
     rules = table_rules(raw, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
     ignored = find_columns(raw, ignore, "ignore")
     if isinstance(raw, GenotypeTable):
+        if holdout is not None and not by_share:
+            raise InputError(
+                "A second fileset may spell its alleles otherwise, so it cannot be a holdout. Analyze it "
+                "with the findings as pairs, or hold out a share.",
+                option="holdout",
+            )
         roles = read_fileset_roles(raw, target, **given)
     else:
         roles = read_roles(raw, target, **given)

@@ -1,7 +1,7 @@
 """The words and tables of a fileset's scan that the command and the page have in common."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -91,7 +91,7 @@ def pair_table(pairs: pd.DataFrame) -> tuple[dict[str, list[str]], dict[str, lis
     rows = pairs.to_dict("records")
     texts = {side: [row[side] for row in rows] for side in "ab"}
     texts["alleles"] = [f"{row['allele_a']}, {row['allele_b']}" for row in rows]
-    estimates = {"beta": "beta", "se": "se", "beta_earlier": "earlier beta"}
+    estimates = {"beta": "beta", "se": "se", "beta_earlier": "earlier beta", "holdout_gain": "held-out gain"}
     tests = {"p_additive": "additive p", "p_genotypic": "genotypic p", "q": "q"}
     figures = {title: [*map(estimate, pairs[name])] for name, title in estimates.items() if name in pairs}
     figures |= {title: [*map(p_value, pairs[name])] for name, title in tests.items()}

@@ -12,6 +12,7 @@ from interplay._scan.adjusted.interactions import kept_terms, start_search
 from interplay._scan.adjusted.stepwise import Outcome, Search, scope_of
 from interplay._scan.adjusted.terms import INTERCEPT, Columns
 from interplay._scan.adjusted.testing import score_terms
+from interplay._scan.epistasis.structure import beside_a_prediction
 from interplay._scan.request import Request
 from interplay._stats.tails import p_values, q_values
 from interplay._threads import one_blas_thread
@@ -34,7 +35,7 @@ def ranked_terms(table: Table, response: Response, request: Request, threads: in
     )
     asked = sorted({column for pair in scope.listed for column in pair})
     with one_blas_thread():
-        search = start_search(table, response, None, scope, threads)
+        search = start_search(table, response, beside_a_prediction(table), scope, threads)
         outcomes = _of_main_effects(search, asked or _likeliest_columns(search, most))
         search.run()
         outcomes |= {tuple(sorted(pair)): search.outcomes[pair] for pair in kept_terms(search)}

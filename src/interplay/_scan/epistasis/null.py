@@ -64,7 +64,9 @@ class Null:
         self.heritability = 0.0
         if kinship is not None:
             self._mix(kinship)
-        self.squares = max(float(self.white_residuals @ self.white_residuals), 1e-300)
+        self.squares = max(
+            float(self.white_residuals @ self.white_residuals), fit.least_dispersion * self.free
+        )
         self.has_dispersion = not self.is_binary or kinship is not None
         self.dispersion = self.squares / self.free if self.has_dispersion else 1.0
 

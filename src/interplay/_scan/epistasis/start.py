@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri_exp
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Integers
 from interplay._data.table import Notice, Table
 from interplay._errors import InputError
 from interplay._scan.adjusted.fit import Fit
@@ -18,7 +17,6 @@ from interplay._scan.epistasis.calls import Calls, orthonormal
 from interplay._scan.epistasis.null import design_of
 from interplay._scan.epistasis.search import GeneralSearch, SnpSearch, residuals_of
 from interplay._scan.epistasis.structure import Kinship, follows_structure, with_components
-from interplay._scan.epistasis.testing import tests_by_cells
 from interplay._scan.tabulator import Tabulator
 
 _COMPONENTS, _PEOPLE_FOR_A_COMPONENT = 10, 20

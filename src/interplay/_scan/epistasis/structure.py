@@ -46,10 +46,26 @@ def with_components(calls: Calls, covariates: Table | None, count: int) -> Table
             )
     assert vectors is not None
     leading = np.linalg.svd(vectors, full_matrices=False)[0].T[:count]
-    raw = TypedTable([Numbers(f"component {at + 1}", own) for at, own in enumerate(leading)], calls.people)
-    rules = TableRules(Rules("numeric"), {}).for_rows(calls.people, 0)
-    found = encode_columns(raw, np.arange(count), rules, KeptRows(rows=calls.people), 1)
+    found = _encoded([Numbers(f"component {at + 1}", own) for at, own in enumerate(leading)])
     return found if covariates is None else _side_by_side(covariates, found)
+
+
+def beside_a_prediction(table: Table) -> Table | None:
+    """The covariates of a search that takes none from the user: a fileset's sex and components."""
+    if (loci := table.loci) is None:
+        return None
+    if loci.kinship is not None and loci.kinship is not False:
+        raise InputError("kinship is for analyze alone. Give it the prediction there.", option="kinship")
+    sex = _encoded([Numbers("sex", loci.is_male * 1)]) if np.ptp(loci.is_male * 1) else None
+    return with_components(Calls(table), sex, loci.components) if loci.components else sex
+
+
+def _encoded(columns: list[Numbers]) -> Table:
+    people = len(columns[0])
+    rules = TableRules(Rules("numeric"), {}).for_rows(people, 0)
+    return encode_columns(
+        TypedTable([*columns], people), np.arange(len(columns)), rules, KeptRows(rows=people), 1
+    )
 
 
 def _side_by_side(left: Table, right: Table) -> Table:
