@@ -3,12 +3,16 @@ from itertools import combinations
 import naive
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.special import xlogy
 
 from interplay._engine.batch import Batch
 from interplay._engine.counter import Counter
+from interplay._engine.departures import Screen
 from interplay._engine.plan import Plan
-from interplay._engine.scores import GainScorer
+from interplay._engine.scores import ROUNDING, Scoring
 from interplay._engine.shortlist import Shortlist
+from interplay._engine.sieves import DepartureSieve, GainSieve, scores_of
 
 MIXED = [2, 3, 3, 3, 5, 8, 2, 17, 64, 4]
 SHAPES = {
@@ -21,7 +25,8 @@ SHAPES = {
     "past a batch, many cells": (66_000, [200, 190, 180, 3], 20),
     "many classes": (900, MIXED, 41),
     "several panels": (700, [33] * 30 + [3] * 20, 2),
-    "a full panel": (500, [33] * 8, 2),
+    "a full panel": (500, [33] * 16, 2),
+    "a row of several lines": (4200, [600, 600, 3], 2),
     "over 256 levels": (3000, [700, 300, 2, 3], 2),
 }
 
@@ -38,7 +43,7 @@ def generate(rows, levels, classes, seed=0):
 @pytest.fixture(params=["planes", "histograms", "weighted"])
 def way(request, monkeypatch):
     def prefers_planes(batch, strip, panel):
-        return request.param == "planes" and panel.levels[0] <= 257 and strip.levels.prod(axis=1).max() < 900
+        return request.param == "planes" and strip.levels.prod(axis=1).max() < 900
 
     monkeypatch.setattr(Batch, "prefers_planes", prefers_planes)
     return request.param
@@ -96,18 +101,100 @@ def test_scan_scores_are_the_gain(classes, gaps, way):
     weights = weights if way == "weighted" else None
     dropped = (np.arange(len(levels)) % 3 == 1) & gaps
     plan = Plan(levels, classes, dropped=dropped)
-    scorer = GainScorer(np.zeros(1502), 1500, gaps)
+    scoring = Scoring.of(np.bincount(labels, weights).astype(float), drops=gaps)
+    scoring.chance[:] = 0
 
     def visit(tile):
-        scores, slots = scorer(tile), tile.slots()
-        assert np.isnan(np.delete(scores, slots)).all()
+        scores, slots = scores_of(tile, scoring).ravel(), tile.slots()
+        assert not np.delete(scores, slots).any()
         for (a, b), score in zip(plan.columns[tile.places(slots)], scores[slots], strict=True):
             counts = naive.table([codes[a], codes[b], labels], (levels[a], levels[b], classes), weights)
             counts = counts[: levels[a] - dropped[a], : levels[b] - dropped[b]]
-            assert score == pytest.approx(naive.table_gain(counts), abs=1e-10)
+            assert score == pytest.approx(naive.table_gain(counts), abs=ROUNDING, rel=1e-5)
         return len(slots)
 
     assert sum(Counter([(codes, labels, weights)], levels, classes, 1).visit(plan, visit)) == 231
+
+
+def chance_of(levels, class_totals):
+    """The mean of rows x information, in nats, when classes are shuffled among levels of these sizes."""
+    total, mean = class_totals.sum(), 0.0
+    for rows in levels[levels > 0]:
+        held = np.arange(rows + 1)
+        for marked in class_totals:
+            mean += stats.hypergeom.pmf(held, total, marked, rows) @ xlogy(
+                held, held * total / (rows * marked)
+            )
+    return mean
+
+
+def test_scan_scores_allow_for_chance():
+    levels = np.array([2, 3, 9, 30])
+    codes, labels, _ = generate(700, levels, 3)
+    plan, totals = Plan(levels, 3), np.bincount(labels)
+    (tile,) = Counter([(codes, labels, None)], levels, 3, 1).visit(plan, lambda tile: tile)
+    scores = scores_of(tile, Scoring.of(totals.astype(float), drops=False)).ravel()[tile.slots()]
+    for (a, b), score in zip(plan.columns[tile.places(tile.slots())], scores, strict=True):
+        counts = naive.table([codes[a], codes[b], labels], (levels[a], levels[b], 3), None)
+        both, one, other = (chance_of(counts.sum(axes).ravel(), totals) for axes in (2, (1, 2), (0, 2)))
+        expected = naive.table_gain(counts) - (both - one - other) / 700 / np.log(2)
+        assert score == pytest.approx(expected, abs=5e-6)
+
+
+def test_scan_scores_tell_faint_gains_apart_in_a_billion_rows():
+    """These are a hundred-millionth of a bit, which is far below the last digit of an entropy."""
+    rng, levels = np.random.default_rng(0), np.full(3, 3)
+    *codes, labels = np.indices((3, 3, 3, 2), np.uint8).reshape(4, -1)
+    weights = rng.poisson(2e7 * (1 + labels)).astype(float)
+    counter = Counter([(np.array(codes), labels, weights)], levels, 2, 1)
+    (tile,) = counter.visit(Plan(levels, 2), lambda tile: tile)
+    scoring = Scoring.of(np.bincount(labels, weights), drops=False)
+    scoring.chance[:] = 0
+    for a, b in combinations(range(3), 2):
+        expected = naive.table_gain(naive.table([codes[a], codes[b], labels], (3, 3, 2), weights))
+        assert scores_of(tile, scoring)[a, b] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("ordered", [0, 0.4])
+def test_a_scan_keeps_the_tuples_that_depart_most(order, ordered, way):
+    """The bounds that spare it most tuples must lose none, whatever the shapes, trends and gaps."""
+    rng = np.random.default_rng(order)
+    levels = rng.choice([2, 3, 3, 4, 7], 90 if order == 2 else 24)
+    codes, labels, weights = generate(900, levels, 4)
+    labels = labels % 3
+    codes[1] = np.where(rng.random(900) < 0.8, codes[0] % levels[1], codes[1])
+    labels = np.where((codes[2] == 1) & (rng.random(900) < 0.5), 0, labels).astype(np.uint16)
+    counter = Counter([(codes, labels, weights if way == "weighted" else None)], levels, 3, threads=2)
+    dropped = (rng.random(len(levels)) < 0.3) & (levels > 2)
+    trends = np.concatenate([(np.arange(count) + 0.5) / count * (rng.random() < ordered) for count in levels])
+    residuals = np.eye(3) - np.bincount(labels) / 900
+    screen = Screen(
+        np.hstack([residuals, residuals**2]), trends, np.append(0, levels.cumsum()), levels - dropped
+    )
+    plan, sieve = Plan(levels, 3, order=order, dropped=dropped), DepartureSieve(screen, 25, order)
+    counter.sift(plan, sieve)
+
+    every = plan.columns[np.array(list(combinations(range(len(levels)), order)))]
+    significance, statistic, _ = screen.of_tables(counter.tables(every), every)
+    best = np.argsort(-significance)[:25]
+    kept, found = sieve.best(plan)
+    np.testing.assert_array_equal(kept, every[best])
+    np.testing.assert_allclose(found.statistic, statistic[best], rtol=1e-4)
+
+
+def test_a_scan_keeps_the_highest_and_lowest_gains(way):
+    levels = np.array([2, 3, 4] * 100)
+    codes, labels, weights = generate(300, levels, 3)
+    weights = weights if way == "weighted" else None
+    counter, plan = Counter([(codes, labels, weights)], levels, 3, threads=2), Plan(levels, 3)
+    scoring = Scoring.of(np.bincount(labels, weights).astype(float), drops=False)
+    sieve = GainSieve(plan, scoring, 10)
+    counter.sift(plan, sieve)
+    scores = np.concatenate(counter.visit(plan, lambda tile: scores_of(tile, scoring).ravel()[tile.slots()]))
+    highest, lowest, _ = (kept.best()[0] for kept in sieve.shortlists)
+    np.testing.assert_array_equal(highest, np.sort(scores)[::-1][:150])
+    np.testing.assert_array_equal(lowest, -np.sort(scores)[:150])
 
 
 def test_the_cheaper_kernel_is_chosen():

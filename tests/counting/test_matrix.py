@@ -65,3 +65,30 @@ def test_the_screen_of_a_table_is_what_weighted_least_squares_leaves(seed):
     significance, statistic, df = screen.of_tables(tables, np.array([[0, 1]]))
     assert (statistic[0], df[0]) == (pytest.approx(expected, rel=1e-3), 12)
     assert significance[0] == pytest.approx(-stats.chi2.logsf(expected, 12), rel=0.01)
+
+
+@pytest.mark.parametrize("shape", [(4, 5), (3, 4, 5)])
+@pytest.mark.parametrize("nominal", [None, 0, 1])
+def test_the_screen_of_a_trend_is_what_it_adds_to_the_lower_terms(shape, nominal):
+    rng = np.random.default_rng(0)
+    levels = np.indices(shape).reshape(len(shape), -1)
+    variances = rng.uniform(50, 150, levels.shape[1])
+    trends = [(np.arange(count) + 0.5) / count * (axis != nominal) for axis, count in enumerate(shape)]
+    product = np.prod([own[levels[axis]] - 0.5 for axis, own in enumerate(trends) if axis != nominal], axis=0)
+    term = product[:, None] if nominal is None else product[:, None] * np.eye(shape[nominal])[levels[nominal]]
+    residuals = variances * term[:, -1] * 4 ** len(shape) / 4 + np.sqrt(variances) * rng.normal(
+        size=len(product)
+    )
+    others = (np.delete(levels, axis, axis=0).T for axis in range(len(shape)))
+    lower = np.hstack([(own[:, None] == np.unique(own, axis=0)).all(axis=2) for own in others])
+
+    def left_by(design):
+        root = np.sqrt(variances)
+        fitted = design @ np.linalg.lstsq(design * root[:, None], residuals / root)[0]
+        return ((residuals / root - fitted * root) ** 2).sum()
+
+    screen = Screen(np.eye(2), np.concatenate(trends), np.append(0, np.cumsum(shape)), np.array(shape))
+    tables = Tables.of(np.stack([residuals, variances], axis=1).reshape(*shape, 2))
+    _, statistic, df = screen.of_tables(tables, np.arange(len(shape))[None])
+    assert df[0] == (1 if nominal is None else shape[nominal] - 1)
+    assert statistic[0] == pytest.approx(left_by(lower) - left_by(np.hstack([lower, term])), rel=0.03)

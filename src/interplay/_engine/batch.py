@@ -3,33 +3,28 @@
 import threading
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from interplay._arrays import Codes, Counts, Floats, Integers
 from interplay._engine import bit_planes, histograms
-from interplay._engine.plan import PANEL_BITS, Panel, Strip
+from interplay._engine.bit_planes import Groups, Packed, Pending
+from interplay._engine.plan import Panel, Strip
+from interplay._engine.tile import Tile
 from interplay._threads import checkpoint
 
 # Codes (columns, rows), classes and weights. A row with several weights adds one to each class from its own.
 Rows: TypeAlias = tuple[Codes, Codes, Floats | None]
 
 BATCH_ROWS = 16 * bit_planes.BLOCK_ROWS  # Bounds a kernel call, and so the wait after Ctrl-C.
-_MOST_BUCKETS = 2048
+_MOST_BUCKETS, _MOST_LEVELS = 2048, 513
 
 # Rough processor cycles. Only their ratios matter, and only near the point where the kernels cross.
 _CYCLES_PER_PLANE_ROW = 4
 _CYCLES_PER_GROUP = 150
 _CYCLES_PER_HISTOGRAM_ROW = 2
 _CYCLES_PER_HISTOGRAM_CELL = 3
-
-
-class _Groups(NamedTuple):
-    members: Codes
-    bounds: Integers
-    sizes: Integers
-    skipped: Integers
 
 
 class _Keys(NamedTuple):
@@ -42,7 +37,6 @@ class _Keys(NamedTuple):
     starts: Integers  # (anchors + 1,): each anchor's first row in a tile
     strata: Codes
     stratum_count: int
-    most: int  # keys of one anchor
 
 
 class Batch:
@@ -51,12 +45,14 @@ class Batch:
     def __init__(self, rows: Rows, start: int, stop: int, classes: int) -> None:
         self.codes, all_labels, all_weights = rows
         self.start, self.stop, self.size = start, stop, stop - start
-        self.labels = all_labels[start:stop]
-        self.weights = None if all_weights is None else all_weights[start:stop].reshape(self.size, -1)
+        self.labels = np.array(all_labels[start:stop], np.uint16)
+        self.is_weighted = all_weights is not None
+        self.weights = (
+            np.empty((0, 0)) if all_weights is None else all_weights[start:stop].reshape(self.size, -1)
+        )
         self.classes = classes
-        self._strata = self.labels.astype(np.uint32)
         self._packing: dict[int, threading.Lock] = {}
-        self._planes: dict[int, tuple[Codes, Counts]] = {}
+        self._planes: dict[int, Packed] = {}
         self._fused: dict[int, tuple[Codes, Integers]] = {}
 
     @classmethod
@@ -70,29 +66,30 @@ class Batch:
             cls(rows, start, min(start + BATCH_ROWS, size), classes) for start in range(0, size, BATCH_ROWS)
         ]
 
-    def count(self, strip: Strip, panels: list[Panel]) -> Iterator[Counts]:
+    def count(self, strip: Strip, panels: list[Panel]) -> Iterator[Tile]:
         """Yield the tile of each panel. Cells of partners before an anchor's first have no meaning."""
-        by_stratum = self._by_stratum(strip.columns[0, 1:], strip.levels[0, 1:])
-        keys = by_stratum._replace(
-            columns=np.ascontiguousarray(strip.columns[:, 0]),
-            starts=strip.starts * self.classes,
-            most=strip.most_levels * self.classes,
+        second = self._alone(strip.columns[0, 1:], int(strip.levels[0, 1:].prod()))
+        kind = np.uint16 if second.starts[-1] < 2**16 else np.uint32
+        keys = _Keys(
+            np.ascontiguousarray(strip.columns[:, 0]),
+            strip.starts * self.classes,
+            self.labels if strip.columns.shape[1] == 1 else self._joined(second, kind)[0],
+            int(second.starts[-1]),
         )
         groups = strata = written = None
         for panel in panels:
             checkpoint()
             if self.prefers_planes(strip, panel):
-                planes, margins = self._packed(panel)
-                if strip.columns.shape[1] > 1:
-                    strata = strata or self._grouped(
-                        self._alone(strip.columns[0, 1:], int(strip.levels[0, 1]))
-                    )
-                    margins = _count_by_planes(planes, panel, strata, margins)
-                groups = groups or self._grouped(keys)
-                yield _count_by_planes(planes, panel, groups, margins)
+                packed = self._packed(panel)
+                if len(second.columns):
+                    strata = strata or bit_planes.grouped(self.codes, self.start, *second, skips=True)
+                    packed = packed._replace(margins=Pending(packed, strata).counts())
+                groups = groups or bit_planes.grouped(self.codes, self.start, *keys, skips=True)
+                pending = Pending(packed, groups)
+                yield Tile(strip, panel, pending if pending.fits_cache else pending.counts())
             else:
-                written = self._written(keys) if written is None else written
-                yield self._count_by_histograms(written, keys.starts, strip, panel)
+                written = self._joined(keys, np.uint32) if written is None else written
+                yield Tile(strip, panel, self._count_by_histograms(written, keys.starts, strip, panel))
 
     def prepare(self, strip: Strip, panel: Panel) -> None:
         """Pack a panel ahead of its first use, so that threads can share that work."""
@@ -101,7 +98,7 @@ class Batch:
 
     def prefers_planes(self, strip: Strip, panel: Panel) -> bool:
         partners = len(panel.columns)
-        if self.weights is not None or panel.width - partners > PANEL_BITS:
+        if self.is_weighted or panel.levels[0] > _MOST_LEVELS:
             return False
         keys = int(strip.starts[-1]) * self.classes / len(strip.places)
         if strip.most_levels * self.classes > _MOST_BUCKETS:
@@ -113,51 +110,38 @@ class Batch:
         return planes < wanted * (_CYCLES_PER_HISTOGRAM_ROW * self.size + per_partner)
 
     def _alone(self, column: Integers, levels: int) -> _Keys:
-        count = levels * self.classes
-        return _Keys(column, np.array([0, count]), self._strata, self.classes, count)
+        return _Keys(column, np.array([0, levels * self.classes]), self.labels, self.classes)
 
-    def _by_stratum(self, second: Integers, levels: Integers) -> _Keys:
-        alone = self._alone(second, int(levels.prod()))
-        if not len(second):
-            return alone
-        return alone._replace(strata=self._written(alone)[0], stratum_count=alone.most)
+    def _joined(self, keys: _Keys, kind: type[np.unsignedinteger[Any]]) -> Codes:
+        """Each row's key for each of the columns."""
+        joined = self.codes[keys.columns, self.start : self.stop].astype(kind)
+        joined *= kind(keys.stratum_count)
+        joined += keys.strata
+        return joined
 
-    def _written(self, keys: _Keys) -> Codes:
-        written = np.empty((len(keys.columns), self.size), np.uint32)
-        histograms.write_keys(self.codes, self.start, keys.columns, keys.strata, keys.stratum_count, written)
-        return written
-
-    def _grouped(self, keys: _Keys) -> tuple[_Groups, Integers]:
-        return _group(self.codes, self.start, keys), keys.starts
-
-    def _packed(self, panel: Panel) -> tuple[Codes, Counts]:
-        """A panel's planes, and its partners' counts in each class."""
+    def _packed(self, panel: Panel) -> Packed:
         with self._packing.setdefault(panel.first, threading.Lock()):
             if panel.first not in self._planes:
-                planes = bit_planes.allocate_planes(self.size)
-                addresses = bit_planes.bit_addresses(panel.level_starts)
-                bit_planes.pack(self.codes, self.start, self.stop, panel.columns, *addresses, planes)
-                margins = np.empty((self.classes, panel.width), np.uint32)
-                bit_planes.count_groups(planes, panel.level_starts, *self._class_groups, _scratch(), margins)
-                self._planes[panel.first] = planes, margins
+                planes = bit_planes.packed(
+                    self.codes, self.start, self.stop, panel.columns, panel.level_starts
+                )
+                packed = Packed(planes, panel.level_starts, np.empty((0, 0), np.float32))
+                self._planes[panel.first] = packed._replace(margins=Pending(packed, self._by_class).counts())
             return self._planes[panel.first]
 
     @cached_property
-    def _class_groups(self) -> _Groups:
+    def _by_class(self) -> Groups:
         no_column = np.zeros((1, self.size), self.codes.dtype)
-        groups = _group(no_column, 0, self._alone(np.zeros(1, np.int64), 1))
-        groups.skipped.fill(0)
-        return groups
+        return bit_planes.grouped(no_column, 0, *self._alone(np.zeros(1, np.int64), 1), skips=False)
 
     def _count_by_histograms(self, keys: Codes, key_starts: Integers, strip: Strip, panel: Panel) -> Counts:
         if panel.first not in self._fused:
             # A histogram far larger than the rows would cost more to clear and read than to fill.
             most_cells = min(256, self.size // (8 * self.classes * int(panel.levels[0])))
-            run_starts = histograms.fusion_starts(panel.levels, most_cells)
-            fused = np.zeros((len(run_starts) - 1, self.size), self.codes.dtype)
-            histograms.fuse(self.codes, self.start, panel.columns, panel.levels, run_starts, fused)
-            self._fused[panel.first] = fused, run_starts
-        counts = np.zeros((key_starts[-1], panel.width), np.uint32 if self.weights is None else np.float64)
+            self._fused[panel.first] = histograms.fused(
+                self.codes[:, self.start : self.stop], panel, most_cells
+            )
+        counts = np.zeros((key_starts[-1], panel.width), np.float64)
         histograms.count_fused(
             keys,
             key_starts,
@@ -169,30 +153,3 @@ class Batch:
             counts,
         )
         return counts
-
-
-def _scratch() -> Codes:
-    return np.empty(PANEL_BITS, np.uint16)
-
-
-def _group(codes: Codes, start: int, keys: _Keys) -> _Groups:
-    rows, most_keys = len(keys.strata), keys.most
-    shape = (-(-rows // bit_planes.BLOCK_ROWS), int(keys.starts[-1]))
-    members = np.empty(len(keys.columns) * rows + shape[0] * shape[1] * bit_planes.STEP, np.uint16)
-    bounds, sizes = np.empty(shape, np.int64), np.empty(shape, np.int64)
-    cursors, buckets = np.empty(most_keys, np.uint32), np.empty(most_keys * bit_planes.BUCKET, np.uint16)
-    block_keys = np.empty(bit_planes.BLOCK_ROWS, np.uint32)
-    bit_planes.group(codes, start, *keys[:4], block_keys, cursors, buckets, members, bounds, sizes)
-    skipped = np.zeros(shape[1], np.int64)
-    bit_planes.largest_groups(sizes, keys.starts, keys.stratum_count, skipped)
-    return _Groups(members, bounds, sizes, skipped)
-
-
-def _count_by_planes(
-    planes: Codes, panel: Panel, grouped: tuple[_Groups, Integers], margins: Counts
-) -> Counts:
-    groups, key_starts = grouped
-    counts = np.empty((len(groups.skipped), panel.width), np.uint32)
-    bit_planes.count_groups(planes, panel.level_starts, *groups, _scratch(), counts)
-    bit_planes.complete(margins, key_starts, groups.skipped, counts)
-    return counts

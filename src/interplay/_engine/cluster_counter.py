@@ -16,9 +16,10 @@ from interplay._arrays import Codes, Floats, Integers
 from interplay._engine import cost, remote_tasks
 from interplay._engine.batch import BATCH_ROWS, Rows
 from interplay._engine.cluster import Cluster
-from interplay._engine.counter import Counter, Outcome, Sieve
+from interplay._engine.counter import Counter, Outcome
 from interplay._engine.plan import Plan
 from interplay._engine.remote_tasks import Patch, Selection, sealed
+from interplay._engine.sieves import Sieve
 from interplay._engine.tasks import add_tiles
 from interplay._engine.tile import Tile
 from interplay._progress import listener
@@ -95,7 +96,7 @@ class ClusterCounter(Counter):
             return super()._count_by_batches(plan)
         patch = Patch(list(plan.strips()), plan.panels)
         selection, blocks = self._select(patch.columns)
-        work = sealed(selection, patch, False)
+        work = sealed(selection, patch)
 
         def start(batch: int) -> Any:
             return self._cluster.submit(remote_tasks.count_patch, work, *self._inputs(batch, blocks), None)
@@ -127,11 +128,10 @@ class ClusterCounter(Counter):
         self, plan: Plan, finish: Callable[..., Any], *, counts_travel: bool
     ) -> Generator[tuple[Patch, Any], None, None]:
         """Each patch is a chain of tasks, one for each batch, of which `finish` submits the last."""
-        as_floats = not self._stays_packed(plan)  # Whole numbers are scored by a table, floats by logarithms.
 
         def start(patch: Patch) -> Any:
             selection, blocks = self._select(patch.columns)
-            work, before = sealed(selection, patch, as_floats), None
+            work, before = sealed(selection, patch), None
             *earlier, last = range(len(self._spans))
             for batch in earlier:
                 inputs = self._inputs(batch, blocks)
@@ -146,8 +146,7 @@ class ClusterCounter(Counter):
                 listener().advance("Scanning", done, plan.tuples)
 
     def _patches(self, plan: Plan, counts_travel: bool) -> Iterator[Patch]:
-        weighted = self.rows[0][2] is not None
-        seconds = cost.expected_seconds(plan, self._batch_rows, weighted=weighted, threads=1)
+        seconds = cost.expected_seconds(plan, self._batch_rows, weighted=self.is_weighted, threads=1)
         most_cells = plan.cells / max(4 * self._cluster.threads(), seconds / _TASK_SECONDS)
         if counts_travel:
             most_cells = min(most_cells, _TRAVELLING_CELLS)

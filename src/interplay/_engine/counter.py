@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
-from typing import Protocol, Self, TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from interplay._arrays import Floats, Integers
 from interplay._engine.batch import BATCH_ROWS, Batch, Rows
+from interplay._engine.bit_planes import CACHED_ROWS, LINE_BITS
 from interplay._engine.held import HeldTables
 from interplay._engine.plan import Plan, Strip
-from interplay._engine.shortlist import Shortlist
+from interplay._engine.sieves import Sieve, show
 from interplay._engine.tasks import add_tiles, count_listed, count_strips, in_groups, strip_tiles
 from interplay._engine.tile import Tile
 from interplay._progress import listener
@@ -23,21 +24,7 @@ _Task: TypeAlias = Callable[[Iterable[Tile]], Outcome]  # The tiles that one thr
 
 _SMALL_SCAN_CELLS = 1 << 21  # Up to this, each thread can hold all the counts of a scan.
 _PASS_CELLS = 1 << 25  # The counts that one pass over a stream adds up.
-_RESIDENT_PLANE_BYTES = 1 << 31
-
-
-class Sieve(Protocol):
-    """Keeps the best tuples of the tiles that it is shown. Threads may share one; processes get copies."""
-
-    shortlists: Sequence[Shortlist]
-
-    def take(self, tile: Tile) -> None: ...
-
-
-def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
-    for tile in tiles:
-        for sieve in sieves:
-            sieve.take(tile)
+_RESIDENT_BITS = 1 << 34  # of planes
 
 
 class Counter:
@@ -49,14 +36,16 @@ class Counter:
         self.classes = classes
         self.threads = threads
         self.sizes = [len(labels) for _, labels, _ in rows]
+        self.is_weighted = rows[0][2] is not None
         self.size = sum(self.sizes)
         self.scale, self.power = 1.0, 1
         self._held: HeldTables | None = None
+        self._singles: Tables | None = None
 
     def weighing(self, scale: float, power: int) -> Self:
         """A counter whose rows count for (weight x `scale`) to the `power`. Zero counts plain rows."""
         twin = copy(self)
-        twin.scale, twin.power, twin._held = scale, power, None
+        twin.scale, twin.power, twin._held, twin._singles = scale, power, None, None
         return twin
 
     def sift(self, plan: Plan, *sieves: Sieve) -> None:
@@ -74,6 +63,12 @@ class Counter:
         shapes = np.column_stack([self.levels[tuples], np.full(len(tuples), self.classes)])
         if not len(tuples):
             return Tables.zeros(shapes)
+        if tuples.shape[1] == 1 and np.array_equal(tuples[:, 0], np.arange(len(self.levels))):
+            self._singles = self._singles or self._tables(tuples, shapes)  # Both statistics ask for these.
+            return self._singles._replace(cells=self._singles.cells.copy())
+        return self._tables(tuples, shapes)
+
+    def _tables(self, tuples: Integers, shapes: Integers) -> Tables:
         held = self._held and self._held.tables(tuples)
         return held or self._count_listed(tuples, shapes)
 
@@ -88,7 +83,7 @@ class Counter:
         return plan.cells <= _SMALL_SCAN_CELLS and (self.size > BATCH_ROWS or not isinstance(self.rows, list))
 
     def _stays_packed(self, plan: Plan) -> bool:
-        return isinstance(self.rows, list) and len(plan.panels) * 32 * self.size <= _RESIDENT_PLANE_BYTES
+        return isinstance(self.rows, list) and len(plan.panels) * LINE_BITS * self.size <= _RESIDENT_BITS
 
     def _count_listed(self, tuples: Integers, shapes: Integers) -> Tables:
         if self.size > BATCH_ROWS:
@@ -122,6 +117,8 @@ class Counter:
     def _run_by_strips(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
         """The rows stay packed in memory, and a strip is a task."""
         batches, widest = list(self._batches()), next(plan.strips())
+        # Strips of triples are many. They can be longer where tiles are counted anchor by anchor.
+        is_roomy = plan.order > 2 and not self.is_weighted and self.size <= CACHED_ROWS
         jobs = ((batch, panel) for batch in batches for panel in plan.panels_of(widest))
         list(run_in_order(lambda job: job[0].prepare(widest, job[1]), jobs, self.threads))
 
@@ -129,7 +126,7 @@ class Counter:
             return plan.tuples_in(strip), task(strip_tiles(plan, strip, batches))
 
         outcomes, done = [], 0
-        for tuples, outcome in run_in_order(run_strip, plan.strips(), self.threads):
+        for tuples, outcome in run_in_order(run_strip, plan.strips(4 if is_roomy else 1), self.threads):
             outcomes.append(outcome)
             done += tuples
             listener().advance("Scanning", done, plan.tuples)

@@ -2,24 +2,45 @@
 
 A table's last axis holds *parts*, and `means` (parts, 2 x outputs) turns them into each cell's sum of
 residuals and its variance. A part is a class of rows with like residuals, or one of those sums itself.
+
+Each lane has one partner's table, padded with empty cells. Of its three axes a pair lacks the first.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import ndtri_exp
 
-from interplay._arrays import Counts, Flags, Floats, Integers
-from interplay._engine.tile import Tile
-from interplay._jit import inlined, kernel, subroutine
+from interplay._arrays import Floats, Integers
+from interplay._engine.vectors import (
+    LANES,
+    Lanes,
+    Singles,
+    above,
+    aligned,
+    first,
+    lanes,
+    larger,
+    load,
+    log,
+    quotient,
+    reaching,
+    smaller,
+    store,
+)
+from interplay._jit import inlined, subroutine, tight_kernel
 from interplay._stats.tables import Tables
+
+Shape: TypeAlias = tuple[int, int, int]
 
 _SWEEPS = 2
 _EMPTY = 1e-12  # A cell with less variance than this holds no rows. A row has about one.
 # The error rate's shares: all ordered columns as trends, each of two alone as a trend, and the cells.
 _TREND, _ONE_TREND, _CELLS = 0.5, 0.1, 0.3
-# What is summed for all of an anchor's partners at once.
-_BOUND, _EMPTIES, _RESIDUAL, _VARIANCE, _CELL_RESIDUAL, _CELL_VARIANCE = range(6)
+# A table's resolutions: its cells, and trends along all ordered axes, the anchor's, or the partner's.
+_BY_CELLS, _BY_ALL, _BY_ANCHOR, _BY_PARTNER, _RESOLUTIONS = range(5)
+_PARTNER = 1 << 2  # in a set of axes
 
 
 class Departures(NamedTuple):
@@ -35,20 +56,38 @@ class Screen(NamedTuple):
     usable: Integers  # each column's levels, less a dropped missing one
 
     def of_tables(self, tables: Tables, tuples: Integers) -> Departures:
-        found = np.empty((len(tuples), 3))
-        counts = tables.cells.astype(np.float64, copy=False)  # Each other type would be compiled anew.
-        _screen_tables(counts, *tables[1:], np.ascontiguousarray(tuples), *self, found)  # type: ignore[arg-type]
-        return Departures(*found.T)
+        found = np.empty((len(tuples), 4))
+        counts = np.zeros(len(tables.cells) + LANES, np.float32)
+        counts[: len(tables.cells)] = tables.cells
+        levels = int(tables.shapes[:, -2].max(initial=1))
+        work = workspace(int(tables.sizes.max(initial=1)) // len(self.means), levels)
+        layout = np.arange(levels) * len(self.means), np.zeros(levels, np.int64)
+        _screen_tables(counts, *tables[1:], np.ascontiguousarray(tuples), *layout, self, work, found)
+        return Departures(*found.T[1:])
 
-    def of_tile(self, tile: Tile, bar: float) -> tuple[Integers, Departures]:
-        """The slots whose significance reaches `bar`."""
-        strip, panel, counts = tile
-        most = len(strip.places) * len(panel.columns)
-        slots, found = np.empty(most, np.int64), np.empty((most, 3))
-        anchors = strip.starts, strip.usable, strip.columns, tile.first_partners
-        partners = panel.columns, panel.level_starts, panel.usable_widths
-        count = _screen_tile(counts, *anchors, *partners, *self, bar, slots, found)  # type: ignore[arg-type]
-        return slots[:count], Departures(*found[:count].T)
+
+class Anchored(NamedTuple):
+    """The tables of one anchor with some partners."""
+
+    counts: Singles
+    anchor: Integers  # its columns
+    inner_levels: int  # of its last column, with any that is dropped
+    row_stride: int  # from one of its levels to the next, in `counts`
+    part_stride: int
+    partners: Integers
+    level_starts: Integers  # of the first partner's levels, which the others' follow
+    widths: Integers  # for each level, the partners that can use it
+    may_be_ordered: bool  # whether any of them is
+
+
+def workspace(cells: int, levels: int) -> Singles:
+    """For tables of up to so many cells, and partners of up to so many levels."""
+    return aligned((5 * cells + levels + 2 * _RESOLUTIONS) * LANES)
+
+
+def least_square(bar: float) -> float:
+    """Of a normal deviate whose significance reaches `bar`, less an allowance for rounding."""
+    return 0.99 * float(ndtri_exp(-bar)) ** 2 if bar > 1 else -math.inf
 
 
 @subroutine
@@ -76,270 +115,234 @@ def _with_share(significance: float, share: float) -> float:
     return -math.log(-math.expm1(math.log1p(-math.exp(-significance)) / share))
 
 
-@subroutine
-def _centre(values: Floats, variances: Floats, cells: int, levels: int, stride: int, sums: bool) -> None:
-    """Take out the mean along one axis, of `values` that are sums over cells, or else of plain values."""
-    for outer in range(0, cells, levels * stride):
-        for first in range(outer, outer + stride):
-            total, weight = 0.0, _EMPTY
-            for level in range(levels):
-                cell = np.uint64(first + level * stride)
-                total += values[cell] if sums else values[cell] * variances[cell]
-                weight += variances[cell]
-            mean = total / weight
-            for level in range(levels):
-                cell = np.uint64(first + level * stride)
-                values[cell] -= mean * variances[cell] if sums else mean
+@inlined
+def _could_pass(statistic: Lanes, df: Lanes, least: float) -> int:
+    """A bit for each lane. The square of Peizer and Pratt's deviate is at most this."""
+    below = larger(df - 1, 1e-6)
+    ratio = larger(statistic / below, 1)
+    return int(reaching(below * (ratio - 1 - log(ratio)), least))
 
 
 @inlined
-def _stride(shape: Integers, axis: int) -> int:
-    stride = 1
-    for later in range(axis + 1, len(shape)):
-        stride *= shape[later]
-    return stride
+def _fill(tables: Anchored, at: int, shape: Shape, means: Floats, output: int, work: Singles) -> None:
+    """Write each cell's residuals, and after all of those their variances."""
+    counts, _, inner_levels, row_stride, part_stride, _, level_starts, widths, _ = tables
+    cell, size, outputs = 0, shape[0] * shape[1] * shape[2] * LANES, means.shape[1] // 2
+    for outer in range(shape[0]):
+        for inner in range(shape[1]):
+            row = (outer * inner_levels + inner) * row_stride + at
+            for level in range(shape[2]):
+                residual = variance = lanes(0)
+                for part in range(len(means)):
+                    own = load(counts, row + level_starts[level] + part * part_stride, widths[level] - at)
+                    residual += own * means[part, output]
+                    variance += own * means[part, outputs + output]
+                store(work, cell, residual)
+                store(work, size + cell, variance)
+                cell += LANES
 
 
-@subroutine
-def _cell_statistic(residuals: Floats, variances: Floats, shape: Integers, cells: int) -> tuple[float, float]:
-    """Pearson's statistic, once the lower terms are swept out of `residuals`, in place."""
-    for _ in range(_SWEEPS if len(shape) > 1 else 1):
-        for axis in range(len(shape)):
-            _centre(residuals, variances, cells, shape[axis], _stride(shape, axis), True)
-    statistic, df, empty = 0.0, 1.0, 0
-    for cell in range(cells):
-        statistic += residuals[cell] ** 2 / (variances[cell] + _EMPTY)
-        empty += variances[cell] <= _EMPTY
-    for levels in shape:
-        df *= levels - 1
-    return statistic, max(df - empty, df * (1 - empty / cells) ** len(shape), min(df, 1.0))
+@inlined
+def _centre(values: Singles, variances: Singles, shape: Shape, axis: int, are_sums: bool) -> None:
+    """Take out the mean along one axis, of `values` that are sums over cells, or else of plain values."""
+    stride = LANES * (shape[2] if axis < 2 else 1) * (shape[1] if axis < 1 else 1)
+    period, size, outer = stride * shape[axis], shape[0] * shape[1] * shape[2] * LANES, 0
+    while outer < size:
+        for start in range(outer, outer + stride, LANES):
+            total, weight = lanes(0), lanes(_EMPTY)
+            for level in range(shape[axis]):
+                value, variance = (
+                    load(values, start + level * stride),
+                    load(variances, start + level * stride),
+                )
+                total += value if are_sums else value * variance
+                weight += variance
+            mean = quotient(total, weight)
+            for level in range(shape[axis]):
+                cell = start + level * stride
+                store(values, cell, load(values, cell) - (mean * load(variances, cell) if are_sums else mean))
+        outer += period
+
+
+@inlined
+def _cell_statistic(work: Singles, shape: Shape, order: int, levels: Lanes, is_bound: bool) -> Any:
+    """Pearson's and its df, once the lower terms are swept out in place. A bound stops after one sweep."""
+    size, length = shape[0] * shape[1] * shape[2] * LANES, shape[2] * LANES
+    variances = work[size:]
+    for _ in range(1 if is_bound else _SWEEPS):
+        for axis in range(3 - order, 3 - is_bound):
+            _centre(work, variances, shape, axis, True)
+    statistic = occupied = by_rows = lanes(0)
+    for row in range(shape[0] * shape[1]):
+        total, weight = lanes(0), lanes(_EMPTY)
+        for cell in range(row * length, (row + 1) * length, LANES):
+            residual, variance = load(work, cell), load(variances, cell)
+            statistic += quotient(residual, variance + _EMPTY) * residual
+            total, weight, occupied = total + residual, weight + variance, occupied + above(variance, _EMPTY)
+        by_rows += quotient(total, weight) * total
+    if is_bound:  # This is what the last axis would take out, less an allowance for rounding.
+        statistic -= 0.9999 * by_rows
+    cells = larger(levels * (shape[0] * shape[1]), 1)
+    df = thinned = (levels - 1) * ((shape[0] - (order > 2)) * (shape[1] - (order > 1)))
+    share = occupied / cells
+    for _ in range(order):
+        thinned *= share
+    return statistic, larger(larger(df - (cells - occupied), thinned), smaller(df, 1))
 
 
 @subroutine
 def _trend_statistic(
-    residuals: Floats, variances: Floats, shape: Integers, cells: int, trends: Floats, axes: int, work: Floats
-) -> tuple[float, float]:
-    """For the product of the trends along `axes`, a bit mask, with a slope at each level of the others."""
-    product, slopes, spreads = work[0], work[1], work[2]
-    size, groups, df = 1, 1, 1.0
-    product[0], work[3, 0] = 1.0, 0.0
-    for axis in range(len(shape)):
-        levels, is_trend = shape[axis], axes >> axis & 1
-        for before in range(size - 1, -1, -1):
-            value, group = product[before], work[3, before]
-            for level in range(levels):
-                product[before * levels + level] = value * trends[axis, level] if is_trend else value
-                work[3, before * levels + level] = group if is_trend else group * levels + level
-        size *= levels
-        if not is_trend:
-            groups, df = groups * levels, df * (levels - 1)
+    work: Singles, shape: Shape, order: int, levels: Lanes, axes: int, trends: Any, own_trends: Singles
+) -> Any:
+    """For the product of the trends along `axes`, with a slope at each level of the others; and its df."""
+    size = shape[0] * shape[1] * shape[2] * LANES
+    variances, product, slopes, spreads = work[size:], work[2 * size :], work[3 * size :], work[4 * size :]
+    cell = 0
+    for outer in range(shape[0]):
+        for inner in range(shape[1]):
+            value = lanes((trends[0][outer] if axes & 1 else 1.0) * (trends[1][inner] if axes & 2 else 1.0))
+            for level in range(shape[2]):
+                store(product, cell, value * load(own_trends, level * LANES) if axes & _PARTNER else value)
+                cell += LANES
     for _ in range(_SWEEPS):
-        for axis in range(len(shape)):
+        for axis in range(3):
             if axes >> axis & 1:
-                _centre(product, variances, cells, shape[axis], _stride(shape, axis), False)
-    for group in range(groups):
-        slopes[group] = spreads[group] = 0.0
-    for cell in range(cells):
-        slot = np.uint64(work[3, cell])
-        slopes[slot] += residuals[cell] * product[cell]
-        spreads[slot] += variances[cell] * product[cell] ** 2
-    statistic, slope, spread = 0.0, 0.0, _EMPTY
-    for group in range(groups):
-        statistic += slopes[group] ** 2 / (spreads[group] + _EMPTY)
-        slope, spread = slope + slopes[group], spread + spreads[group]
-    return statistic - (slope * slope / spread if groups > 1 else 0.0), df
-
-
-@subroutine
-def _screen_table(
-    sums: Floats, shape: Integers, cells: int, trends: Floats, work: Floats, found: Floats
-) -> None:
-    """`sums` has each output's residuals, then their variances. Write the best resolution to `found`."""
-    outputs, ordered = len(sums) // 2, 0
-    # The classes' residuals add up to zero, so one of them tells nothing new.
-    free = (outputs - 1) / outputs if outputs > 1 else 1.0
-    for axis in range(len(shape)):
-        ordered |= (shape[axis] > 2 and trends[axis, 1] > 0) << axis
-    found[0] = -1.0
-    for turn in range(4):
-        axes, share = (0, _CELLS if ordered else 1.0) if turn == 0 else (ordered, _TREND)
-        if turn > 1:
-            axes, share = turn - 1, _ONE_TREND
-        # A weak table is not worth the single trends.
-        if turn and (not ordered or (turn > 1 and (len(shape) != 2 or ordered != 3 or found[0] < 0.7))):
-            break
-        statistic = df = 0.0
-        for output in range(outputs):
-            residuals, variances = sums[output], sums[outputs + output]
-            if turn:
-                own = _trend_statistic(residuals, variances, shape, cells, trends, axes, work)
-            else:
-                own = _cell_statistic(residuals, variances, shape, cells)
-            statistic, df = statistic + free * own[0], df + free * own[1]
-        significance = _with_share(_significance(statistic, df), share)
-        if significance > found[0]:
-            found[0], found[1], found[2] = significance, max(statistic, 0.0), df
+                _centre(product, variances, shape, axis, False)
+    # How far the next level along each axis lies among the slopes.
+    by_level = 0 if axes & _PARTNER else LANES
+    by_inner = 0 if axes & 2 else max(by_level * shape[2], LANES)
+    by_outer = 0 if axes & 1 else max(by_inner * shape[1], by_level * shape[2], LANES)
+    groups = max(by_outer * shape[0], by_inner * shape[1], by_level * shape[2], LANES)
+    for group in range(0, groups, LANES):
+        store(slopes, group, lanes(0))
+        store(spreads, group, lanes(0))
+    cell = 0
+    for outer in range(shape[0]):
+        for inner in range(shape[1]):
+            for level in range(shape[2]):
+                group, value = outer * by_outer + inner * by_inner + level * by_level, load(product, cell)
+                store(slopes, group, load(slopes, group) + load(work, cell) * value)
+                store(spreads, group, load(spreads, group) + load(variances, cell) * value * value)
+                cell += LANES
+    statistic, slope, spread = lanes(0), lanes(0), lanes(_EMPTY)
+    for group in range(0, groups, LANES):
+        statistic += load(slopes, group) / (load(spreads, group) + _EMPTY) * load(slopes, group)
+        slope, spread = slope + load(slopes, group), spread + load(spreads, group)
+    df = lanes(1) if axes & _PARTNER else levels - 1
+    for axis in range(3 - order, 2):
+        df *= 1 if axes >> axis & 1 else shape[axis] - 1
+    return statistic - slope / spread * slope if groups > LANES else statistic, df
 
 
 @inlined
-def _set_axis(
-    axis: int, column: int, trends: Floats, starts: Integers, usable: Integers, shape: Integers, own: Floats
-) -> None:
-    shape[axis] = usable[column]
-    for level in range(usable[column]):
-        own[axis, level] = trends[starts[column] + level]
+def _is_ordered(screen: Screen, column: int) -> bool:
+    return bool(screen.usable[column] > 2 and screen.trends[screen.starts[column] + 1] > 0)
 
 
-@kernel
+@subroutine
+def _judge(figures: Singles, place: int, order: int, of_anchor: int, is_ordered: bool, found: Floats) -> None:
+    """Write one lane's best resolution: its significance, statistic and df."""
+    found[1] = -1.0
+    for turn in range(_RESOLUTIONS):
+        resolution, share = turn, _ONE_TREND
+        if turn == _BY_CELLS:
+            share = _CELLS if of_anchor or is_ordered else 1.0
+        elif turn == _BY_ALL and (of_anchor or is_ordered):
+            resolution, share = _BY_ALL if is_ordered else _BY_ANCHOR, _TREND
+        elif not (order == 2 and of_anchor and is_ordered and found[1] >= 0.7):
+            break  # A weak table is not worth the single trends.
+        statistic = np.float64(figures[2 * resolution * LANES + place])
+        df = np.float64(figures[(2 * resolution + 1) * LANES + place])
+        significance = _with_share(_significance(statistic, df), share)
+        if significance > found[1]:
+            found[1], found[2], found[3] = significance, max(statistic, 0.0), df
+
+
+@subroutine
+def screen_anchor(
+    tables: Anchored, start: int, screen: Screen, bar: float, least: float, work: Singles, found: Floats
+) -> int:
+    """Of the partners from `start` on, count and write those that reach `bar`: their place, and `Departures`.
+
+    `least` is the bar's `least_square`.
+    """
+    means, all_trends, starts, usable = screen
+    anchor, partners, widths = tables.anchor, tables.partners, tables.widths
+    order, outputs, count = len(anchor) + 1, means.shape[1] // 2, 0
+    outer, inner = (anchor[0], anchor[-1]) if order > 1 else (partners[0], partners[0])
+    trends = all_trends[starts[outer] :], all_trends[starts[inner] :]
+    of_anchor = (order > 2 and _is_ordered(screen, outer)) + 2 * (order > 1 and _is_ordered(screen, inner))
+    # The classes' residuals add up to zero, so one of them tells nothing new.
+    free = (outputs - 1) / outputs if outputs > 1 else 1.0
+    figures, own_trends = work, work[2 * _RESOLUTIONS * LANES :]
+    cells = own_trends[len(widths) * LANES :]
+    for at in range(start // LANES * LANES, len(partners), LANES):
+        size, levels, most, ordered = min(len(partners) - at, LANES), lanes(0), 0, 0
+        while most < len(widths) and widths[most] > at:
+            levels, most = levels + first(widths[most] - at), most + 1
+        shape = usable[outer] if order > 2 else 1, usable[inner] if order > 1 else 1, most
+        for place in range(size if tables.may_be_ordered else 0):
+            ordered |= _is_ordered(screen, partners[at + place]) << place
+        for level in range(most if ordered else 0):
+            store(own_trends, level * LANES, lanes(0))
+            for place in range(min(size, widths[level] - at)):
+                own_trends[level * LANES + place] = all_trends[starts[partners[at + place]] + level]
+        every, has_trend = (1 << size) - (1 << max(start - at, 0)), of_anchor > 0 or ordered > 0
+        needed = 1 << _BY_CELLS | (ordered > 0) << _BY_ALL
+        needed |= (of_anchor > 0 and (order == 2 or every & ~ordered > 0)) << _BY_ANCHOR
+        needed |= (of_anchor > 0 and order == 2 and ordered > 0) << _BY_PARTNER
+        passing = 0
+        # Without trends, a bound rules out nearly all tables of a large scan.
+        for turn in range(1 if has_trend or least < 0 else 0, 2):
+            passing = 0
+            for output in range(outputs):
+                _fill(tables, at, shape, means, output, cells)
+                for resolution in range(_RESOLUTIONS if has_trend else 1):
+                    if not needed >> resolution & 1:
+                        continue
+                    if resolution == _BY_CELLS:
+                        statistic, df = _cell_statistic(cells, shape, order, levels, not turn)
+                    else:
+                        axes = of_anchor * (resolution != _BY_PARTNER) + _PARTNER * (resolution != _BY_ANCHOR)
+                        statistic, df = _trend_statistic(
+                            cells, shape, order, levels, axes, trends, own_trends
+                        )
+                    statistic, df, slot = statistic * free, df * free, 2 * resolution * LANES
+                    if output:
+                        statistic, df = statistic + load(figures, slot), df + load(figures, slot + LANES)
+                    store(figures, slot, statistic)
+                    store(figures, slot + LANES, df)
+                    if output == outputs - 1:
+                        passing |= every & _could_pass(statistic, df, least)
+            if not passing:
+                break
+        passing = every if least < 0 else passing
+        for place in range(size if passing else 0):
+            if passing >> place & 1:
+                found[count, 0] = at + place
+                _judge(figures, place, order, of_anchor, ordered >> place & 1 > 0, found[count])
+                count += found[count, 1] >= bar
+    return count
+
+
+@tight_kernel
 def _screen_tables(
-    counts: Floats,
+    counts: Singles,
     table_starts: Integers,
     shapes: Integers,
     tuples: Integers,
-    means: Floats,
-    trends: Floats,
-    starts: Integers,
-    usable: Integers,
-    found: Floats,
-) -> None:
-    order, most = tuples.shape[1], 2
-    for index in range(len(tuples)):
-        most = max(most, (table_starts[index + 1] - table_starts[index]) // len(means))
-    sums, work = np.empty((means.shape[1], most)), np.empty((4, most))
-    shape, own_trends = np.empty(order, np.int64), np.zeros((order, most))
-    for index in range(len(tuples)):
-        for axis in range(order):
-            _set_axis(axis, tuples[index, axis], trends, starts, usable, shape, own_trends)
-        cells = 0
-        for source in range((table_starts[index + 1] - table_starts[index]) // len(means)):
-            rest, is_usable = source, True
-            for axis in range(order - 1, -1, -1):
-                is_usable &= rest % shapes[index, axis] < shape[axis]
-                rest //= shapes[index, axis]
-            if is_usable:
-                for total in range(len(sums)):
-                    sums[total, cells] = 0.0
-                    for part in range(len(means)):
-                        at = table_starts[index] + source * len(means) + part
-                        sums[total, cells] += counts[at] * means[part, total]
-                cells += 1
-        _screen_table(sums, shape, cells, own_trends, work, found[index])
-
-
-@inlined
-def _add_cells(residuals: Floats, variances: Floats, start: int, lanes: Floats) -> None:
-    """A loop for each sum, since the compiler vectorises none that writes to many arrays."""
-    bounds, empty = lanes[_BOUND, start:], lanes[_EMPTIES, start:]
-    residual, variance = lanes[_RESIDUAL, start:], lanes[_VARIANCE, start:]
-    for lane in range(len(residuals)):
-        bounds[lane] += residuals[lane] ** 2 / (variances[lane] + _EMPTY)
-        residual[lane] += residuals[lane]
-    for lane in range(len(residuals)):
-        empty[lane] += 1.0 if variances[lane] <= _EMPTY else 0.0
-        variance[lane] += variances[lane]
-
-
-@subroutine
-def _add_bounds(
-    counts: Counts,
-    key: int,
-    start: int,
-    means: Floats,
     level_starts: Integers,
     widths: Integers,
-    lanes: Floats,
+    screen: Screen,
+    work: Singles,
+    found: Floats,
 ) -> None:
-    """Add to each partner's lane, from `start`, Pearson's statistic around the mean of one anchor level."""
-    outputs, residuals, variances = means.shape[1] // 2, lanes[_CELL_RESIDUAL], lanes[_CELL_VARIANCE]
-    bounds, residual, variance = lanes[_BOUND, start:], lanes[_RESIDUAL, start:], lanes[_VARIANCE, start:]
-    for output in range(outputs):
-        for lane in range(len(bounds)):
-            residual[lane], variance[lane] = 0.0, _EMPTY
+    order = tuples.shape[1]
+    for index in range(len(tuples)):
+        anchor, partner, shape = tuples[index, : order - 1], tuples[index, order - 1 :], shapes[index]
         for level in range(len(widths)):
-            at, width = level_starts[level] + start, max(widths[level] - start, 0)
-            first, second = counts[key, at:], counts[key + 1, at:]
-            r0, r1 = means[0, output], means[1, output]
-            v0, v1 = means[0, outputs + output], means[1, outputs + output]
-            for lane in range(width):
-                residuals[lane] = r0 * first[lane] + r1 * second[lane]
-                variances[lane] = v0 * first[lane] + v1 * second[lane]
-            for part in range(2, len(means)):
-                source, r, v = counts[key + part, at:], means[part, output], means[part, outputs + output]
-                for lane in range(width if r or v else 0):
-                    residuals[lane] += r * source[lane]
-                    variances[lane] += v * source[lane]
-            _add_cells(residuals[:width], variances, start, lanes)
-        for lane in range(len(bounds)):
-            bounds[lane] -= residual[lane] ** 2 / variance[lane]
-
-
-@subroutine
-def _gather(counts: Counts, key: int, position: int, means: Floats, sums: Floats, cell: int) -> None:
-    for total in range(len(sums)):
-        sums[total, cell] = 0.0
-        for part in range(len(means)):
-            sums[total, cell] += means[part, total] * counts[key + part, position]
-
-
-@kernel
-def _screen_tile(
-    counts: Counts,
-    anchor_starts: Integers,
-    anchor_usable: Flags,
-    anchors: Integers,
-    first_partners: Integers,
-    partners: Integers,
-    level_starts: Integers,
-    widths: Integers,
-    means: Floats,
-    trends: Floats,
-    starts: Integers,
-    usable: Integers,
-    bar: float,
-    slots: Integers,
-    found: Floats,
-) -> int:
-    """A bound, taken for all partners at once, spares most tables of a wide scan their own sums."""
-    order, most_levels, count = anchors.shape[1] + 1, 1, 0
-    for anchor in range(len(anchors)):
-        most_levels = max(most_levels, anchor_starts[anchor + 1] - anchor_starts[anchor])
-    most = most_levels * len(widths)
-    lanes, keys = np.empty((_CELL_VARIANCE + 1, len(partners))), np.empty(most_levels, np.int64)
-    sums, work = np.empty((means.shape[1], most)), np.empty((4, most))
-    shape, own_trends = np.empty(order, np.int64), np.zeros((order, most))
-    short_df = short_bound = 0.0  # The latest bound to fall short, which settles most of the next ones.
-    for anchor in range(len(anchors)):
-        if first_partners[anchor] >= len(partners):
-            continue
-        for lane in range(len(partners)):
-            lanes[_BOUND, lane] = lanes[_EMPTIES, lane] = 0.0
-        rows, anchor_df, is_ordered = 0, 1.0, False
-        for level in range(anchor_starts[anchor], anchor_starts[anchor + 1]):
-            if anchor_usable[level]:
-                keys[rows] = level * len(means)
-                _add_bounds(counts, keys[rows], first_partners[anchor], means, level_starts, widths, lanes)
-                rows += 1
-        for axis in range(order - 1):
-            _set_axis(axis, anchors[anchor, axis], trends, starts, usable, shape, own_trends)
-            anchor_df *= shape[axis] - 1
-            is_ordered |= shape[axis] > 2 and own_trends[axis, 1] > 0
-        for lane in range(first_partners[anchor], len(partners)):
-            bound, partner = lanes[_BOUND, lane], partners[lane]
-            if bound < 2 * bar - 10:  # Short of even one degree of freedom's bar.
-                continue
-            has_trend = is_ordered or trends[starts[partner] + 1] > 0
-            fewest = 1.0 if has_trend else max(anchor_df * (usable[partner] - 1) - lanes[_EMPTIES, lane], 1.0)
-            if fewest == short_df and bound <= short_bound:
-                continue
-            if _significance(bound, fewest) < bar:
-                short_df, short_bound = fewest, bound
-                continue
-            _set_axis(order - 1, partner, trends, starts, usable, shape, own_trends)
-            levels = shape[order - 1]
-            for row in range(rows):
-                for level in range(levels):
-                    _gather(counts, keys[row], level_starts[level] + lane, means, sums, row * levels + level)
-            _screen_table(sums, shape, rows * levels, own_trends, work, found[count])
-            if found[count, 0] >= bar:
-                slots[count], count = anchor * len(partners) + lane, count + 1
-    return count
+            widths[level] = level < screen.usable[partner[0]]
+        inner_levels, row_stride = shape[max(order - 2, 0)], shape[order - 1] * shape[order]
+        own = counts[table_starts[index] :]
+        tables = Anchored(own, anchor, inner_levels, row_stride, 1, partner, level_starts, widths, True)
+        screen_anchor(tables, 0, screen, -math.inf, -math.inf, work, found[index:])

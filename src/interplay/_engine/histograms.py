@@ -2,43 +2,31 @@
 
 import numpy as np
 
-from interplay._arrays import Codes, Counts, Floats, Integers
-from interplay._jit import kernel, tight_kernel
+from interplay._arrays import Codes, Floats, Integers
+from interplay._engine.plan import Panel
+from interplay._jit import kernel
+
+_COPIES, _FEW_CELLS = 4, 1024
 
 
-def fusion_starts(levels: Integers, most_cells: int) -> Integers:
-    """Cut partners into runs whose joint levels number at most `most_cells`, or that are one column."""
+def fused(codes: Codes, panel: Panel, most_cells: int) -> tuple[Codes, Integers]:
+    """One mixed-radix code for each run of partners, and where the runs start.
+
+    A run has at most `most_cells` joint levels, or is one column.
+    """
+    runs: list[Codes] = []
     starts, cells = [], most_cells + 1
-    for partner, count in enumerate(levels.tolist()):
+    for partner, (column, count) in enumerate(
+        zip(panel.columns.tolist(), panel.levels.tolist(), strict=True)
+    ):
         cells *= count
         if cells > most_cells:
+            runs.append(codes[column])
             starts.append(partner)
             cells = count
-    return np.array([*starts, len(levels)], np.int64)
-
-
-@tight_kernel
-def fuse(
-    codes: Codes, start: int, columns: Integers, levels: Integers, run_starts: Integers, fused: Codes
-) -> None:
-    """Write each run of `columns` as one mixed-radix code, into zeroed `fused` (runs, rows)."""
-    for run in range(len(run_starts) - 1):
-        joint = fused[run]
-        for member in range(run_starts[run], run_starts[run + 1]):
-            values = codes[columns[member], start:]
-            count = np.uint32(levels[member])
-            for row in range(len(joint)):
-                joint[row] = joint[row] * count + values[row]
-
-
-@tight_kernel
-def write_keys(codes: Codes, start: int, columns: Integers, strata: Codes, count: int, keys: Codes) -> None:
-    """For each of `columns` and each row: level x `count` + stratum."""
-    radix = np.uint32(count)
-    for index in range(len(columns)):
-        values, joint = codes[columns[index], start:], keys[index]
-        for row in range(len(joint)):
-            joint[row] = values[row] * radix + strata[row]
+        else:
+            runs[-1] = runs[-1] * codes.dtype.type(count % 256) + codes[column]
+    return np.array(runs), np.array([*starts, len(panel.columns)], np.int64)
 
 
 @kernel
@@ -50,17 +38,19 @@ def count_fused(
     run_starts: Integers,
     levels: Integers,
     level_starts: Integers,
-    weights: Floats | None,
-    counts: Counts,
+    weights: Floats,
+    counts: Floats,
 ) -> None:
     """Add a tile's counts to `counts`. Runs that end before an anchor's first partner are left out.
 
-    `weights` are (rows, parts), and each part goes to the key after that of the part before.
+    `weights` are (rows, parts), and each part goes to the key after that of the part before. With
+    no parts, a row counts for one.
     """
     most_keys = 0
     for anchor in range(len(keys)):
         most_keys = max(most_keys, key_starts[anchor + 1] - key_starts[anchor])
-    histogram = np.empty(most_keys * max(256, levels[0]), counts.dtype)
+    histogram = np.empty(most_keys * max(256, levels[0]))
+    tallies = np.empty(len(histogram), np.uint32)
     for run in range(len(run_starts) - 1):
         cells = 1
         for partner in range(run_starts[run], run_starts[run + 1]):
@@ -74,9 +64,13 @@ def count_fused(
             for cell in range(key_count * cells):
                 histogram[cell] = 0
             anchor_keys = keys[anchor]
-            if weights is None:
+            if not weights.shape[1]:
+                for cell in range(key_count * cells):
+                    tallies[cell] = 0
                 for row in range(len(joint)):
-                    histogram[anchor_keys[row] * stride + joint[row]] += np.uint32(1)
+                    tallies[anchor_keys[row] * stride + joint[row]] += np.uint32(1)
+                for cell in range(key_count * cells):
+                    histogram[cell] = tallies[cell]
             elif weights.shape[1] == 2:  # A residual and its variance share one look at the row.
                 for row in range(len(joint)):
                     at = anchor_keys[row] * stride + joint[row]
@@ -108,31 +102,41 @@ def count_listed(
     codes: Codes,
     start: int,
     classes: Codes,
-    weights: Floats | None,
+    weights: Floats,
     tuples: Integers,
     shapes: Integers,
     table_starts: Integers,
     cells: Floats,
 ) -> None:
     """Add a batch, whose codes begin at `start`, to the table of each tuple of columns."""
-    keys = np.empty(2048, np.uint32)
+    keys, tallies = np.empty(2048, np.uint32), np.empty(_COPIES * _FEW_CELLS, np.uint32)
     for index in range(len(tuples)):
-        table = cells[table_starts[index] :]
+        table = cells[table_starts[index] : table_starts[index + 1]]
+        # In a small table a row would wait for the last one's count, so rows take turns among copies of it.
+        is_tallied = not weights.shape[1] and len(table) <= min(_FEW_CELLS, len(classes) // 16)
+        for cell in range(_COPIES * len(table) * is_tallied):
+            tallies[cell] = 0
         for first in range(0, len(classes), len(keys)):
             labels = classes[first : first + len(keys)]
+            copy = np.uint32(len(table) * is_tallied)
             for row in range(len(labels)):
-                keys[row] = labels[row]
+                keys[row] = labels[row] + (np.uint32(row) & np.uint32(_COPIES - 1)) * copy
             stride = np.uint32(shapes[index, -1])
             for member in range(tuples.shape[1] - 1, -1, -1):
                 values = codes[tuples[index, member], start + first :]
                 for row in range(len(labels)):
                     keys[row] += values[row] * stride
                 stride = np.uint32(stride * shapes[index, member])
-            if weights is None:
+            if is_tallied:
+                for row in range(len(labels)):
+                    tallies[keys[row]] += np.uint32(1)
+            elif not weights.shape[1]:
                 for row in range(len(labels)):
                     table[keys[row]] += 1.0
-            else:
-                for part in range(weights.shape[1]):
-                    own, row_weights = table[part:], weights[first:]
-                    for row in range(len(labels)):
-                        own[keys[row]] += row_weights[row, part]
+            for part in range(weights.shape[1]):
+                own, row_weights = table[part:], weights[first:]
+                for row in range(len(labels)):
+                    own[keys[row]] += row_weights[row, part]
+        for turn in range(_COPIES * is_tallied):
+            for cell in range(len(table)):
+                table[cell] += tallies[np.uint64(turn * len(table) + cell)]

@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay._arrays import Flags, Integers
+from interplay._engine.bit_planes import LINE_BITS
 
-PANEL_BITS = 256  # A row of a panel fills one vector register.
 # By order: enough work to hide Python's share of a tile, yet few enough rows to stay in cache.
 _STRIP_ROWS = {2: 1024, 3: 2048}
 
@@ -120,7 +120,7 @@ class Plan:
         bits_before = np.concatenate([[0], np.cumsum(self.levels - 1)])
         panels = []
         while stop > first:
-            start = int(np.searchsorted(bits_before, bits_before[stop] - PANEL_BITS))
+            start = int(np.searchsorted(bits_before, bits_before[stop] - LINE_BITS))
             start = max(first, min(start, stop - 1))
             levels = self.levels[start:stop]
             level = np.arange(levels[0])[:, None]
@@ -130,21 +130,23 @@ class Plan:
             stop = start
         return panels[::-1]
 
-    def strips(self) -> Iterator[Strip]:
+    def strips(self, times: int = 1) -> Iterator[Strip]:
+        """Of up to so many `times` the usual length."""
         last = len(self.columns) - 1
         if self.order == 2:
-            yield from self._strips(np.arange(min(self.leaders, last))[:, None])
+            yield from self._strips(np.arange(min(self.leaders, last))[:, None], times)
             return
         for second in range(1, last):
-            firsts = np.arange(min(self.leaders, second))
-            yield from self._strips(np.column_stack([firsts, np.full_like(firsts, second)]))
+            places = np.full((min(self.leaders, second), 2), second)
+            places[:, 0] = np.arange(len(places))
+            yield from self._strips(places, times)
 
-    def _strips(self, places: Integers) -> Iterator[Strip]:
+    def _strips(self, places: Integers, times: int) -> Iterator[Strip]:
         columns, levels, first_partners = self.columns[places], self.levels[places], places[:, -1] + 1
         joint_levels = levels.prod(axis=1)
         starts = np.concatenate([[0], np.cumsum(joint_levels)])
         usable = self._usable(places, starts)
-        most_levels = _STRIP_ROWS[self.order] // self.classes
+        most_levels = times * _STRIP_ROWS[self.order] // self.classes
         stops = np.searchsorted(starts, starts + most_levels, side="right") - 1
         first = 0
         while first < len(places):

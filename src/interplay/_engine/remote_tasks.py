@@ -8,9 +8,9 @@ import numpy as np
 
 from interplay._arrays import Codes, Counts, Floats, Integers
 from interplay._engine.batch import Batch
-from interplay._engine.counter import Sieve, show
 from interplay._engine.plan import Panel, Strip
 from interplay._engine.shortlist import Shortlist
+from interplay._engine.sieves import Sieve, show
 from interplay._engine.tasks import count_listed
 from interplay._engine.tile import Tile
 
@@ -72,7 +72,7 @@ def count_tuples(work: bytes, target: Any, blocks: list[Codes]) -> Floats:
 
 def count_patch(work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None) -> list[Counts]:
     """The counts of each tile, added to those of the batches `before`."""
-    return list(_counts(work, target, blocks, before))
+    return [tile.counts for tile in _tiles(work, target, blocks, before)]
 
 
 def sift_patch(
@@ -82,19 +82,19 @@ def sift_patch(
     own: Sequence[Sieve] = pickle.loads(sieves)
     for sieve, lists in zip(own, pickle.loads(empty), strict=True):
         sieve.shortlists = lists
-    show(own, pickle.loads(work)[1].tiles(_counts(work, target, blocks, before)))
+    show(own, _tiles(work, target, blocks, before))
     return [kept for sieve in own for kept in sieve.shortlists]
 
 
-def _counts(work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None) -> Iterator[Counts]:
-    selection, patch, as_floats = pickle.loads(work)
+def _tiles(work: bytes, target: Any, blocks: list[Codes], before: list[Counts] | None) -> Iterator[Tile]:
+    selection, patch = pickle.loads(work)
     batch, earlier = selection.batch(target, blocks), iter(before or ())
-    panels = [panel._replace(columns=selection.rows_of(panel.columns)) for panel in patch.panels]
-    patch = patch._replace(panels=panels)
     for strip in patch.strips:
-        strip = strip._replace(columns=selection.rows_of(strip.columns))
-        for counts in batch.count(strip, patch.panels_of(strip)):
-            if as_floats:
-                counts = counts.astype(np.float64, copy=False)
-            # Not in place: Dask may run this task again on the same input.
-            yield counts if before is None else next(earlier) + counts
+        panels = patch.panels_of(strip)
+        moved = [panel._replace(columns=selection.rows_of(panel.columns)) for panel in panels]
+        tiles = batch.count(strip._replace(columns=selection.rows_of(strip.columns)), moved)
+        for panel, tile in zip(panels, tiles, strict=True):
+            if before is None:
+                yield Tile(strip, panel, tile.pending or tile.counts)
+            else:  # Not in place: Dask may run this task again on the same input.
+                yield Tile(strip, panel, np.add(next(earlier), tile.counts, dtype=np.float64))

@@ -1,168 +1,159 @@
-"""Score every tuple of a tile by its interaction gain, in bits.
+"""Score tuples by their interaction gain, in bits, for a lane of partners at a time.
 
-A column's *excess* is the sum of n log n over its cells with the class, less a term for each level's total.
-With t log t as that term, excess(AB) - excess(A) - excess(B) + excess(no column) is the gain as counted,
-in nats times rows. Adding what chance gives a level of t rows to that term corrects the gain for free.
+A level's *excess* is the sum of n log(n / m) over its classes, where m is what their shares of all rows would
+give it, less what chance adds to a level of its size. Summed over levels, excess(AB) - excess(A) - excess(B)
++ excess(no column) is the gain beyond chance, in nats times rows.
+
+Each term is taken less n - m, which adds up to nothing. It is then small unless the level tells something,
+and so single precision serves for any number of rows.
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Counts, Flags, Floats, Integers
-from interplay._engine.tile import Tile
-from interplay._jit import inlined, kernel, subroutine
+from interplay._arrays import Flags, Floats, Integers
+from interplay._engine.vectors import (
+    LANES,
+    OCTAVES,
+    TERMS,
+    Lanes,
+    Singles,
+    above,
+    aligned,
+    by_octaves,
+    lanes,
+    load,
+    log,
+    quotient,
+    smaller,
+    store,
+)
+from interplay._jit import inlined, subroutine
+from interplay._stats.chance import level_surplus
 
-TABLED_ROWS = 1 << 17
-
-
-class GainScorer:
-    """`chance[t]` is what chance adds to a level of t rows; its last entry serves all larger levels."""
-
-    def __init__(self, chance: Floats, rows: float, drops: bool) -> None:
-        counts = np.arange(len(chance), dtype=np.float64)
-        self._tabled = rows < len(chance)
-        self._drops = drops
-        self._terms = np.empty((3, len(chance)))
-        self._terms[0] = counts * np.log(np.maximum(counts, 1))
-        self._terms[1] = self._terms[0] + chance
-        self._terms[2] = chance
-
-    def __call__(self, tile: Tile) -> Floats:
-        """Scores by slot; NaN where the slot is no tuple of the scan."""
-        strip, panel, counts = tile
-        scores = np.empty((len(strip.places), len(panel.columns)))
-        _score(
-            counts if self._tabled else counts.astype(np.float64, copy=False),
-            strip.starts,
-            strip.usable,
-            tile.first_partners,
-            panel.level_starts,
-            panel.usable_widths,
-            self._drops,
-            self._terms,
-            scores,
-        )
-        return scores.ravel()
+_MOST_ROWS = 2**OCTAVES - 2  # Larger levels all get the same from chance.
+ROUNDING = 1e-6  # bits: about the most that a score is off
+_TINY = 1e-20
 
 
-@inlined
-def _cell_term(count: float, terms: Floats) -> float:
-    if isinstance(count, float):
-        return math.log(count) * count if count > 0 else 0.0
-    return float(terms[0, np.uint64(count)])
+class Scoring(NamedTuple):
+    shares: Singles  # of the classes
+    inverses: Singles
+    chance: Singles  # what it adds to a level, by octaves of the level's rows plus one
+    drops: bool  # whether gaps take rows out, tuple by tuple
 
-
-@inlined
-def _level_term(total: float, terms: Floats) -> float:
-    if isinstance(total, float):
-        below = int(min(total, terms.shape[1] - 2))
-        share = min(total - below, 1.0)
-        return _cell_term(total, terms) + float((1 - share) * terms[2, below] + share * terms[2, below + 1])
-    return float(terms[1, np.uint64(total)])
-
-
-@subroutine
-def _add_excess(counts: Counts, key: int, classes: int, at: int, terms: Floats, excess: Floats) -> None:
-    """Add one level's excess for a run of partners, whose counts start at column `at`."""
-    first, second = counts[key, at:], counts[key + 1, at:]
-    if classes == 2:
-        for lane in range(len(excess)):
-            one, other = first[lane], second[lane]
-            excess[lane] += (
-                _cell_term(one, terms) + _cell_term(other, terms) - _level_term(one + other, terms)
+    @classmethod
+    def of(cls, class_totals: Floats, *, drops: bool) -> "Scoring":
+        total = float(class_totals.sum())
+        shares = np.maximum(class_totals / total, 1e-12).astype(np.float32)
+        chance = np.zeros((TERMS, OCTAVES), np.float32)
+        for octave in range(min(math.frexp(total + 1)[1], OCTAVES)):
+            least = 2**octave - 1
+            rows = np.unique(np.minimum(np.linspace(least, 2 * least + 1, 17).round(), total))
+            # Any multiple of the rows cancels. This one makes up for the fall as a level nears the whole.
+            surplus = level_surplus(class_totals, rows) + rows * (np.count_nonzero(class_totals) - 1) / (
+                2 * total
             )
-        return
-    for lane in range(len(excess)):
-        total = first[lane] + second[lane]
-        term = _cell_term(first[lane], terms) + _cell_term(second[lane], terms)
-        for label in range(2, classes):
-            count = counts[np.uint64(key + label), np.uint64(at + lane)]
-            total += count
-            term += _cell_term(count, terms)
-        excess[lane] += term - _level_term(total, terms)
+            terms = min(len(rows), TERMS)
+            chance[-terms:, octave] = np.linalg.lstsq(np.vander((rows - least) / 2**octave, terms), surplus)[
+                0
+            ]
+        return cls(shares, np.reciprocal(shares), chance, drops)
+
+
+def workspace(classes: int, levels: int, partners: int) -> Singles:
+    """`levels` is the most that an anchor or a partner has."""
+    return aligned(2 * (partners + LANES) + (levels * (classes + 2) + classes) * LANES)
 
 
 @inlined
-def _add_run(source: Counts, target: Counts) -> None:
-    for lane in range(len(source)):
-        target[lane] += source[lane]
-
-
-@inlined
-def _clear(values: Counts) -> None:
-    for lane in range(len(values)):
-        values[lane] = 0
+def _excess(
+    counts: Singles,
+    at: int,
+    stride: int,
+    rows: int,
+    count: int,
+    usable: Flags,
+    scoring: Scoring,
+    work: Singles,
+) -> Lanes:
+    """Summed over `rows` of levels, less any that `usable` rules out. Classes lie `stride` apart."""
+    shares, inverses, chance, _ = scoring
+    classes, excess = len(shares), lanes(0)
+    for row in range(rows):  # The divisions come first, so that no logarithm waits for one.
+        total = lanes(0)
+        for label in range(classes if row >= len(usable) or usable[row] else 0):
+            total += load(counts, at + (row * classes + label) * stride, count)
+        store(work, 2 * row * LANES, total)
+        store(work, (2 * row + 1) * LANES, quotient(above(total, 0), total + _TINY))
+        excess -= by_octaves(chance, smaller(total, _MOST_ROWS) + 1)
+    for label in range(classes):
+        terms, inverse = lanes(0), lanes(inverses[label])
+        for row in range(rows):
+            lift = load(counts, at + (row * classes + label) * stride, count) * inverse
+            lift *= load(work, (2 * row + 1) * LANES)
+            terms += load(work, 2 * row * LANES) * (lift * log(lift) - (lift - 1))
+        excess += terms * shares[label]
+    return excess
 
 
 @subroutine
-def _sum_partner_levels(
-    counts: Counts, key: int, level_starts: Integers, widths: Integers, first: int, stop: int, sums: Counts
-) -> None:
-    for label in range(len(sums)):
-        _clear(sums[label, first:stop])
-        for level in range(len(widths)):
-            at = level_starts[level]
-            _add_run(counts[key + label, at + first : at + min(stop, widths[level])], sums[label, first:])
+def _margin_excess(margins: Singles, rows: int, usable: Flags, scoring: Scoring, work: Singles) -> Lanes:
+    return _excess(margins, 0, LANES, rows, LANES, usable, scoring, work)
 
 
-@kernel
-def _score(
-    counts: Counts,
-    anchor_starts: Integers,
+@subroutine
+def score_anchor(
+    counts: Singles,
     usable: Flags,
-    first_partners: Integers,
     level_starts: Integers,
     widths: Integers,
-    drops: bool,
-    terms: Floats,
-    scores: Floats,
+    first: int,
+    is_fresh: bool,
+    scoring: Scoring,
+    work: Singles,
+    scores: Singles,
 ) -> None:
-    classes = len(counts) // anchor_starts[-1]
-    partners = scores.shape[1]
-    margins = np.empty((classes, counts.shape[1]), counts.dtype)
-    sums = np.empty((classes, partners), counts.dtype)
-    partner_excess, class_excess, anchor_excess = np.empty(partners), np.empty(partners), np.empty(partners)
-    to_bits = np.empty(partners)
-    zero: Any = np.int64(0)  # A literal would compile each callee a second time.
-    for anchor in range(len(scores)):
-        first = min(first_partners[anchor], partners)
-        # Margins are the same for every anchor and partner, unless gaps take rows out pair by pair.
-        if drops or anchor == 0:
+    """Write the scores of the partners from `first` on. `usable` has an entry for each level of the anchor.
+
+    Unless it `is_fresh`, `work` has the partners' own terms from an earlier anchor of the tile.
+    """
+    classes, partners, width = len(scoring.shares), level_starts[1], level_starts[-1]
+    rows, levels, room = len(usable), len(widths), -(-partners // LANES) * LANES
+    own_terms, to_bits, by_class = work, work[room:], work[2 * room :]
+    margins, every = by_class[classes * LANES :], usable[:0]
+    spare = margins[max(rows, levels) * classes * LANES :]
+    of_anchor = lanes(0)  # Without gaps, it is the same for all partners.
+    for at in range(first, partners, LANES):
+        if is_fresh or scoring.drops:
+            size = lanes(0)
             for label in range(classes):
-                _clear(margins[label])
-                for anchor_level in range(anchor_starts[anchor], anchor_starts[anchor + 1]):
-                    if usable[anchor_level]:
-                        _add_run(counts[anchor_level * classes + label], margins[label])
-            _clear(partner_excess)
-            _clear(class_excess)
-            for level in range(len(widths)):
-                _add_excess(
-                    margins, zero, classes, level_starts[level], terms, partner_excess[: widths[level]]
-                )
-            _sum_partner_levels(margins, zero, level_starts, widths, zero, partners, sums)
-            _add_excess(sums, zero, classes, zero, terms, class_excess)
-            for lane in range(partners):
-                total = 0.0
-                for label in range(classes):
-                    total += sums[label, lane]
-                to_bits[lane] = 1 / (total * math.log(2)) if total > 0 else 0.0
-        row = scores[anchor]
-        _clear(row)
-        _clear(anchor_excess)
-        for anchor_level in range(anchor_starts[anchor], anchor_starts[anchor + 1]):
-            if usable[anchor_level] and first < partners:
-                key = anchor_level * classes
-                for level in range(len(widths)):
-                    if widths[level] > first:
-                        at = level_starts[level] + first
-                        _add_excess(counts, key, classes, at, terms, row[first : widths[level]])
-                lanes = partners if drops else first + 1
-                _sum_partner_levels(counts, key, level_starts, widths, first, lanes, sums)
-                _add_excess(sums, zero, classes, first, terms, anchor_excess[first:lanes])
-        for lane in range(first):
-            row[lane] = np.nan
-        for lane in range(first, partners):
-            row[lane] += class_excess[lane] - partner_excess[lane] - anchor_excess[lane if drops else first]
-            row[lane] *= to_bits[lane]
+                of_class = lanes(0)
+                for level in range(levels):
+                    total, cell = lanes(0), label * width + level_starts[level] + at
+                    for row in range(rows):
+                        total += load(
+                            counts, row * classes * width + cell, (widths[level] - at) * usable[row]
+                        )
+                    store(margins, (level * classes + label) * LANES, total)
+                    of_class += total
+                store(by_class, label * LANES, of_class)
+                size += of_class
+            own = _margin_excess(by_class, 1, every, scoring, spare)
+            store(own_terms, at, own - _margin_excess(margins, levels, every, scoring, spare))
+            store(to_bits, at, above(size, 0) / (size * math.log(2) + _TINY))
+        if at == first or scoring.drops:
+            for key in range(rows * classes):
+                total = lanes(0)
+                for level in range(levels):
+                    total += load(counts, key * width + level_starts[level] + at, widths[level] - at)
+                store(margins, key * LANES, total)
+            of_anchor = _margin_excess(margins, rows, usable, scoring, spare)
+        score = load(own_terms, at) - of_anchor
+        for level in range(levels):
+            if widths[level] > at:
+                cell = level_starts[level] + at
+                score += _excess(counts, cell, width, rows, widths[level] - at, usable, scoring, spare)
+        store(scores, at, score * load(to_bits, at))

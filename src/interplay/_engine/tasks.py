@@ -1,10 +1,10 @@
 """The units of counting. Counts add over batches and tiles are independent, so they can run anywhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from interplay._arrays import Counts, Integers, in_runs
+from interplay._arrays import Integers, in_runs
 from interplay._engine import histograms
 from interplay._engine.batch import Batch
 from interplay._engine.plan import Plan, Strip
@@ -16,24 +16,23 @@ from interplay._threads import checkpoint
 def strip_tiles(plan: Plan, strip: Strip, batches: Sequence[Batch]) -> Iterator[Tile]:
     """With one batch, each tile is counted only when it is asked for, and so is still in the cache."""
     panels = plan.panels_of(strip)
-    counts: Iterator[Counts] = batches[0].count(strip, panels)
-    if len(batches) > 1:
-        totals = list(counts)
-        for batch in batches[1:]:
-            for total, more in zip(totals, batch.count(strip, panels), strict=True):
-                total += more
-        counts = iter(totals)
-    return (Tile(strip, panel, tile) for panel, tile in zip(panels, counts, strict=True))
+    if len(batches) == 1:
+        return batches[0].count(strip, panels)
+    totals: list[Tile] = []
+    for batch in batches:
+        totals = add_tiles(totals, batch.count(strip, panels))
+    return iter(totals)
 
 
 def count_strips(plan: Plan, strips: Sequence[Strip], batch: Batch) -> list[Tile]:
-    return [tile for strip in strips for tile in strip_tiles(plan, strip, [batch])]
+    tiles = (tile for strip in strips for tile in batch.count(strip, plan.panels_of(strip)))
+    return [Tile(tile.strip, tile.panel, tile.counts) for tile in tiles]
 
 
-def add_tiles(totals: list[Tile], tiles: list[Tile]) -> list[Tile]:
+def add_tiles(totals: list[Tile], tiles: Iterable[Tile]) -> list[Tile]:
     """Add to `totals` in place, or start them if they are empty. Floats hold any stream's counts exactly."""
     if not totals:
-        return [tile._replace(counts=tile.counts.astype(np.float64)) for tile in tiles]
+        return [Tile(tile.strip, tile.panel, tile.counts.astype(np.float64)) for tile in tiles]
     for total, tile in zip(totals, tiles, strict=True):
         np.add(total.counts, tile.counts, out=total.counts)
     return totals

@@ -1,25 +1,28 @@
-"""The finished counts of a tile, and the tables of its tuples."""
-
-from typing import NamedTuple
+"""The counts of a tile, and the tables of its tuples."""
 
 import numpy as np
 
 from interplay._arrays import Counts, Floats, Integers
+from interplay._engine.bit_planes import Pending
 from interplay._engine.plan import Panel, Strip
 from interplay._jit import kernel
 from interplay._stats.tables import Tables
 
 
-class Tile(NamedTuple):
+class Tile:
     """A tuple of a tile is known by its *slot*: anchor x partners + partner."""
 
-    strip: Strip
-    panel: Panel
-    counts: Counts
+    def __init__(self, strip: Strip, panel: Panel, counts: Counts | Pending) -> None:
+        self.strip, self.panel, self._counts = strip, panel, counts
+        self.pending = counts if isinstance(counts, Pending) else None
+        keys = counts.groups.sizes.shape[1] if isinstance(counts, Pending) else len(counts)
+        self.classes = int(keys // strip.starts[-1])
 
     @property
-    def classes(self) -> int:
-        return len(self.counts) // int(self.strip.starts[-1])
+    def counts(self) -> Counts:
+        if isinstance(self._counts, Pending):
+            self._counts, self.pending = self._counts.counts(), None
+        return self._counts
 
     @property
     def first_partners(self) -> Integers:

@@ -8,16 +8,16 @@ import numpy as np
 
 from interplay._arrays import Floats, Integers
 from interplay._engine import cost
-from interplay._engine.counter import Counter, Sieve, show
+from interplay._engine.counter import Counter
 from interplay._engine.plan import Plan
-from interplay._engine.scores import TABLED_ROWS, GainScorer
+from interplay._engine.scores import ROUNDING, Scoring
 from interplay._engine.shortlist import Shortlist
+from interplay._engine.sieves import GainSieve, Sieve, scores_of, show
 from interplay._engine.tile import Tile
+from interplay._engine.vectors import LANES
 from interplay._scan.evidence import Evidence, joined, of_gain, of_table, taken
 from interplay._scan.ranking import ranked
-from interplay._scan.sieves import GainSieve, PairGains
 from interplay._scan.tabulator import Tabulator
-from interplay._stats.chance import level_surplus
 from interplay._stats.information import Counted
 from interplay._threads import run_in_order
 
@@ -93,27 +93,25 @@ def _in_parts(
 
 def _every_tuple(tabulator: Tabulator, plan: Plan, riders: Sequence[Sieve]) -> Evidence:
     def measure(tile: Tile) -> Evidence:
-        show(riders, [tile])
         slots = tile.slots()
-        tuples = plan.columns[tile.places(slots)]
-        return _all_measures(tabulator, tuples, tabulator.counted(tuples, tile.tables(slots)))
+        tuples, tables = plan.columns[tile.places(slots)], tile.tables(slots)
+        show(riders, [tile])
+        return _all_measures(tabulator, tuples, tabulator.counted(tuples, tables))
 
     return joined(tabulator.counter.visit(plan, measure))
 
 
 def _gain_sieve(counter: Counter, class_totals: Floats, plan: Plan, top: int) -> GainSieve:
-    rows = max(counter.size, float(class_totals.sum()))
-    scorer = GainScorer(level_surplus(class_totals, int(min(rows, TABLED_ROWS)) + 1), rows, plan.drops)
+    scoring = Scoring.of(class_totals, drops=plan.drops)
     if plan.order == 2:
-        return GainSieve(plan, scorer, top, None)
-    gains = np.zeros((len(plan.columns),) * 2, np.float32)
+        return GainSieve(plan, scoring, top)
+    gains = np.zeros((len(plan.columns), len(plan.columns) + LANES), np.float32)
 
     def record(tile: Tile) -> None:
-        anchors = tile.strip.places[:, 0]
-        gains[anchors, tile.panel.first : tile.panel.stop] = scorer(tile).reshape(len(anchors), -1)
+        gains[tile.strip.places[:, 0], tile.panel.first : tile.panel.stop] = scores_of(tile, scoring)
 
     counter.visit(plan.every_pair(), record)
-    return GainSieve(plan, scorer, top, PairGains(gains))
+    return GainSieve(plan, scoring, top, gains)
 
 
 def _settle(tabulator: Tabulator, plan: Plan, shortlist: Shortlist, sign: int, top: int) -> Evidence:
@@ -128,6 +126,6 @@ def _settle(tabulator: Tabulator, plan: Plan, shortlist: Shortlist, sign: int, t
         parts.append(_in_parts(tabulator, plan.columns[places[done : done + step]], of_gain))
         done += step
         reached: Floats = np.sort(sign * joined(parts)["adjusted_gain"])[::-1]
-        if done < len(keys) and reached[top - 1] > max(keys[done], 0) + 1e-9:
+        if done < len(keys) and reached[top - 1] > max(keys[done], 0) + ROUNDING:
             break
     return joined(parts)

@@ -58,16 +58,13 @@ def target_information(counted: Counted, axes: int) -> Floats:
     return counted.information(axes, counted.target) - ratio(chance, counted.deviance_per_bit)
 
 
-def level_surplus(class_totals: Floats, most_rows: int) -> Floats:
-    """The surplus of a level of 0 to `most_rows` rows under a shuffled target, summed over the classes."""
-    total = class_totals.sum()
-    sizes = np.unique(np.concatenate([np.arange(128), np.geomspace(128, max(128, most_rows), 200).round()]))
-    sizes = np.append(sizes[sizes < total], total)
-    count = len(sizes)
+def level_surplus(class_totals: Floats, sizes: Floats) -> Floats:
+    """The surplus of a level of each size under a shuffled target, summed over the classes."""
+    total, count = class_totals.sum(), len(sizes)
     sums = np.zeros((2, count))
     classes, class_starts = np.tile(class_totals, count), np.arange(count + 1) * len(class_totals)
     _shuffled(classes, class_starts, sizes, np.arange(count + 1), sizes, np.full(count, total), sums)
-    return np.asarray(np.interp(np.arange(most_rows + 1), sizes, sums[0]))
+    return np.asarray(sums[0])
 
 
 @subroutine

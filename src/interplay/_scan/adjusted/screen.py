@@ -1,6 +1,6 @@
 """Screen every tuple on a fit's residuals with the counting core, on threads, a stream or a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,7 @@ from interplay._engine.cluster import Cluster
 from interplay._engine.counter import Counter
 from interplay._engine.departures import Departures, Screen
 from interplay._engine.plan import Plan
-from interplay._engine.shortlist import Shortlist
-from interplay._engine.tile import Tile
+from interplay._engine.sieves import DepartureSieve
 from interplay._io.spill import Spill, SpilledArray
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.regression import Batch
@@ -24,27 +23,6 @@ from interplay._stats.information import ratio
 _EXACT_TUPLES, _EXACT_STEPS = 5000, 1.5e9
 _CUTS = np.array([-4, -1.45, -0.66, 0, 0.66, 1.45, 4])  # in deviations: nearly the best for a normal law
 _MOST_OUTPUTS = 20
-_MILLIONTHS = 1e6
-
-
-class DepartureSieve:
-    """The tuples that depart most surely. Statistics and degrees of freedom ride behind their places."""
-
-    def __init__(self, screen: Screen, size: int, order: int) -> None:
-        self.shortlists: Sequence[Shortlist] = [Shortlist(size, order + 2)]
-        self._screen = screen
-
-    def take(self, tile: Tile) -> None:
-        (kept,) = self.shortlists
-        slots, (significance, statistic, df) = self._screen.of_tile(tile, kept.bar)
-        if len(slots):
-            figures = (np.column_stack([statistic, df]) * _MILLIONTHS).clip(max=2.0**62).round()
-            kept.offer(significance, np.hstack([tile.places(slots), figures.astype(np.int64)]))
-
-    def best(self, plan: Plan) -> tuple[Integers, Departures]:
-        significance, entries = self.shortlists[0].best()
-        statistic, df = entries[:, -2:].T / _MILLIONTHS
-        return plan.columns[entries[:, :-2]], Departures(significance, statistic, df)
 
 
 class Residuals:

@@ -15,11 +15,12 @@ from interplay._engine.cost import refuse_if_too_large
 from interplay._engine.counter import Counter
 from interplay._engine.departures import Departures
 from interplay._engine.plan import Plan
+from interplay._engine.sieves import DepartureSieve
 from interplay._progress import listener
 from interplay._scan.adjusted.baseline import Baseline
 from interplay._scan.adjusted.directions import explained, extent, overlaps
 from interplay._scan.adjusted.fit import Fit
-from interplay._scan.adjusted.screen import DepartureSieve, Residuals
+from interplay._scan.adjusted.screen import Residuals
 from interplay._scan.adjusted.terms import Block, Columns, Predictors
 from interplay._scan.adjusted.testing import (
     PLAUSIBLE_DISPERSION,

@@ -1,0 +1,212 @@
+"""What a scan keeps of each tile. One kernel counts an anchor, scores it in the cache, and notes the best.
+
+A sieve holds no rows, so it can travel to another machine.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from interplay._arrays import Floats, Integers
+from interplay._engine import bit_planes, departures, scores
+from interplay._engine.bit_planes import Groups, Packed, count_anchors
+from interplay._engine.departures import Anchored, Departures, Screen, screen_anchor
+from interplay._engine.plan import Panel, Plan, Strip
+from interplay._engine.scores import Scoring, score_anchor
+from interplay._engine.shortlist import Shortlist
+from interplay._engine.tile import Tile
+from interplay._engine.vectors import LANES, Singles, first, lane, lanes, larger, load, reaching, sqrt
+from interplay._jit import subroutine, tight_kernel
+
+_HIGHEST, _LOWEST, _SUREST, _DEPARTING, _LISTS = range(5)
+_NOTES = 512  # After so many for one list the kernel returns, so that its bar can rise.
+_MILLIONTHS = 1e6
+_NOTHING = np.empty((0, 0), np.float32)
+
+
+class GainSieve:
+    """The highest gains, the lowest, and the ones that stand furthest above their table's noise.
+
+    Corrected noise has no bias, but a large table's still varies more than a small one's real gain.
+    """
+
+    def __init__(self, plan: Plan, scoring: Scoring, top: int, pair_gains: Singles = _NOTHING) -> None:
+        """Triples need `pair_gains`, by place and above the diagonal, with `LANES` columns to spare."""
+        sizes = 5 * top + 100, 5 * top + 100, top // 2 + 20
+        self.shortlists: Sequence[Shortlist] = [Shortlist(size, plan.order) for size in sizes]
+        self.shapes_differ = plan.usable_levels.min() < plan.usable_levels.max()
+        self.scoring, self.pair_gains = scoring, pair_gains
+
+
+class DepartureSieve:
+    """The tuples that depart most surely. Statistics and degrees of freedom ride behind their places."""
+
+    def __init__(self, screen: Screen, size: int, order: int) -> None:
+        self.shortlists: Sequence[Shortlist] = [Shortlist(size, order + 2)]
+        self.screen, self.has_trends = screen, bool(screen.trends.any())
+
+    def best(self, plan: Plan) -> tuple[Integers, Departures]:
+        significance, entries = self.shortlists[0].best()
+        statistic, df = entries[:, -2:].T / _MILLIONTHS
+        return plan.columns[entries[:, :-2]], Departures(significance, statistic, df)
+
+
+Sieve: TypeAlias = GainSieve | DepartureSieve
+
+
+class _Work(NamedTuple):
+    counts: Singles  # of one anchor if they are yet to be counted, and else of the tile
+    scoring: Singles
+    scores: Singles  # (anchors, partners and more), or one row that each anchor overwrites
+    screening: Singles
+    departures: Floats
+    bars: Floats
+    sizes: Integers  # of the notes for each list
+    keys: Floats  # (lists, notes)
+    entries: Integers  # (lists, notes, places and two more)
+
+
+_UNSCORED = Scoring(np.empty(0, np.float32), np.empty(0, np.float32), _NOTHING, False)
+_UNSCREENED = Screen(np.empty((0, 0)), np.empty(0), *np.empty((2, 0), np.int64))
+_COUNTED = (
+    Packed(np.empty((0, 0), np.uint8), np.empty(0, np.int64), _NOTHING),
+    Groups(
+        np.empty(0, np.int64), 0, np.empty(0, np.int64), np.empty(0, np.uint16), *np.empty((2, 0, 0), int)
+    ),
+)
+
+
+def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
+    """To at most one sieve of each kind."""
+    gain = next((sieve for sieve in sieves if isinstance(sieve, GainSieve)), None)
+    departure = next((sieve for sieve in sieves if isinstance(sieve, DepartureSieve)), None)
+    lists = dict(enumerate(gain.shortlists[: 2 + gain.shapes_differ])) if gain else {}
+    if departure:
+        lists[_DEPARTING] = departure.shortlists[0]
+    scoring = (gain.scoring, gain.pair_gains) if gain else (_UNSCORED, _NOTHING)
+    screening = (departure.screen, departure.has_trends) if departure else (_UNSCREENED, False)
+    for tile in tiles if lists else ():
+        work, done, order = _work_for(tile, 1), 0, tile.strip.places.shape[1] + 1
+        source = tile.strip, tile.panel, *(tile.pending or _COUNTED)
+        while done < len(tile.strip.places):
+            for place, kept in lists.items():
+                work.bars[place] = kept.bar
+            least = departures.least_square(work.bars[_DEPARTING])
+            done = _sift(*source, done, *scoring, *screening, least, work)
+            for place, size in enumerate(work.sizes.tolist()):
+                if size:
+                    entries = work.entries[place, :size, : order + 2 * (place == _DEPARTING)]
+                    lists[place].offer(work.keys[place, :size].copy(), entries.copy())
+
+
+def scores_of(tile: Tile, scoring: Scoring) -> Singles:
+    """Of all its tuples, as anchors x partners, less no lower terms. Other slots have zero."""
+    work = _work_for(tile, len(tile.strip.places))
+    source = tile.pending or _COUNTED
+    _sift(tile.strip, tile.panel, *source, 0, scoring, _NOTHING, _UNSCREENED, False, 0.0, work)
+    scores = work.scores[:, : len(tile.panel.columns)]
+    return np.where(np.arange(scores.shape[1]) >= tile.first_partners[:, None], scores, np.float32(0))
+
+
+def _work_for(tile: Tile, scored: int) -> _Work:
+    strip, panel, classes, partners = tile.strip, tile.panel, tile.classes, len(tile.panel.columns)
+    if tile.pending:
+        counts = bit_planes.room_for(strip.most_levels * classes, panel.width)
+    else:
+        counts = bit_planes.room_for(*tile.counts.shape)
+        counts[: tile.counts.size] = tile.counts.ravel()
+    levels = len(panel.usable_widths)
+    return _Work(
+        counts,
+        scores.workspace(classes, max(strip.most_levels, levels), partners),
+        np.empty((scored, partners + LANES), np.float32),
+        departures.workspace(strip.most_levels * levels, levels),
+        np.empty((partners, 4)),
+        np.full(_LISTS, math.nan),  # Nothing reaches the bar of a list that is not kept.
+        np.empty(_LISTS, np.int64),
+        np.empty((_LISTS, _NOTES + partners)),
+        np.empty((_LISTS, _NOTES + partners, 5), np.int64),
+    )
+
+
+@subroutine
+def _note(work: _Work, kind: int, key: float, anchor: Integers, partner: int) -> None:
+    entry = work.entries[kind, work.sizes[kind]]
+    work.keys[kind, work.sizes[kind]] = key
+    work.sizes[kind] += 1
+    for member in range(len(anchor)):
+        entry[member] = anchor[member]
+    entry[len(anchor)] = partner
+
+
+@tight_kernel
+def _sift(
+    strip: Strip,
+    panel: Panel,
+    packed: Packed,
+    groups: Groups,
+    done: int,
+    scoring: Scoring,
+    pair_gains: Singles,
+    screen: Screen,
+    has_trends: bool,
+    least: float,
+    work: _Work,
+) -> int:
+    """Take the anchors after those `done`, until a list is full of notes. Return how many are done then."""
+    level_starts, widths, bars, sizes = panel.level_starts, panel.usable_widths, work.bars, work.sizes
+    partners, width, classes = level_starts[1], level_starts[-1], max(len(scoring.shares), len(screen.means))
+    for kind in range(_LISTS):
+        sizes[kind] = 0
+    for anchor in range(done, len(strip.places)):
+        places, start = strip.places[anchor], max(strip.first_partners[anchor] - panel.first, 0)
+        if max(sizes[0], sizes[1], sizes[2], sizes[3]) > _NOTES:
+            return anchor
+        if start >= partners:
+            break
+        aligned, counts = start // LANES * LANES, work.counts
+        if len(groups.commonest):
+            count_anchors(packed, groups, anchor, anchor + 1, aligned, counts)
+        else:
+            counts = counts[strip.starts[anchor] * classes * width :]
+
+        if len(scoring.shares):
+            usable = strip.usable[strip.starts[anchor] : strip.starts[anchor + 1]]
+            scores = work.scores[min(anchor, len(work.scores) - 1)]
+            score_anchor(
+                counts, usable, level_starts, widths, aligned, anchor == 0, scoring, work.scoring, scores
+            )
+            freedom = classes - 1
+            for levels in strip.levels[anchor]:
+                freedom *= levels - 1
+            for at in range(aligned, partners, LANES):
+                score = load(scores, at)
+                if len(pair_gains):  # A triple must add to what its pairs gain.
+                    one, other = pair_gains[places[0]], pair_gains[places[1]]
+                    score += min(one[places[1]], 0) - larger(load(one, panel.first + at), 0)
+                    score -= larger(load(other, panel.first + at), 0)
+                for kind in range(_DEPARTING if bars[_SUREST] == bars[_SUREST] else _SUREST):
+                    key = score * (-1 if kind == _LOWEST else 1)
+                    if kind == _SUREST:
+                        # Roughly in proportion to the excess at which a chi-square is five deviations out.
+                        steps = lanes(0)
+                        for level in range(1, len(widths)):
+                            steps += first(level_starts[level + 1] - level_starts[level] - at)
+                        key = key / (sqrt(steps * freedom) + 2.3)
+                    passing = reaching(key, bars[kind])
+                    for partner in range(max(at, start), min(at + LANES, partners) if passing else 0):
+                        if passing >> partner - at & 1:
+                            _note(work, kind, lane(key, partner - at), places, panel.first + partner)
+
+        if len(screen.means):
+            anchored = strip.columns[anchor], strip.levels[anchor, -1], classes * width, width
+            tables = Anchored(counts, *anchored, panel.columns, level_starts, widths, has_trends)
+            found, kind = work.departures, _DEPARTING
+            for at in range(screen_anchor(tables, start, screen, bars[kind], least, work.screening, found)):
+                figures = work.entries[kind, sizes[kind], len(places) + 1 :]
+                _note(work, kind, found[at, 1], places, panel.first + int(found[at, 0]))
+                for figure in range(2):
+                    figures[figure] = min(found[at, 2 + figure] * _MILLIONTHS + 0.5, 2.0**62)
+    return len(strip.places)
