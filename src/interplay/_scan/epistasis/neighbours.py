@@ -17,7 +17,7 @@ _BLOCK, _BLOCKS_AROUND = 256, 2  # SNPs. Neighbours are sought among at least 51
 _LINKED, _SURELY = 0.05, 25  # an r-squared, and its chi-square
 _LINKED_ANYWHERE = 0.2  # One of the two is then mapped to the wrong place.
 _COPY, _NEAREST = 0.9, 6
-_ADJACENT_BASES, _ADJACENT_SNPS, _TELLS = 100_000, 5, 10.8  # the last a chi-square
+_ADJACENT_BASES, _ADJACENT_SNPS, _TELLS = 250_000, 5, 10.8  # the last a chi-square
 _FAINT = 0.01  # a product of two r-squared
 
 
