@@ -60,9 +60,9 @@ def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
         isinstance(one, str | os.PathLike) for one in items
     ):
         return [], given
-    columns, files, names = set(map(fold, raw.names)) if items else set(), [], []
+    traits, files, names = set(map(fold, raw.names[len(raw.snps) :])), [], []
     for item in sorted(items, key=str) if isinstance(items, set) else items:
-        if isinstance(item, str) and fold(item) in columns:
+        if isinstance(item, str) and (item in raw.positions or fold(item) in traits):
             names.append(item)
         elif not isinstance(item, str) or os.path.exists(os.path.expanduser(item)):
             files.append(os.fspath(item))

@@ -24,7 +24,7 @@ from interplay._io.tables import RawTable
 MALE, FEMALE = 1, 2
 _MOST_COMPONENTS = 100
 _SNPS_CHECKED = 1000  # for padding
-_SEXES = {"1": MALE, "M": MALE, "2": FEMALE, "F": FEMALE}
+_SEXES = {"1": MALE, "M": MALE, "m": MALE, "2": FEMALE, "F": FEMALE, "f": FEMALE}
 _NUMBERED = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
 _SPELLED = {"0X": "X", "0Y": "Y", "M": "MT", "0M": "MT", "PAR1": "XY", "PAR2": "XY"}
 _SNP_MAJOR, _PERSON_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
@@ -139,7 +139,7 @@ class GenotypeTable(RawTable):
         size = _checked_size(bed)
         people, self.snps = _read_listing(bed.with_suffix(".fam"), _FAM), _read_snps(bed.with_suffix(".bim"))
         self.ids = people[["FID", "IID"]]
-        self.sexes = np.array([_SEXES.get(sex.upper(), 0) * fileset.sex for sex in people["sex"]], np.int8)
+        self.sexes = people["sex"].map(_SEXES if fileset.sex else {}).fillna(0).to_numpy(np.int8)
         self._bed = _open_bed(bed, size, len(people), len(self.snps))
         self._fam, self._in_fam = repr(str(bed.with_suffix(".fam"))), []
         if fileset.phenotype is not None:
@@ -272,7 +272,7 @@ def _remedy(fields: Sequence[str]) -> str:
 def _read_listing(path: Path, fields: Sequence[str], optional: str | None = None) -> pd.DataFrame:
     """Read a .fam or a .bim. bed-reader's own parser takes one delimiter, where PLINK takes any blanks."""
     try:
-        lines = io.StringIO(re.sub(r"(?m)^[ \t]*#.*", "", read_text(path)))
+        lines = io.StringIO(re.sub(r"\n[ \t]*#.*", "", "\n" + read_text(path)))
         listing = pd.read_csv(
             lines, sep=r"\s+", header=None, dtype=object, na_filter=False, quoting=csv.QUOTE_NONE
         )

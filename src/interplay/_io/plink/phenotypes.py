@@ -23,7 +23,7 @@ IDS = ["FID", "IID"]
 MISSING_CODE = -9
 _GAPS = ("", ".", "na", "nan")
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
-_COMMENT = re.compile(r"\s*#(?!\s*[FI]ID\b)", re.IGNORECASE)
+_NO_PERSON = re.compile(rb"\s*(#(?!\s*[FI]ID\b)|$)", re.IGNORECASE)  # a comment, or an empty line
 _FEW_CODES = 12  # With no more numbers than these, a covariate's words are codes too, such as batch 3a.
 
 
@@ -91,16 +91,18 @@ def match_people(listed: pd.DataFrame, people: pd.DataFrame, where: str) -> tupl
 
 def find_people(people: pd.DataFrame, listed: pd.DataFrame, where: str, remedy: str) -> Integers:
     """Give the row of `listed` that has each person's IDs, or -1."""
-    for ids, place in ((listed, where), (people, "the .fam")):
-        if (repeated := ids.duplicated()).any():
+    theirs, ours = (
+        pd.Index(list(map("\n".join, ids.to_numpy().tolist())), dtype=object) for ids in (listed, people)
+    )
+    for keys, place in ((theirs, where), (ours, "the .fam")):
+        if not keys.is_unique:
+            repeated = keys[keys.duplicated()][0].replace("\n", " ")
             raise InputError(
-                f"The ID {' '.join(ids[repeated].iloc[0])!r} occurs more than once in {place}, so people "
-                "cannot be matched. Give each person one row, with an FID and IID of their own."
+                f"The ID {repeated!r} occurs more than once in {place}, so people cannot be matched. Give "
+                "each person one row, with an FID and IID of their own."
             )
-    if listed.shape[1] == people.shape[1]:
-        rows = pd.MultiIndex.from_frame(listed).get_indexer(pd.MultiIndex.from_frame(people))
-        if rows.max() >= 0:
-            return np.asarray(rows)
+    if (rows := theirs.get_indexer(ours)).max() >= 0:
+        return np.asarray(rows)
     raise InputError(
         f"No ID in {where} is in the .fam: one starts with {' '.join(listed.iloc[0])!r}, the other with "
         f"{' '.join(people.iloc[0])!r}. {remedy}"
@@ -120,9 +122,7 @@ def read_text(path: Path) -> str:
 def _cells(text: str, where: str) -> pd.DataFrame:
     if "\0" in text:
         raise InputError(f"{where} is not readable text. Save it as plain text, with a line for each person.")
-    lines = [
-        line for line in text.encode().splitlines() if line.strip() and not _COMMENT.match(line.decode())
-    ]
+    lines = [line for line in text.encode().splitlines() if not _NO_PERSON.match(line)]
     content, words = b"\n".join(lines), [line.split() for line in lines]
     # PLINK takes any run of blanks for one separator. Tabs stay only where a cell is empty or holds a blank.
     after_id = re.match(rb"\s*[^\s,;]+([ \t])", content)

@@ -7,14 +7,14 @@ import numpy as np
 
 from interplay._arrays import Floats, Integers
 from interplay._data.table import NO_CALL
-from interplay._engine.matrix import Piece
+from interplay._engine.genotype_sums import padded, sums_by_codes
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.epistasis.calls import Calls, orthonormal
 from interplay._scan.epistasis.structure import Kinship
 from interplay._stats.saddlepoint import Empirical
 from interplay._threads import checkpoint, run_in_order
 
-_PAIRS_AT_ONCE = 250
+_PAIRS_AT_ONCE = 128
 
 
 class CellSums(NamedTuple):
@@ -106,17 +106,15 @@ class Null:
     def _by_person(self) -> Floats:
         roots, own = self.roots, self.residuals
         plain = [np.ones(len(own)), roots**2, roots * own, own, own**2, abs(own), roots**2 * self._means]
-        return np.column_stack([*plain, self.basis * roots[:, None]])
+        return padded(np.column_stack([*plain, self.basis * roots[:, None]]))
 
     def sums(self, pairs: Integers) -> CellSums:
         values, codes = self._by_person, self.calls.codes
+        width = len(CellSums._fields) - 1 + self.basis.shape[1]
 
         def by_codes(part: Integers) -> Floats:
             checkpoint()
-            cells = ((4 * codes[a] + codes[b]).astype(np.uint16) for a, b in part.tolist())
-            return np.array([Piece(own, 16).pull_back(values) for own in cells]).reshape(
-                len(part), 16, len(values.T)
-            )
+            return sums_by_codes(codes, part, values)[..., :width]
 
         parts = np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE))
         sums = np.concatenate(list(run_in_order(by_codes, parts, min(self.threads, len(parts)))))
