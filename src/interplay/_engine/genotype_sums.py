@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Floats, Integers
 from interplay._engine.vectors import address, aligned, instruction
 from interplay._jit import tight_kernel
 
 _WIDTH = 8  # values that are added at once
-_ROWS = 256  # So many rows' values stay in the cache while all the pairs use them.
+_PAIRS = 4  # that take turns, so that no addition waits for the one before it
+_ROWS = 128  # So many rows' values stay in the cache while all the pairs use them.
 
 
 def padded(values: Floats) -> Floats:
@@ -24,10 +26,11 @@ def padded(values: Floats) -> Floats:
 
 def sums_by_codes(codes: Codes, pairs: Integers, values: Floats) -> Floats:
     """(pairs, 16, values), where the first column's code counts four times. All codes are under 4."""
-    sums = aligned(len(pairs) * 16 * values.shape[1], np.float64)
+    whole = np.pad(pairs, ((0, -len(pairs) % _PAIRS), (0, 0)))
+    sums = aligned(len(whole) * 16 * values.shape[1], np.float64)
     sums[:] = 0
-    _add_up(codes, np.ascontiguousarray(pairs), values.ravel(), values.shape[1], np.empty(_ROWS, np.int64), sums)
-    return sums.reshape(len(pairs), 16, values.shape[1])
+    _add_up(codes, whole, values.ravel(), values.shape[1], np.empty((_PAIRS, _ROWS), np.int32), sums)
+    return sums.reshape(len(whole), 16, values.shape[1])[: len(pairs)]
 
 
 @instruction(types.none)
@@ -39,13 +42,18 @@ def _add(builder: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
 
 
 @tight_kernel
-def _add_up(codes: Codes, pairs: Integers, values: Floats, width: int, places: Integers, sums: Floats) -> None:
+def _add_up(
+    codes: Codes, pairs: Integers, values: Floats, width: int, places: NDArray[np.int32], sums: Floats
+) -> None:
     for top in range(0, codes.shape[1], _ROWS):
-        for pair in range(len(pairs)):
-            first, second = codes[pairs[pair, 0], top : top + _ROWS], codes[pairs[pair, 1], top : top + _ROWS]
-            for row in range(len(first)):
-                places[row] = (4 * first[row] + second[row]) * width
+        rows = min(_ROWS, codes.shape[1] - top)
+        for start in range(0, len(pairs), _PAIRS):
+            for pair in range(_PAIRS):
+                first, second = codes[pairs[start + pair, 0], top:], codes[pairs[start + pair, 1], top:]
+                for row in range(rows):
+                    places[pair, row] = (16 * pair + 4 * first[row] + second[row]) * width
             for part in range(0, width, _WIDTH):
-                own, source = sums[16 * pair * width + part :], values[top * width + part :]
-                for row in range(len(first)):
-                    _add(own, places[row], source, row * width)
+                own, source = sums[16 * start * width + part :], values[top * width + part :]
+                for row in range(rows):
+                    for pair in range(_PAIRS):
+                        _add(own, places[pair, row], source, row * width)

@@ -61,14 +61,15 @@ def _r_squared(tabulator: Tabulator, members: Integers) -> Floats:
 
 def _close_pairs(pairs: pd.DataFrame, alpha: float) -> Iterator[Notice]:
     """Warn of each close pair that is a finding or a synergy."""
-    pairs = pairs.assign(distance=(pairs["position_a"] - pairs["position_b"]).abs())
-    placed = (pairs["chromosome_a"] != _UNPLACED) & (pairs["position_a"] > 0) & (pairs["position_b"] > 0)
-    close = pairs[placed & (pairs["chromosome_a"] == pairs["chromosome_b"]) & (pairs["distance"] <= CLOSE)]
-    interacts = (close["kind"] == "synergy") | (close["nonadditive_q"] <= alpha)
-    for pair in close[interacts].to_dict("records"):
+    pairs = pairs[(pairs["kind"] == "synergy") | (pairs["nonadditive_q"] <= alpha)]
+    for pair in pairs.to_dict("records"):
+        distance = abs(pair["position_a"] - pair["position_b"])
+        is_placed = pair["chromosome_a"] != _UNPLACED and pair["position_a"] and pair["position_b"]
+        if not is_placed or pair["chromosome_a"] != pair["chromosome_b"] or distance > CLOSE:
+            continue
         yield Notice(
             "linkage",
             (pair["a"], pair["b"]),
-            f"{pair['a']!r} and {pair['b']!r} lie {pair['distance']:,} base pairs apart on chromosome "
+            f"{pair['a']!r} and {pair['b']!r} lie {distance:,} base pairs apart on chromosome "
             f"{pair['chromosome_a']} (r-squared {pair['r_squared']:.2f}). {_WHY}",
         )

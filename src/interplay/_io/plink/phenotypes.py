@@ -30,10 +30,14 @@ _FEW_CODES = 12  # With no more numbers than these, a covariate's words are code
 def type_covariate(name: str, cells: Sequence[str], *, few_codes: int = _FEW_CODES) -> Column:
     """As to PLINK, -9 in any spelling is missing, and so is a word among numbers."""
     text = pa.array(cells, pa.string())
-    is_plain = pc.match_substring_regex(text, _NUMBER)
-    numbers = pc.if_else(is_plain, pc.replace_substring(text, ",", "."), None).cast(pa.float64())
+    is_gap = np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(_GAPS)))
+    try:  # Most columns are plain numbers, and this is several times as fast as looking at each cell.
+        numbers = pc.if_else(is_gap, None, text).cast(pa.float64())
+    except pa.ArrowInvalid:
+        numbers = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
+        numbers = pc.replace_substring(numbers, ",", ".").cast(pa.float64())
     values = numbers.to_numpy(zero_copy_only=False)
-    is_gap = np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(_GAPS))) | (values == MISSING_CODE)
+    is_gap = is_gap | (values == MISSING_CODE)
     is_number = np.isfinite(values) & ~is_gap
     words = text.filter(~is_number & ~is_gap)
     are_strays = len(words.unique()) == 1 or len(words) < is_number.sum()

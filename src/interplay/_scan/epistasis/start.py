@@ -130,5 +130,6 @@ def sampled_pairs(search: SnpSearch, count: int) -> Integers:
 
 def _random_pairs(firsts: Integers, seconds: Integers, count: int) -> Integers:
     random = np.random.default_rng(0)
-    pairs = np.column_stack([random.choice(firsts, count), random.choice(seconds, count)])
-    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
+    a, b = random.choice(firsts, count), random.choice(seconds, count)
+    keys = np.unique((np.minimum(a, b) * len(seconds) + np.maximum(a, b))[a != b])
+    return np.column_stack(np.divmod(keys, len(seconds)))

@@ -12,7 +12,7 @@ from scipy.special import ndtri_exp
 from interplay._arrays import Flags, Floats, Integers
 from interplay._scan.epistasis.null import CellSums, Null
 from interplay._stats.information import ratio
-from interplay._stats.saddlepoint import bernoulli, share_of_statistic
+from interplay._stats.saddlepoint import share_of_statistic
 from interplay._stats.score import directions, least_information, log_score_tail
 from interplay._stats.tails import log_chi_square_tail, log_sidak
 
@@ -145,7 +145,7 @@ def _share_in_the_tail(null: Null, sums: CellSums, along: Floats, statistic: Flo
         return share_of_statistic(z, weights, sums.people, null.cumulants)
     chances = ratio(sums.fitted, sums.weight).clip(1e-9, 1 - 1e-9)
     each = chances * (1 - chances)
-    return share_of_statistic(z, along * np.sqrt(each), sums.weight / each, bernoulli(chances))
+    return share_of_statistic(z, along * np.sqrt(each), sums.weight / each, chances)
 
 
 def _excess_variance(null: Null, sums: CellSums, shares: Floats) -> Floats:
