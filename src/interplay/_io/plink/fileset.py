@@ -139,9 +139,7 @@ class GenotypeTable(RawTable):
         size = _checked_size(bed)
         people, self.snps = _read_listing(bed.with_suffix(".fam"), _FAM), _read_snps(bed.with_suffix(".bim"))
         self.ids = people[["FID", "IID"]]
-        self.sexes: NDArray[np.int8] = (
-            people["sex"].map(_SEXES if fileset.sex else {}).fillna(0).to_numpy(np.int8)
-        )
+        self.sexes = np.array(people["sex"].map(_SEXES if fileset.sex else {}).fillna(0), np.int8)
         self._bed = _open_bed(bed, size, len(people), len(self.snps))
         self._fam, self._in_fam = repr(str(bed.with_suffix(".fam"))), []
         if fileset.phenotype is not None:
