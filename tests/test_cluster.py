@@ -51,6 +51,7 @@ def client(local_cluster):
 
 @pytest.fixture
 def narrow_blocks(monkeypatch):
+    monkeypatch.setattr(counter, "_BRIEF_STEPS", 0)
     monkeypatch.setattr(cluster_counter, "_BLOCK_COLUMNS", (100, 100))
 
 

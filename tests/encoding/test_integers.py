@@ -79,6 +79,7 @@ def test_the_block_path_decides_as_the_general_one(monkeypatch, hold, options):
         range(300),
         [0, 10**6],
         [2020, 2024],
+        range(25),
     ]
     data = hold(np.column_stack([*(random.choice(pool, 900) for pool in pools), np.arange(900)]))
     target = np.where(np.arange(900) % 50, random.integers(0, 2, 900), np.nan)

@@ -22,7 +22,7 @@ from interplay._data.reading import (
     settle,
 )
 from interplay._data.response import KeptRows
-from interplay._data.rules import Rules, TableRules
+from interplay._data.rules import LEAST_NAMED_ROWS, Rules, TableRules
 from interplay._data.summary import Summary, summarize
 from interplay._data.table import ALL_ROWS, FineBins, Lazy, Notice, Schema, Table
 from interplay._data.unordered import holds_codes, with_codes_nominal
@@ -121,7 +121,8 @@ class _Later:
             assert single.source is not None
             return fit_numeric(single.source.name, summarize(single.source), self.rules)
         values = self._block_values(at)
-        summary = Summary(values, np.ones((len(values), 1)), 0.0)  # Each is a level, whatever its count.
+        counts = np.full((len(values), 1), float(LEAST_NAMED_ROWS))  # Each is a level, and is named.
+        summary = Summary(values, counts, 0.0)
         if self.rules.type == "nominal":
             return fit_nominal("", summary, self.rules)
         return fit_numeric("", summary, self.rules)

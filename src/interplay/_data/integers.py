@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from interplay._arrays import Codes, Flags, Integers
 from interplay._data.fitting import cannot_be_identifier
 from interplay._data.response import KeptRows
-from interplay._data.rules import TableRules
+from interplay._data.rules import LEAST_NAMED_ROWS, MANY_LEVELS, TableRules
 from interplay._io.columns import EXACT_INTEGERS
 from interplay._io.tables import RawTable
 from interplay._jit import kernel
@@ -24,6 +24,7 @@ from interplay._threads import run_in_order
 _SPAN = 256  # A column's values must lie this close together, so that their low bytes differ.
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
 _BLOCK = 8
+_HEAD_ROWS = 8192  # A level that is common among these is not rare.
 # Under this many cells, loading a kernel takes longer than it saves. A column costs as much as its rows and
 # `_COLUMN_COST` more.
 _BLOCK_CELLS, _COLUMN_COST = 1_000_000, 5_000
@@ -62,6 +63,12 @@ def encode_block(
     chosen, matrix = found
     ranked = rank_integers(matrix if rows.kept is None else matrix[rows.kept[:]], threads)
     plain = (ranked.distinct > 0) & (ranked.distinct <= rules.default.values_kept_whole())
+    if rules.default.type == "nominal" and rows.weights is None:  # Many levels are kept too, if none is rare.
+        for at in np.flatnonzero(
+            (ranked.distinct > MANY_LEVELS) & (ranked.distinct <= rules.default.max_levels)
+        ):
+            head = np.bincount(ranked.codes[at, :_HEAD_ROWS], minlength=ranked.distinct[at])
+            plain[at] = head.min() >= LEAST_NAMED_ROWS
     plain &= np.abs(ranked.lowest.astype(float)) < EXACT_INTEGERS / 2
     plain &= cannot_be_identifier(ranked.distinct, rows.count) & ~np.isin(chosen, list(rules.named))
     plain &= np.isin(chosen, positions)

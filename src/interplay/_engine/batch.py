@@ -1,5 +1,6 @@
 """Count tiles over one batch of rows, each with the kernel that costs less."""
 
+import math
 import threading
 from collections.abc import Iterator
 from functools import cached_property
@@ -37,6 +38,7 @@ class _Keys(NamedTuple):
     starts: Integers  # (anchors + 1,): each anchor's first row in a tile
     strata: Codes
     stratum_count: int
+    most: int  # keys of one anchor
 
 
 class Batch:
@@ -68,13 +70,14 @@ class Batch:
 
     def count(self, strip: Strip, panels: list[Panel]) -> Iterator[Tile]:
         """Yield the tile of each panel. Cells of partners before an anchor's first have no meaning."""
-        second = self._alone(strip.columns[0, 1:], int(strip.levels[0, 1:].prod()))
-        kind = np.uint16 if second.starts[-1] < 2**16 else np.uint32
+        second = self._alone(strip.columns[0, 1:], math.prod(strip.levels[0, 1:].tolist()))
+        kind = np.uint16 if second.most < 2**16 else np.uint32
         keys = _Keys(
             np.ascontiguousarray(strip.columns[:, 0]),
             strip.starts * self.classes,
             self.labels if strip.columns.shape[1] == 1 else self._joined(second, kind)[0],
-            int(second.starts[-1]),
+            second.most,
+            strip.most_levels * self.classes,
         )
         groups = strata = written = None
         for panel in panels:
@@ -85,8 +88,7 @@ class Batch:
                     strata = strata or bit_planes.grouped(self.codes, self.start, *second, skips=True)
                     packed = packed._replace(margins=Pending(packed, strata).counts())
                 groups = groups or bit_planes.grouped(self.codes, self.start, *keys, skips=True)
-                pending = Pending(packed, groups)
-                yield Tile(strip, panel, pending if pending.fits_cache else pending.counts())
+                yield Tile(strip, panel, Pending(packed, groups))
             else:
                 written = self._joined(keys, np.uint32) if written is None else written
                 yield Tile(strip, panel, self._count_by_histograms(written, keys.starts, strip, panel))
@@ -110,7 +112,8 @@ class Batch:
         return planes < wanted * (_CYCLES_PER_HISTOGRAM_ROW * self.size + per_partner)
 
     def _alone(self, column: Integers, levels: int) -> _Keys:
-        return _Keys(column, np.array([0, levels * self.classes]), self.labels, self.classes)
+        count = levels * self.classes
+        return _Keys(column, np.array([0, count]), self.labels, self.classes, count)
 
     def _joined(self, keys: _Keys, kind: type[np.unsignedinteger[Any]]) -> Codes:
         """Each row's key for each of the columns."""

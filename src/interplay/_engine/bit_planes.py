@@ -6,6 +6,7 @@ lines, position by position. A pair thus costs (levels - 1) bits a row, where a 
 cost the square of that. The anchor's commonest level and the partners' first levels follow from the margins.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,12 +78,18 @@ class Pending(NamedTuple):
         """If so, its anchors can be counted one by one."""
         return self.panel.planes.size <= (CACHED_ROWS + _LINE_BYTES) * _LINE_BYTES
 
-    def counts(self) -> Singles:
-        """Single precision holds a batch's counts exactly."""
-        keys, width = self.groups.sizes.shape[1], int(self.panel.level_starts[-1])
-        counts = room_for(keys, width)
+    def counted(self) -> Singles:
+        """Flat, with room after them. Single precision holds a batch's counts exactly."""
+        counts = room_for(*self._shape)
         _count_tile(*self, counts)
-        return counts[: keys * width].reshape(keys, width)
+        return counts
+
+    def counts(self) -> Singles:
+        return self.counted()[: math.prod(self._shape)].reshape(self._shape)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.groups.sizes.shape[1], int(self.panel.level_starts[-1])
 
 
 def packed(codes: Codes, start: int, stop: int, columns: Integers, level_starts: Integers) -> Codes:
@@ -100,10 +107,20 @@ def packed(codes: Codes, start: int, stop: int, columns: Integers, level_starts:
 
 
 def grouped(
-    codes: Codes, start: int, columns: Integers, key_starts: Integers, strata: Codes, count: int, skips: bool
+    codes: Codes,
+    start: int,
+    columns: Integers,
+    key_starts: Integers,
+    strata: Codes,
+    count: int,
+    most: int,
+    skips: bool,
 ) -> Groups:
-    """`strata` has each row's, of `count`. With `skips`, each anchor's commonest level is left out."""
-    rows, most = len(strata), int((key_starts[1:] - key_starts[:-1]).max())
+    """`strata` has each row's, of `count`, and no anchor has over `most` keys.
+
+    With `skips`, each anchor's commonest level is left out.
+    """
+    rows = len(strata)
     shape = -(-rows // BLOCK_ROWS), int(key_starts[-1])
     room = len(columns) * rows + shape[0] * shape[1] * _STEP + 2 * _PICKED
     members = np.empty(1 << room.bit_length(), np.uint16)  # Memory of the same size as before is used again.

@@ -23,6 +23,7 @@ Outcome = TypeVar("Outcome")
 _Task: TypeAlias = Callable[[Iterable[Tile]], Outcome]  # The tiles that one thread takes in turn.
 
 _SMALL_SCAN_CELLS = 1 << 21  # Up to this, each thread can hold all the counts of a scan.
+_BRIEF_STEPS, _ROWS_FOR_A_TUPLE = 1e7, 5000  # A listed tuple costs as much as so many more rows.
 _PASS_CELLS = 1 << 25  # The counts that one pass over a stream adds up.
 _RESIDENT_BITS = 1 << 34  # of planes
 
@@ -56,6 +57,11 @@ class Counter:
         """Call `visitor` on every tile, on the pool's threads. Its results come in the order of the plan."""
         runs = self._run(plan, lambda tiles: [visitor(tile) for tile in tiles])
         return [outcome for run in runs for outcome in run]
+
+    def is_brief(self, plan: Plan) -> bool:
+        """Whether its tuples are counted as soon from a list, which spares a first run the tiles' kernels."""
+        is_held = isinstance(self.rows, list) and self.size <= BATCH_ROWS and plan.cells <= _SMALL_SCAN_CELLS
+        return is_held and plan.tuples * (self.size + _ROWS_FOR_A_TUPLE) <= _BRIEF_STEPS
 
     def tables(self, tuples: Integers) -> Tables:
         """Count the listed tuples of columns, an array (tuples, columns in each)."""

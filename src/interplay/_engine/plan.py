@@ -10,7 +10,8 @@ Partners are sorted by levels, most first, so every level is a run of neighbours
 
 from collections.abc import Iterator
 from copy import copy
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import combinations, islice
 from math import comb
 from typing import NamedTuple
 
@@ -143,14 +144,13 @@ class Plan:
 
     def _strips(self, places: Integers, times: int) -> Iterator[Strip]:
         columns, levels, first_partners = self.columns[places], self.levels[places], places[:, -1] + 1
-        joint_levels = levels.prod(axis=1)
-        starts = np.concatenate([[0], np.cumsum(joint_levels)])
+        joint_levels, starts = reduce(np.multiply, levels.T), np.zeros(len(places) + 1, np.int64)
+        joint_levels.cumsum(out=starts[1:])
         usable = self._usable(places, starts)
         most_levels = times * _STRIP_ROWS[self.order] // self.classes
-        stops = np.searchsorted(starts, starts + most_levels, side="right") - 1
         first = 0
         while first < len(places):
-            stop = max(first + 1, int(stops[first]))
+            stop = max(first + 1, int(starts.searchsorted(starts[first] + most_levels, side="right")) - 1)
             yield Strip(
                 places[first:stop],
                 columns[first:stop],
@@ -171,6 +171,11 @@ class Plan:
                 rest, level = np.divmod(rest, self.levels[member[anchor]])
                 usable &= level < self.usable_levels[member[anchor]]
         return usable
+
+    def every_tuple(self) -> Integers:
+        """The columns of each, in the order of their places."""
+        places = list(islice(combinations(range(len(self.columns)), self.order), self.tuples))
+        return self.columns[np.array(places, np.int64).reshape(-1, self.order)]
 
     def panels_of(self, strip: Strip) -> list[Panel]:
         first_partner = int(strip.first_partners[0])

@@ -57,6 +57,8 @@ Sieve: TypeAlias = GainSieve | DepartureSieve
 
 
 class _Work(NamedTuple):
+    packed: Packed
+    groups: Groups  # none, if the tile is counted already
     counts: Singles  # of one anchor if they are yet to be counted, and else of the tile
     scoring: Singles
     scores: Singles  # (anchors, partners and more), or one row that each anchor overwrites
@@ -89,12 +91,11 @@ def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
     screening = (departure.screen, departure.has_trends) if departure else (_UNSCREENED, False)
     for tile in tiles if lists else ():
         work, done, order = _work_for(tile, 1), 0, tile.strip.places.shape[1] + 1
-        source = tile.strip, tile.panel, *(tile.pending or _COUNTED)
         while done < len(tile.strip.places):
             for place, kept in lists.items():
                 work.bars[place] = kept.bar
             least = departures.least_square(work.bars[_DEPARTING])
-            done = _sift(*source, done, *scoring, *screening, least, work)
+            done = _sift(tile.strip, tile.panel, done, *scoring, *screening, least, work)
             for place, size in enumerate(work.sizes.tolist()):
                 if size:
                     entries = work.entries[place, :size, : order + 2 * (place == _DEPARTING)]
@@ -104,21 +105,24 @@ def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
 def scores_of(tile: Tile, scoring: Scoring) -> Singles:
     """Of all its tuples, as anchors x partners, less no lower terms. Other slots have zero."""
     work = _work_for(tile, len(tile.strip.places))
-    source = tile.pending or _COUNTED
-    _sift(tile.strip, tile.panel, *source, 0, scoring, _NOTHING, _UNSCREENED, False, 0.0, work)
+    _sift(tile.strip, tile.panel, 0, scoring, _NOTHING, _UNSCREENED, False, 0.0, work)
     scores = work.scores[:, : len(tile.panel.columns)]
     return np.where(np.arange(scores.shape[1]) >= tile.first_partners[:, None], scores, np.float32(0))
 
 
 def _work_for(tile: Tile, scored: int) -> _Work:
     strip, panel, classes, partners = tile.strip, tile.panel, tile.classes, len(tile.panel.columns)
-    if tile.pending:
-        counts = bit_planes.room_for(strip.most_levels * classes, panel.width)
+    source: tuple[Packed, Groups] = _COUNTED
+    if tile.pending and tile.pending.fits_cache:
+        source, counts = tile.pending, bit_planes.room_for(strip.most_levels * classes, panel.width)
+    elif tile.pending:
+        counts = tile.pending.counted()
     else:
         counts = bit_planes.room_for(*tile.counts.shape)
         counts[: tile.counts.size] = tile.counts.ravel()
     levels = len(panel.usable_widths)
     return _Work(
+        *source,
         counts,
         scores.workspace(classes, max(strip.most_levels, levels), partners),
         np.empty((scored, partners + LANES), np.float32),
@@ -145,8 +149,6 @@ def _note(work: _Work, kind: int, key: float, anchor: Integers, partner: int) ->
 def _sift(
     strip: Strip,
     panel: Panel,
-    packed: Packed,
-    groups: Groups,
     done: int,
     scoring: Scoring,
     pair_gains: Singles,
@@ -167,8 +169,8 @@ def _sift(
         if start >= partners:
             break
         aligned, counts = start // LANES * LANES, work.counts
-        if len(groups.commonest):
-            count_anchors(packed, groups, anchor, anchor + 1, aligned, counts)
+        if len(work.groups.commonest):
+            count_anchors(work.packed, work.groups, anchor, anchor + 1, aligned, counts)
         else:
             counts = counts[strip.starts[anchor] * classes * width :]
 

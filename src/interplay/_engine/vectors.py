@@ -78,13 +78,18 @@ def _lower(build: Callable[..., Any], context: Any, builder: Any, signature: Any
             return context.make_array(kind)(context, builder, value).data
         return context.cast(builder, value, kind, types.int64) if kind in types.integer_domain else value
 
-    if signature.return_type == _lanes:  # To unroll such short loops would cost time, first and last.
-        attributes = builder.function.attributes
-        attributes.add("optsize")
-        if "alwaysinline" not in attributes:
-            attributes.add("noinline")
+    if signature.return_type == _lanes:
+        keep_loops_rolled(builder)
     built = build(builder, *map(plain, signature.args, arguments))
     return context.get_dummy_value() if built is None else built
+
+
+def keep_loops_rolled(builder: Any) -> None:
+    """In the function being written. To unroll short loops of vectors costs time, to compile and to run."""
+    attributes = builder.function.attributes
+    attributes.add("optsize")
+    if "alwaysinline" not in attributes:
+        attributes.add("noinline")
 
 
 def address(builder: Any, array: Any, offset: Any, layout: Any) -> Any:

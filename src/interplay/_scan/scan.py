@@ -31,6 +31,8 @@ def scan(tabulator: Tabulator, plan: Plan, top: int | None, alpha: float, *rider
     weighted = tabulator.response.weighting != "none"
     cost.announce(plan, tabulator.counter.size, weighted=weighted, threads=tabulator.counter.threads)
     if top is None or plan.tuples <= 2 * top:
+        if tabulator.counter.is_brief(plan):  # The riders' owner lists them too.
+            return of_listed(tabulator, plan.every_tuple())
         return _every_tuple(tabulator, plan, riders)
     sieve = _gain_sieve(tabulator.counter, tabulator.class_totals, plan, top)
     tabulator.counter.sift(plan, sieve, *riders)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -83,15 +83,21 @@ def _keeps_the_target(cells: Cells, people: Integers) -> bool:
     if (sizes >= 2).sum() < _LEAST_PEOPLE or sizes.max() > _LARGEST_SHARE * sizes.sum():
         return False
     rows = sizes[people + 1] >= 2
-    counts = csr_array((cells.counts[rows], (people[rows] + 1, cells.target[rows])))[
-        sizes[: people[rows].max() + 2] >= 2
-    ]
-    sizes = sizes[sizes >= 2]
+    counts = _crossed(people[rows] + 1, cells.target[rows], cells.counts[rows])
+    counts, sizes = counts[sizes[: counts.shape[0]] >= 2], sizes[sizes >= 2]
     # For each person, the chance that two of their rows differ.
-    differing = (sizes**2 - counts.power(2).sum(axis=1)) / (sizes * (sizes - 1))
+    differing = (sizes**2 - (counts**2).sum(axis=1)) / (sizes * (sizes - 1))
     shares = (1 / sizes) @ counts / len(sizes)
     expected = len(sizes) * (1 - shares @ shares)
     return bool(expected >= _LEAST_EXPECTED and differing.sum() <= _MOST_DIFFERING * expected)
+
+
+def _crossed(people: Integers, targets: Integers, counts: Floats) -> Any:
+    """Their table, which is sparse if it would be larger than the rows."""
+    shape = int(people.max()) + 1, int(targets.max()) + 1
+    if shape[0] * shape[1] > len(people):
+        return csr_array((counts, (people, targets)))
+    return np.bincount(people * shape[1] + targets, counts, shape[0] * shape[1]).reshape(shape)
 
 
 def _in_order(cells: Cells, name: str) -> Integers:

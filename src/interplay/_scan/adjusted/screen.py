@@ -68,6 +68,11 @@ class Residuals:
         return self._filled[plan]
 
     def best(self, plan: Plan, count: int) -> tuple[Integers, Departures]:
+        if self.counter.is_brief(plan):
+            tuples = plan.every_tuple()
+            found = self.of_listed(tuples)
+            kept = np.argsort(-found.significance, kind="stable")[:count]
+            return tuples[kept], Departures(*(own[kept] for own in found))
         if plan not in self._filled:
             self.counter.sift(plan.with_classes(self.counter.classes), self.rider(plan, count))
         return self._filled[plan].best(plan)

@@ -173,10 +173,14 @@ def _gram(regression: Regression, rows: Observations, local: Local) -> Floats:
 
 
 def _inverse(gram: Floats, precision: Floats) -> Floats:
-    inverses = gram + np.diag(precision)
+    inverses, is_lower = gram.copy(), np.tri(len(precision), dtype=bool)
     for matrix in inverses:
-        lower = np.tril(lapack.dpotri(lapack.dpotrf(matrix, lower=True)[0], lower=True)[0])
-        matrix[:] = lower + np.tril(lower, -1).T
+        matrix.flat[:: len(matrix) + 1] += precision
+        # LAPACK works in place on the transpose, whose upper triangle is our lower one.
+        lower = lapack.dpotri(lapack.dpotrf(matrix.T, clean=False, overwrite_a=True)[0], overwrite_c=True)[
+            0
+        ].T
+        matrix[:] = np.where(is_lower, lower, lower.T)
     return inverses
 
 
