@@ -178,7 +178,8 @@ def _chunks(matrix: Matrix, parts: list[slice]) -> Iterator[_Chunk]:
         np.empty((most, firsts[-1])),
     )
     for rows in parts:
-        chunk = _Chunk(*(own[: rows.stop - rows.start] for own in room))
+        size = rows.stop - rows.start
+        chunk = _Chunk(room.dense[:size], room.places[:size], room.entries[:size])
         if bases:
             _write_rows(cells, rows.start - parts[0].start, table, layout, chunk.dense)
         for values, span in spelled:
