@@ -18,6 +18,7 @@ from interplay._engine.batch import BATCH_ROWS
 from interplay._engine.cluster import cluster_of
 from interplay._engine.cluster_counter import ClusterCounter
 from interplay._engine.plan import Plan
+from interplay._io.columnar import parquet
 from interplay._progress import Listener, listening
 
 distributed = pytest.importorskip("distributed")
@@ -161,7 +162,51 @@ def test_batches_that_load_on_demand_give_the_counts_of_all_rows(client, monkeyp
             np.testing.assert_array_equal(tile.tables(tile.slots()).table(index), expected)
 
 
-@pytest.mark.usefixtures("narrow_blocks")
+@pytest.fixture
+def tall_folder(tmp_path, monkeypatch):
+    """A folder that is read by runs of columns, and the result when it is read whole."""
+    data, target = table(1500, 3, gaps=True)
+    random = np.random.default_rng(0)
+    data = data.assign(
+        size=random.normal(size=1500),
+        word=random.choice(["a", "b", None], 1500),
+        same=1,
+        weight=random.integers(0, 3, 1500),
+        year=np.repeat([2023, 2024], 750),
+        y=target,
+    )
+    data.to_parquet(tmp_path, partition_cols=["year"])
+    expected = interplay.analyze(tmp_path, "y", frequency="weight")
+    assert {"size", "word", "year"} < set(expected.columns["name"])
+    monkeypatch.setattr(parquet, "_TALL_ROWS", 0)
+    return tmp_path, expected
+
+
+def test_workers_or_threads_read_and_encode_a_tall_folder(client, tall_folder, monkeypatch):
+    folder, expected = tall_folder
+    assert_same(interplay.analyze(folder, "y", frequency="weight", threads=2), expected)
+    monkeypatch.setattr("interplay._data.streamed._encode_column", None)  # The workers keep theirs.
+    assert_same(interplay.analyze(folder, "y", frequency="weight", client=client), expected)
+
+
+def test_the_client_encodes_a_folder_that_the_workers_lack(client, tall_folder, monkeypatch):
+    folder, expected = tall_folder
+    monkeypatch.setattr(parquet, "_stamp", lambda path: (0, 0))  # The workers then see other files.
+    assert_same(interplay.analyze(folder, "y", frequency="weight", client=client), expected)
+
+
+def test_a_folder_that_changes_while_it_is_read_is_refused(tall_folder):
+    folder, _ = tall_folder
+
+    class Rewriting(Listener):
+        def advance(self, stage, done, total):
+            path = next(folder.rglob("*.parquet"))
+            pd.read_parquet(path)[:700].to_parquet(path)
+
+    with listening(Rewriting()), pytest.raises(interplay.InputError, match="changed while it was read"):
+        interplay.analyze(folder, "y", threads=1)
+
+
 def test_all_workers_killed_in_a_wide_scan_lose_nothing(client, shipments):
     data, target = table(400, 600)
     processes = client.run(os.getpid)

@@ -167,7 +167,8 @@ def analyze(
     # The report lists the options, after the encoder has read them.
     encoding |= {name: list(value) for name, value in encoding.items() if isinstance(value, Iterator)}
     with cluster_of(client) as cluster, one_blas_thread():
-        table, response, adjusted_for = prepare(data, target, **encoding, threads=threads)
+        workers = cluster.map if cluster else None
+        table, response, adjusted_for = prepare(data, target, **encoding, threads=threads, workers=workers)
         tabulator = Tabulator(table, response, threads, cluster)
         settings = describe_settings(**encoding, **request._asdict())
         return Result(find(tabulator, adjusted_for, request, settings, match_earlier(table, pairs)))

@@ -22,9 +22,10 @@ from interplay._data.table import Notice, Table
 from interplay._data.target import refuse_data_as_header
 from interplay._errors import InputError
 from interplay._io import Source, open_table
+from interplay._io.columnar.parquet import TallFolder
 from interplay._io.columns import Column
 from interplay._io.plink.fileset import GenotypeTable, as_fileset
-from interplay._io.streamed import StreamedTable
+from interplay._io.streamed import StreamedTable, Workers
 from interplay._io.tables import RawTable, TypedTable
 from interplay._stats.families import FAMILIES
 
@@ -54,6 +55,7 @@ def prepare(
     holdout: Any = None,
     cut: bool = True,
     threads: int = 1,
+    workers: Workers | None = None,
     **given: Any,
 ) -> Prepared:
     """Check the options, which are those of `analyze`, then read and encode the data.
@@ -65,6 +67,8 @@ def prepare(
     wanted = checked_family(family, power)
     by_share, expected = is_share(holdout), expected_names(target=target, **given)
     raw = open_data(data, expected)
+    if isinstance(raw, TallFolder):
+        raw.workers = workers
     rules = table_rules(raw, default, nominal=nominal, numeric=numeric, special=special, bins=bins)
     ignored = find_columns(raw, ignore, "ignore")
     if isinstance(raw, GenotypeTable):
@@ -174,7 +178,7 @@ def encode_table(
         raise InputError("bins is 'mdl', which needs a target with classes. Give a number, or cut points.")
     rules = rules.for_rows(rows.count, len(rows.labels))
     if isinstance(raw, StreamedTable):
-        return encode_streamed(raw, positions, rules, rows)
+        return encode_streamed(raw, positions, rules, rows, threads)
     if isinstance(raw, GenotypeTable):
         return encode_genotypes(raw, positions, rules, rows, threads)
     return encode_columns(raw, positions, rules, rows, threads)

@@ -9,8 +9,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from interplay._errors import InputError
 from interplay._progress import listener
@@ -76,6 +77,17 @@ class Cluster:
 
     def submit(self, task: Callable[..., object], *arguments: object) -> Any:
         return self._client.submit(task, *arguments, pure=False)
+
+    def map(self, task: Callable[..., Any], shared: bytes, jobs: Iterable[Any]) -> Iterator[Any]:
+        """Yield `task(shared, job)` for each job. `shared` travels once."""
+        name = uuid4()
+
+        def start(job: Any) -> Any:
+            return self.submit(task, self.shipped(name, lambda: shared), job)
+
+        with closing(self.in_order(start, jobs)) as results:
+            yield from (outcome for _, outcome in results)
+        self.release([name])
 
     def in_order(
         self, start: Callable[[Job], Any], jobs: Iterable[Job]

@@ -1,7 +1,8 @@
 """A table too large for memory. Its source is read once, and its cells wait in a temporary file by column."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +16,13 @@ from interplay._io.columns import EXACT_INTEGERS, Column, Dialect, Labels, Unsup
 from interplay._io.convert import from_arrow, one_array
 from interplay._io.spill import Spill, SpilledList
 from interplay._io.tables import RawTable, numbered
+from interplay._threads import checkpoint
+
+# Gives `task(shared, job)` for each of some jobs in order, as other machines worked it out.
+Workers: TypeAlias = Callable[[Callable[..., Any], bytes, Sequence[Any]], Iterator[Any]]
 
 BATCH_ROWS = 1 << 18
+MOST_RUNS = 32  # of columns, each of which is encoded by one thread or worker
 _TEXT = pa.large_string()
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 _NARROW = [(np.iinfo(kind), pa.from_numpy_dtype(kind)) for kind in (np.int8, np.int16, np.int32, np.int64)]
@@ -93,6 +99,7 @@ class StoredColumn:
         common = self.type
         waiting = pa.chunked_array([], common)
         for piece in self._pieces:
+            checkpoint()
             cells = one_array(pa.ipc.open_stream(piece, options=_ONE_THREAD).read_all().column(0))
             is_empty = cells.null_count == len(cells)
             cells = pa.nulls(len(cells), common) if is_empty else cells.cast(common, safe=False)
@@ -114,9 +121,13 @@ class StoredColumn:
 
 
 class StreamedTable(RawTable):
-    def __init__(self, stored: list[StoredColumn], rows: int) -> None:
-        super().__init__([column.name for column in stored], rows)
+    def __init__(self, stored: Sequence[StoredColumn], rows: int, names: list[str] | None = None) -> None:
+        super().__init__(names or [column.name for column in stored], rows)
         self.stored = stored
+
+    @property
+    def run_length(self) -> int:
+        return -(-len(self.names) // MOST_RUNS)
 
     def column(self, position: int, *, keep_spelling: bool = False) -> Column:
         """Load a whole column. `stored` gives it in batches."""
@@ -138,6 +149,7 @@ def store(parts: Iterable[pa.Table], dialect: Dialect | None = None) -> tuple[li
     spill, rows = Spill(), 0
     stored: list[StoredColumn] = []
     for part in parts:
+        checkpoint()
         if not stored:
             dialect = dialect and with_usage(dialect, part)
             stored = [StoredColumn(name, spill, dialect) for name in part.column_names]

@@ -1,15 +1,17 @@
 """Read a Parquet file, or a folder of them. A large file, and any folder, is streamed."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from interplay._errors import InputError
-from interplay._io.streamed import StreamedTable, store
+from interplay._io.streamed import StoredColumn, StreamedTable, Workers, store
 from interplay._io.tables import ArrowTable, RawTable
 from interplay._progress import listener
 
@@ -18,6 +20,7 @@ MOST_BYTES_HELD = 1 << 29  # before compression
 _BATCH_CELLS, _MOST_BATCH_ROWS = 1 << 23, 1 << 17
 _READ_BYTES = 1 << 16  # Without a buffer, Arrow loads each column of a row group whole.
 _GROUP_COLUMNS = 500  # Arrow takes some 10 kB for each column that it reads at once.
+_TALL_ROWS = 50_000  # A file with so many is worth opening again for each run of its columns.
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -70,16 +73,73 @@ def read_folder(folder: Path, where: str) -> RawTable:
                 "Give a folder whose files all have the same columns."
             )
 
-    def parts() -> Iterator[pa.Table]:
-        for path in paths:
+    files = _Files({path.absolute(): own for path, own in keys.items()}, list(map(_stamp, paths)))
+    if rows >= _TALL_ROWS * len(paths) and len(set(names)) == len(names) <= _GROUP_COLUMNS:
+        return TallFolder(files, names, rows)
+    return StreamedTable(*store(_reporting(files.parts(names), rows)))
+
+
+class _Files(NamedTuple):
+    keys: dict[Path, dict[str, str]]  # for each file, the columns that its path gives
+    stamps: list[tuple[int, int] | None]
+
+    @property
+    def are_here(self) -> bool:
+        """Whether this machine has the very files that were listed."""
+        return list(map(_stamp, self.keys)) == self.stamps
+
+    def parts(self, names: list[str]) -> Iterator[pa.Table]:
+        for path, keys in self.keys.items():
             with _opened(path, repr(str(path))) as file:
-                for part in _batches(file):
-                    for key, value in keys[path].items():
-                        cell = pa.scalar(None if value == _NO_KEY else value, pa.string())
+                own = [name for name in names if name not in keys]
+                for part in _batches(file, None if own == _names(file) else own):
+                    for key in filter(names.__contains__, keys):
+                        cell = pa.scalar(None if keys[key] == _NO_KEY else keys[key], pa.string())
                         part = part.append_column(key, pa.repeat(cell, len(part)).dictionary_encode())
                     yield part if part.column_names == names else part.select(names)
 
-    return StreamedTable(*store(_reporting(parts(), rows)))
+
+class TallFolder(StreamedTable):
+    """Each run of its columns is read when it is first asked for, by whichever thread or machine does so."""
+
+    def __init__(self, files: _Files, names: list[str], rows: int) -> None:
+        super().__init__([], rows, names)
+        self.stored = _Runs(files, names, self.run_length)
+        self.workers: Workers | None = None
+        self.files = files
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TallFolder, (self.files, self.names, self.rows)
+
+
+class _Runs(Sequence[StoredColumn]):
+    def __init__(self, files: _Files, names: list[str], length: int) -> None:
+        self._files, self._names, self._length = files, names, length
+        self._read: dict[int, list[StoredColumn]] = {}
+        self._reading: dict[int, threading.Lock] = {}
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, position: Any) -> Any:
+        run, place = divmod(range(len(self))[position], self._length)
+        with self._reading.setdefault(run, threading.Lock()):
+            if run not in self._read:
+                names = self._names[run * self._length :][: self._length]
+                self._read[run] = store(self._files.parts(names))[0]
+                if not self._files.are_here:  # Its runs would not be of the same rows.
+                    raise InputError(
+                        "A file of the folder changed while it was read. Read it once it is whole."
+                    )
+            return self._read[run][place]
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 @contextmanager
@@ -92,9 +152,9 @@ def _opened(source: Path | bytes, where: str) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{where} is not a sound Parquet file ({error}). Copy or save it again.") from None
 
 
-def _batches(file: pq.ParquetFile) -> Iterator[pa.Table]:
+def _batches(file: pq.ParquetFile, names: list[str] | None = None) -> Iterator[pa.Table]:
     rows = min(_MOST_BATCH_ROWS, max(1, _BATCH_CELLS // max(1, file.metadata.num_columns)))
-    for batch in file.iter_batches(rows, use_threads=False):
+    for batch in file.iter_batches(rows, columns=names, use_threads=False):
         yield _without_index(pa.table(batch))
 
 
