@@ -20,6 +20,7 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks.parallel
 	$(if $(DATA),$(BIN)/python -m benchmarks.startup $(DATA))
 
 # pip, not python, marks a finished environment: venv can fail halfway and leave python behind.

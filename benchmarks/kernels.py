@@ -1,81 +1,119 @@
-"""Each counting kernel against what one core could do: python -m benchmarks.kernels
+"""Each kernel of a scan against what one core could do: python -m benchmarks.kernels
 
 The core's limit is measured, not looked up: the time of a loop with only the instructions that the kernel
 cannot do without, on data in the level 1 cache.
 """
 
 import time
+from functools import partial
 
 import numba
 import numpy as np
 
-from interplay._engine import bit_planes
+from interplay._engine import sieves
 from interplay._engine.batch import Batch
+from interplay._engine.bit_planes import LINE_BITS, _add_lines, _blank, _spread
+from interplay._engine.departures import Screen
 from interplay._engine.plan import Plan
+from interplay._engine.scores import Scoring
+from interplay._engine.tile import Tile
+from interplay._engine.vectors import LANES, aligned, load, log, quotient, store
 
-add, load = bit_planes._add_bits, bit_planes._load
 ROWS, LEVELS, COLUMNS = 4_000, 3, 1_025
+TURNS, HELD = 2_000, 256
 
 
 @numba.njit
-def full_adders(planes, turns):
-    """One full adder and one load for each line."""
-    a = b = c = d = e = f = g = h = bit_planes._blank()
-    for _ in range(turns):
-        for at in range(0, 8192, 128):  # Four chains, so that no adder waits for another.
-            b, a = add(b, load(planes, at), a)
-            d, c = add(d, load(planes, at + 32), c)
-            f, e = add(f, load(planes, at + 64), e)
-            h, g = add(h, load(planes, at + 96), g)
-    sums = np.zeros(256, np.uint16)
-    bit_planes._spread(sums, (a, b, c, d, e, f, g, h))
-    return sums
+def full_adders(planes, members, counts):
+    """One load and one full adder for each line."""
+    blank = _blank()
+    counters = blank, blank, blank, blank, blank, blank, blank, blank
+    for _ in range(TURNS):
+        for at in range(0, HELD, 16):
+            counters = _add_lines(counters, planes, members, at)
+    _spread(counters, counts, 0, False)
 
 
 @numba.njit
-def additions(cells, weights, turns):
+def additions(cells, weights, histogram):
     """One weighted addition to memory for each row."""
-    histogram = np.zeros(1024)
-    for _ in range(turns):
-        for row in range(len(cells)):
+    for _ in range(TURNS):
+        for row in range(HELD):
             histogram[cells[row]] += weights[row]
-    return histogram
+
+
+@numba.njit
+def logarithms(counts, terms):
+    """One n log n for each count."""
+    for _ in range(TURNS):
+        for at in range(0, HELD, LANES):
+            store(terms, at, load(terms, at) + load(counts, at) * log(load(counts, at)))
+
+
+@numba.njit
+def pearson_terms(counts, terms):
+    """A residual, a variance and their term for each cell of two counts."""
+    for _ in range(TURNS):
+        for at in range(0, HELD, LANES):
+            one, other = load(counts, at), load(counts, HELD + at)
+            residual, variance = one * 0.3 - other * 0.7, one * 0.2 + other * 0.4
+            store(terms, at, load(terms, at) + quotient(residual, variance) * residual)
 
 
 def best(run):
     seconds = []
-    for _ in range(8):
+    for _ in range(15):
         start = time.process_time()
         run()
         seconds.append(time.process_time() - start)
     return min(seconds)
 
 
-def main():
+def limits():
+    planes, counts, terms = aligned(HELD * 64, np.uint8), aligned(2 * HELD), aligned(LINE_BITS)
+    counts[:], terms[:], rng = 9, 0, np.random.default_rng(0)
+    members = np.arange(HELD, dtype=np.uint16) * (LINE_BITS // 64)
+    loops = [
+        partial(full_adders, planes, members, aligned(LINE_BITS)),
+        partial(additions, rng.integers(0, 1024, HELD, np.uint32), rng.random(HELD), np.zeros(1024)),
+        partial(logarithms, counts, terms),
+        partial(pearson_terms, counts, terms),
+    ]
+    return [best(loop) / TURNS / HELD for loop in loops]
+
+
+def kernels():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, LEVELS, (COLUMNS, ROWS), np.uint8)
     labels, weights = rng.integers(0, 2, ROWS, np.uint16), rng.random(ROWS)
-    plan = Plan(np.full(COLUMNS, LEVELS), 2)
+    levels = np.full(COLUMNS, LEVELS)
+    plan = Plan(levels, 2)
     strip, panels = next(plan.strips()), plan.panels[2:]
-    anchors = len(strip.places)
-
     plain, weighted = (Batch((codes, labels, kind), 0, ROWS, 2) for kind in (None, weights))
-    planes, cells = rng.integers(0, 256, 8192, np.uint8), rng.integers(0, 1024, 2048, np.uint32)
-    lines = anchors * len(panels) * ROWS * (LEVELS - 1) / LEVELS
-    by_planes = best(lambda: sum(map(len, plain.count(strip, panels)))) / lines
-    by_histograms = best(lambda: sum(map(len, weighted.count(strip, panels))))
-    by_histograms /= anchors * ROWS * sum(len(fused) for fused, _ in weighted._fused.values())
+    tiles = list(plain.count(strip, panels))
+    cells = sum(len(tile.slots()) for tile in tiles) * LEVELS**2
 
+    def sifting(*kept):
+        return best(lambda: sieves.show(kept, (Tile(strip, own.panel, own.pending) for own in tiles)))
+
+    gain = sieves.GainSieve(plan, Scoring.of(np.bincount(labels).astype(float), drops=False), 1)
+    means, starts = np.array([[-1.0, 1], [1, 1]]), np.append(0, levels.cumsum())
+    departure = sieves.DepartureSieve(Screen(means, np.zeros(starts[-1]), starts, levels), 10, 2)
+    with_both, with_gain, with_screen = sifting(gain, departure), sifting(gain), sifting(departure)
+    by_histograms = best(lambda: list(weighted.count(strip, panels)))
+    return [
+        (with_gain + with_screen - with_both) / sum(tile.pending.groups.sizes.sum() for tile in tiles),
+        by_histograms / len(strip.places) / ROWS / sum(len(fused) for fused, _ in weighted._fused.values()),
+        (with_both - with_screen) / (2 * cells),
+        (with_both - with_gain) / cells,
+    ]
+
+
+def main():
+    names = "bit planes", "histograms", "the gain", "the screen"
+    steps = f"add a line of {LINE_BITS} bits", "add a row", "score a count", "screen a cell"
     print("| kernel | step | nanoseconds | the core's limit | share |\n|---|---|---|---|---|")
-    for name, step, ours, limit in [
-        ("bit planes", "add a line", by_planes, best(lambda: full_adders(planes, 40_000)) / (256 * 40_000)),
-        (
-            "histograms",
-            "add a row",
-            by_histograms,
-            best(lambda: additions(cells, weights, 5000)) / 2048 / 5000,
-        ),
-    ]:
+    for name, step, ours, limit in zip(names, steps, kernels(), limits(), strict=True):
         print(f"| {name} | {step} | {ours * 1e9:.2f} | {limit * 1e9:.2f} | {limit / ours:.0%} |")
 
 
