@@ -48,9 +48,9 @@ def write_as_spreadsheet(table: pd.DataFrame, path: str, title: str) -> None:
     Path(path).write_text(f"{title}\n\n{text}", encoding="cp1252")
 
 
-def policies(rows: int) -> pd.DataFrame:
+def policies(rows: int, seed: int) -> pd.DataFrame:
     """Claims rise with youth, power and town life, and more again for the young in fast cars."""
-    random = np.random.default_rng(2)
+    random = np.random.default_rng(seed)
     seniority = random.normal(size=rows)
     driver = np.digitize(seniority, [-1, 0, 1])
     power = np.digitize(0.5 * seniority + random.normal(size=rows), [-0.5, 0.8])
@@ -66,6 +66,26 @@ def policies(rows: int) -> pd.DataFrame:
             "fuel": random.choice(["petrol", "diesel", "electric"], rows),
             "years": years,
             "claims": random.poisson(rate * years),
+        }
+    )
+
+
+def trial(patients: int) -> pd.DataFrame:
+    """The drug halves the hazard of those who carry the marker, and does nothing for the others."""
+    random = np.random.default_rng(5)
+    is_treated, has_marker = random.random((2, patients)) < [[0.5], [0.4]]
+    age, stage = random.integers(35, 85, patients), random.integers(0, 3, patients)
+    hazard = 0.02 * np.exp(0.02 * (age - 60) + 0.4 * stage) * np.where(is_treated & has_marker, 0.5, 1)
+    lived, followed = random.exponential(1 / hazard), random.uniform(24, 60, patients)
+    return pd.DataFrame(
+        {
+            "arm": np.where(is_treated, "drug", "control"),
+            "marker": np.where(has_marker, "positive", "negative"),
+            "age": age,
+            "stage": np.array(["I", "II", "III"])[stage],
+            "sex": random.choice(["female", "male"], patients),
+            "months": np.ceil(np.minimum(lived, followed)).astype(int),
+            "died": (lived <= followed).astype(int),
         }
     )
 
@@ -94,6 +114,9 @@ if __name__ == "__main__":
     write_as_spreadsheet(loans(6000, 0), "loans.csv", "Consumer loans (simulated)")
     applicants = loans(5, 1).drop(columns=["collection_fee", "default"])
     write_as_spreadsheet(applicants, "applicants.csv", "Applicants (simulated)")
-    policies(60_000).to_csv("policies.csv", index=False)
+    policies(60_000, 2).to_csv("policies.csv", index=False)
+    policies(60_000, 4).to_csv("next_year.csv", index=False)
+    trial(2400).to_csv("trial.csv", index=False)
     write_study(2000, 1000)
-    print("Wrote loans.csv, applicants.csv, policies.csv, traits.txt and study.bed, .bim and .fam.")
+    print("Wrote loans.csv, applicants.csv, policies.csv, next_year.csv, trial.csv,", end=" ")
+    print("traits.txt and study.bed, .bim and .fam.")

@@ -122,8 +122,6 @@ def test_the_formula_repeats_curves_gaps_bins_and_other_findings(trial):
         assert "bs(dose" in formula
         assert "*Q('body mass')" in formula
         design = dmatrix(formula, frame.rename(columns={"mass": "body mass"}), return_type="dataframe")
-        # A gap is both a group and a level of the main effect, and statsmodels warns of that.
-        design = design.drop(columns=["dose.isna()[T.True]"] * (by == "dose"))
         fit = sm.OLS(frame["size"], design).fit(cov_type="HC1", use_t=True)
         np.testing.assert_allclose(effects["estimate"], figures(fit, pattern, np.asarray)[:, 0], rtol=1e-5)
         is_large = effects["rows"] > 200

@@ -6,9 +6,9 @@ import pytest
 import statsmodels.api as sm
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
-from scipy.stats import f
+from scipy.stats import f, gamma, ttest_1samp
 
-from interplay import InputError, actual_vs_expected, read_plink, suggest_terms
+from interplay import InputError, actual_vs_expected, plot_actual_vs_expected, read_plink, suggest_terms
 
 LAWS = {
     "binomial": sm.families.Binomial(),
@@ -340,3 +340,24 @@ def test_a_series_in_another_order_is_refused():
         suggest_terms(table.sort_values("a"), "y", table["mean"])
     shuffled = table.sort_values("a")
     assert len(suggest_terms(shuffled.drop(columns="mean"), "y", shuffled["mean"])) > 0
+
+
+def test_a_single_columns_misses_have_intervals_and_a_picture():
+    rng, level = np.random.default_rng(0), np.repeat(["a", "b", "c"], [400, 400, 6])
+    data = pd.DataFrame({"level": level, "mean": 0.5, "person": np.arange(806) // 8})
+    data["count"] = np.tile([0, 1], 403) * (level != "c")
+    cells = actual_vs_expected(data, "count", "mean", "poisson", column="level")
+    # Jeffreys's interval of a Poisson count.
+    jeffreys = gamma.ppf([[0.025, 0.975]], [[200.5], [0.5]]) / [[200], [3]]
+    np.testing.assert_allclose(cells.loc[0, ["low", "high"]].astype(float), jeffreys[0])
+    assert cells.loc[2, ["ratio", "low", "high"]].tolist() == pytest.approx([0, 0, jeffreys[1, 1]])
+
+    data["size"] = rng.normal(size=806) + rng.normal(size=101)[data["person"]]
+    cells = actual_vs_expected(data[:800], "size", "mean", "gaussian", column="level", cluster_by="person")
+    by_person = (data["size"] - 0.5).groupby(data["person"]).mean()[:50]
+    np.testing.assert_allclose(
+        cells.loc[0, ["low", "high"]].astype(float), ttest_1samp(by_person, 0).confidence_interval()
+    )
+    assert plot_actual_vs_expected(cells).get_suptitle() == "Actual against expected, by level"
+    with pytest.raises(InputError, match="one name as column, or two names as pair"):
+        actual_vs_expected(data, "size", "mean", pair="level")

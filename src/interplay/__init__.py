@@ -10,7 +10,8 @@ if _TYPE_CHECKING:
     from interplay import datasets, evaluation, measures, probes
     from interplay._api.analyze import analyze
     from interplay._api.result import Result
-    from interplay._api.suggest import actual_vs_expected, suggest_terms
+    from interplay._api.review import model_interactions
+    from interplay._api.suggest import actual_vs_expected, plot_actual_vs_expected, suggest_terms
     from interplay._io import read_table
     from interplay._io.plink.fileset import read_plink
     from interplay._models.additive.estimators import InteractionClassifier, InteractionRegressor
@@ -20,6 +21,7 @@ if _TYPE_CHECKING:
     from interplay._models.resolver.estimator import InteractionResolver
     from interplay._models.selector import InteractionSelector
     from interplay._models.storage.files import load, save
+    from interplay._models.term import InteractionTerm
     from interplay._models.tree_augmented import TreeAugmentedClassifier
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "InteractionRegressor",
     "InteractionResolver",
     "InteractionSelector",
+    "InteractionTerm",
     "NaiveBayesClassifier",
     "Result",
     "TreeAugmentedClassifier",
@@ -40,6 +43,8 @@ __all__ = [
     "evaluation",
     "load",
     "measures",
+    "model_interactions",
+    "plot_actual_vs_expected",
     "probes",
     "read_plink",
     "read_table",
@@ -54,6 +59,7 @@ _HOMES = {
     "InteractionClassifier": "_models.additive.estimators",
     "InteractionRegressor": "_models.additive.estimators",
     "InteractionSelector": "_models.selector",
+    "InteractionTerm": "_models.term",
     "Discretizer": "_models.discretizer",
     "TreeAugmentedClassifier": "_models.tree_augmented",
     "NaiveBayesClassifier": "_models.naive_bayes",
@@ -65,6 +71,8 @@ _HOMES = {
     "read_table": "_io",
     "suggest_terms": "_api.suggest",
     "actual_vs_expected": "_api.suggest",
+    "plot_actual_vs_expected": "_api.suggest",
+    "model_interactions": "_api.review",
 }
 
 

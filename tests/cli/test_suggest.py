@@ -69,7 +69,8 @@ def test_a_pair_shows_its_cells_and_their_groups(command, book):
     line = [*LINE, "--pair", "driver,car", "--groups", 2]
     out = " ".join(command(*line).out.split())
     assert "young fast 20 260 200 1.30 2 1.30" in out
-    assert r"=new\x1b fast 1 1 2 0.50 1 0.70 thin" in out
+    assert r"=new\x1b fast 1 1 2 0.50 1 0.70 " in out
+    assert out.count(" thin ") == 2  # The legend explains it.
     assert r"'=new\x1b,fast,1," in command(*line, "--format", "csv").out
     cells = json.loads(command(*line, "--format", "json").out)["cells"]
     assert [cell["thin"] for cell in cells] == [True, False, False, False, False]

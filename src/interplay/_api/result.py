@@ -2,11 +2,14 @@
 
 import json
 import os
+import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from interplay._checks import is_list
 from interplay._errors import InputError
 from interplay._files import write_whole
 from interplay._scan.findings import Cost, Findings
@@ -16,6 +19,8 @@ from interplay._stats.families import FAMILIES
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from interplay._models.term import InteractionTerm
 
 
 class Result:
@@ -153,7 +158,34 @@ class Result:
         """
         from interplay._scan.effects.subgroups import effect
 
-        return effect(self._findings.profiles.final, of, by, reference, self._label(target_class))
+        return effect(self._findings, of, by, reference, self._label(target_class))
+
+    def term(
+        self, a: str, b: str, groups: int | None = None, min_rows: int | None = None
+    ) -> "InteractionTerm":
+        """The interaction of two columns as a fitted transformer, for a Pipeline, a GLM or a rating engine.
+
+        It is a few groups of their cells, chosen to tell the most beside the main effects. A number is cut
+        wherever that tells most, or else at the `bins` that were given for it. A pair that is no finding
+        gets a warning.
+
+        Parameters
+        ----------
+        a, b : str
+        groups : int
+            At most so many groups, from 2 to 12. By default there are as many as the rows support, or, if
+            that does as well, the term is the product of a number with the other column.
+        min_rows : int
+            The fewest rows in a group. By default one in 200, from 10 to 200.
+        """
+        from interplay._models.term import InteractionTerm
+        from interplay._render.wording import no_finding
+        from interplay._scan.effects.term import term_definition
+
+        definition = term_definition(self._findings, a, b, groups, min_rows)
+        if not definition["is_finding"]:
+            warnings.warn(no_finding(a, b), stacklevel=2)
+        return InteractionTerm(definition)
 
     def dissimilarity(self, *, cutoff: float | None = None) -> pd.DataFrame:
         """The thesis's eq. 7.1 between columns: the more information two share, the closer they are.
@@ -197,6 +229,26 @@ class Result:
 
         profile = self._findings.profiles.of_pair(a, b, self._label(target_class))
         return draw_interaction(profile, ax=ax).captioned()
+
+    def plot_effects(
+        self,
+        of: str,
+        by: str | Sequence[str] | None = None,
+        *,
+        reference: object = None,
+        target_class: object = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Draw a forest plot: the `effect` of a column over all rows, and in the groups of each of `by`.
+
+        By default those are up to 12 other columns, in the order of `interactions`, each with its ``q``.
+        """
+        from interplay._render.figures.forest import draw_effects
+        from interplay._scan.effects.subgroups import forest
+
+        names = None if by is None else list(map(str, by if is_list(by) else [by]))
+        found = forest(self._findings, of, names, reference, self._label(target_class))
+        return draw_effects(found, ax=ax).captioned()
 
     def plot_dendrogram(
         self, *, ax: "Axes | None" = None, linkage: str = "ward", cutoff: float | None = None

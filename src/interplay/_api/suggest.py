@@ -1,11 +1,11 @@
 """What the user's own model lacks, from its predictions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from interplay._checks import positive_or_none
+from interplay._checks import is_list, positive_or_none
 from interplay._data.prepare import prepare
 from interplay._data.response import Response
 from interplay._data.table import Table
@@ -15,6 +15,10 @@ from interplay._scan.request import Request, checked_request, thread_count
 from interplay._scan.suggestions import ranked_terms
 from interplay._stats.families import FamilyName
 from interplay._threads import available_threads
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def suggest_terms(
@@ -114,7 +118,8 @@ def actual_vs_expected(
     prediction: Any,
     family: FamilyName | None = None,
     *,
-    pair: Sequence[str],
+    column: str | None = None,
+    pair: Sequence[str] | None = None,
     groups: int | None = None,
     power: float | None = None,
     nominal: Iterable[str] | bool = (),
@@ -125,16 +130,21 @@ def actual_vs_expected(
     missing: Literal["level", "drop"] | None = None,
     frequency: Any = None,
     weight: Any = None,
+    cluster_by: Any = None,
 ) -> pd.DataFrame:
-    """Show where a model misses, cell by cell of a pair of columns.
+    """Show where a model misses, level by level of a column, or cell by cell of a pair.
 
     Parameters
     ----------
     data, target, prediction, nominal, numeric, special, bins, max_levels, missing, frequency, weight
         As for `suggest_terms`.
+    cluster_by
+        As for `analyze`. The intervals allow for it.
     family, power
         As for `suggest_terms`, but by default numbers are "poisson" if they are counts, or else "gaussian".
+    column : str
     pair : two names
+        Give one of these.
     groups : int
         Merge the cells into at most this many groups that miss alike.
 
@@ -144,7 +154,8 @@ def actual_vs_expected(
         A row for each cell that occurs, and each ``class`` if the family is multinomial: the levels ``a`` and
         ``b``, ``rows``, the totals ``actual`` and ``expected``, their ``ratio`` (Gaussian: the ``difference``
         per row), and ``thin``, for under five expected events (rows, for an amount). With `groups`, also
-        ``group``, from 1 for the lowest, and ``group_ratio`` or ``group_difference``.
+        ``group``, from 1 for the lowest, and ``group_ratio`` or ``group_difference``. Last come ``low`` and
+        ``high``, the 95% interval of the ratio or the difference. A single column has no ``b``.
 
     Examples
     --------
@@ -158,7 +169,7 @@ def actual_vs_expected(
     2  1  0   0.85      1
     3  1  1   1.15      2
     """
-    ((a, b),) = terms_request(pairs=[pair]).pairs or ()
+    names = _cell_names(column, pair)
     groups = positive_or_none("groups", groups)
     table, response = read_predictions(
         data,
@@ -175,8 +186,29 @@ def actual_vs_expected(
         missing=missing,
         frequency=frequency,
         weight=weight,
+        cluster_by=cluster_by,
     )
-    return _described(cell_table(table, response, a, b, groups), table, response)
+    cells = _described(cell_table(table, response, names, groups), table, response)
+    cells.attrs["columns"] = names
+    return cells
+
+
+def plot_actual_vs_expected(cells: pd.DataFrame, *, ax: "Axes | None" = None) -> "Figure":
+    """Draw the misses in a frame of `actual_vs_expected`, with their intervals, on `ax` or anew."""
+    from interplay._render.figures.forest import draw_misses
+
+    if not isinstance(cells, pd.DataFrame) or cells.empty or not {"a", "rows", "low", "high"} <= set(cells):
+        raise InputError("cells is not a frame of actual_vs_expected. Give one, or some of its rows.")
+    return draw_misses(cells, ax=ax).captioned()
+
+
+def _cell_names(column: Any, pair: Any) -> tuple[str, ...]:
+    is_pair = is_list(pair) and len(list(pair)) == 2
+    if not (is_pair if column is None else pair is None and not is_list(column)):
+        raise InputError(
+            f"column is {column!r} and pair is {pair!r}. Give one name as column, or two names as pair."
+        )
+    return tuple(map(str, pair if is_pair else [column]))
 
 
 def read_predictions(

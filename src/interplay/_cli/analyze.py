@@ -2,9 +2,10 @@
 
 # ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -25,7 +26,7 @@ from interplay._cli.arguments import (
     check_destination,
     is_fileset,
 )
-from interplay._cli.options import Cohort, Encoding, Reading, Sampling, open_source
+from interplay._cli.options import Cohort, Encoding, Reading, Sampling, open_source, refuse_given
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
 
@@ -38,8 +39,8 @@ _PATIENCE = 5  # seconds to wait for a scheduler
 @Parameter(name="*", group=Group("What interactions are tested on top of", sort_key=3.5))
 @dataclass(frozen=True, kw_only=True)
 class Regression:
-    family: Annotated[Literal["auto", Family], Parameter(metavar="NAME")] = "auto"
-    """The regression's family. auto is gaussian for numbers, or poisson with --exposure or a log --offset."""
+    family: Annotated[Literal["auto", Family, "cox"], Parameter(metavar="NAME")] = "auto"
+    """The regression's family. auto is gaussian for numbers, poisson with --exposure, and cox with --time."""
     power: Power = None
     """For tweedie: the power of the mean in the variance, between 1 and 2. 1.5 if not given."""
     exposure: Name = None
@@ -48,6 +49,8 @@ class Regression:
     """The column of a known part of each row's score, on the link's scale, or one for each class."""
     prediction: Names = ()
     """The column of your own model's means, or one of probabilities for each class."""
+    time: Name = None
+    """The column of times until the event or until censoring. The target says which: 1 for the event."""
     covariates: Names = ()
     """Always allow for these columns, and never scan them. For a .bed, also files of covariates by ID."""
 
@@ -97,6 +100,47 @@ class Scan:
         }
 
 
+@Parameter(name="*", group=Group("From a finding to a decision", sort_key=4.5))
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    holdout: Annotated[str | None, Parameter(metavar="FILE|SHARE")] = None
+    """Measure the findings on this file of later rows, or on a share of the rows, as in 0.3."""
+    effect: Names = ()
+    """Print the first column's effect in the groups of those that follow, or else of all others."""
+    reference: Annotated[str | None, Parameter(metavar="LEVEL")] = None
+    """For --effect: the level to set the others against. The first if not given."""
+    term: Annotated[str | None, Parameter(metavar="COL,COL")] = None
+    """Print this pair's interaction as a few groups, or as a product."""
+    groups: Count = None
+    """For --term: at most N groups."""
+    min_rows: Count = None
+    """For --term: the fewest rows in a group."""
+    output: Annotated[str | None, Parameter(metavar="TERM.json")] = None
+    """For --term: save it here, for 'interplay export' or for load."""
+
+    def names(self) -> list[str]:
+        """Those of --effect or of --term."""
+        if self.effect and self.term is not None:
+            raise InputError("--effect and --term each replace the findings. Give one of them.")
+        if self.term is None:
+            refuse_given(self, replace(self, groups=None, min_rows=None, output=None), "is for --term")
+        if not self.effect:
+            refuse_given(self, replace(self, reference=None), "is for --effect")
+        names = spellings.names("--effect", self.effect) or spellings.items("--term", [self.term or ""])
+        if self.term is not None and len(names) != 2:
+            raise InputError(f"Cannot read --term {self.term!r}. Give two columns, as in --term a,b.")
+        return names
+
+    def held_out(self, reading: Reading) -> object:
+        """A number is a share. For a file of such a name, put ./ in front."""
+        if self.holdout is None:
+            return None
+        try:
+            return float(self.holdout.removesuffix("%")) / (100 if self.holdout.endswith("%") else 1)
+        except ValueError:
+            return open_source(self.holdout, reading, Cohort())
+
+
 def analyze(
     file: File,
     /,
@@ -109,26 +153,59 @@ def analyze(
     sampling: Sampling = Sampling(),
     regression: Regression = Regression(),
     scan: Scan = Scan(),
+    decision: Decision = Decision(),
     genetics: Cohort = Cohort(),
 ) -> None:
     """Find the columns that change each other's effect, or say the same thing."""
     keywords = encoding.keywords() | sampling.keywords() | regression.keywords() | scan.keywords()
-    if report is not None:
-        others = [scan.pairs_from or file]
-        if is_fileset(file):
-            others += [file[:-3] + "bim", file[:-3] + "fam", *(keywords["covariates"] or ())]
-            others += filter(None, (genetics.phenotype, genetics.kinship_file))
-        check_destination("--report", report, [file, *others])
+    names, others = decision.names(), [scan.pairs_from or file, decision.holdout or file]
+    if is_fileset(file):
+        others += [file[:-3] + "bim", file[:-3] + "fam", *(keywords["covariates"] or ())]
+        others += filter(None, (genetics.phenotype, genetics.kinship_file))
+    for flag, path in (("--report", report), ("--output", decision.output)):
+        if path is not None:
+            check_destination(flag, path, [file, *others])
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = open_source(file, reading, genetics)
+        holdout = decision.held_out(reading)
         with _connected(scan.scheduler) as client:
-            result = interplay.analyze(source, target, **keywords, client=client)
-    present(result, report=report, format=format, top=scan.top)
+            result = interplay.analyze(source, target, **keywords, holdout=holdout, client=client)
+    if not names:
+        present(result, report=report, format=format, top=scan.top)
+    else:
+        _decide(result, decision, names, report, format)
 
 
-def present(result: "Result", *, report: str | None, format: str = "table", top: int | None = None) -> None:
-    """Print a result and write its report."""
+def _decide(result: "Result", decision: Decision, names: list[str], report: str | None, format: str) -> None:
+    """Whatever can be refused comes before any output."""
+    from interplay._cli import decisions
+    from interplay._scan.effects.subgroups import forest
+    from interplay._scan.effects.term import term_definition
+
+    if decision.term is None:
+        effects = forest(result._findings, names[0], names[1:] or None, decision.reference)
+        show = partial(decisions.show_effects, effects, format)
+    else:
+        definition = term_definition(result._findings, names[0], names[1], decision.groups, decision.min_rows)
+        term = interplay.InteractionTerm(definition)
+        show = partial(decisions.show_term, term, names, format)
+        if decision.output is not None:
+            interplay.save(term, decision.output)
+    present(result, report=report, show=show)
+    if decision.output is not None:
+        terminal.note(f"Wrote the term to {decision.output}")
+
+
+def present(
+    result: "Result",
+    *,
+    report: str | None,
+    format: str = "table",
+    top: int | None = None,
+    show: Callable[[], None] | None = None,
+) -> None:
+    """Print a result, or `show` something else, and write its report."""
     from interplay._cli import summary
     from interplay._render import genetics
 
@@ -142,7 +219,9 @@ def present(result: "Result", *, report: str | None, format: str = "table", top:
         with showing_progress() as progress:
             progress.advance("Drawing the report", 0, 0)
             result.to_html(report)
-    if format == "csv":
+    if show is not None:
+        show()
+    elif format == "csv":
         formats.write_csv(summary.as_table(result._findings))
     elif format == "json":
         formats.write_json(result.to_json())

@@ -32,7 +32,7 @@ def export(
     keep: Annotated[tuple[str, ...], _KEEP] = (),
     offsets: LaterOffsets = LaterOffsets(),  # noqa: B008  (it is frozen)
 ) -> None:
-    """Print an additive model as SQL, as look-up tables or as a formula."""
+    """Print an additive model or a term as SQL, as look-up tables or as a formula."""
     if to != "sql" and (table is not None or keep):
         raise InputError(f"--table and --keep do not apply to --to {to}. Drop them, or give --to sql.")
     if to != "sql":
@@ -40,9 +40,14 @@ def export(
     fitted = interplay.load(model)
     if not hasattr(fitted, "to_sql"):
         raise InputError(
-            f"{model!r} holds a {type(fitted).__name__}, and only the additive model can be exported. "
-            "Fit with --model additive, gaussian, poisson or gamma."
+            f"{model!r} holds a {type(fitted).__name__}, and only the additive model can be exported, or a "
+            "term. Fit with --model additive, gaussian, poisson or gamma."
         )
+    is_term = isinstance(fitted, interplay.InteractionTerm)
+    if is_term:
+        refuse_given(offsets, LaterOffsets(), "does not apply to a term")
+        if to == "formula":
+            raise InputError(f"{model!r} holds a term, which has no formula. Give --to sql or --to table.")
     if to == "sql":
         source = ["data"] if table is None else spellings.table_name(table)
         _write_code(fitted.to_sql(source, keep=spellings.items("--keep", keep), **offsets.keywords()))
@@ -51,7 +56,8 @@ def export(
         formats.write_csv(fitted.to_table())
     else:
         _write_code(fitted.to_formula())
-    _note_offsets(fitted, to)
+    if not is_term:
+        _note_offsets(fitted, to)
 
 
 def _write_code(text: str) -> None:

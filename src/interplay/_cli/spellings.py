@@ -11,7 +11,7 @@ _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
 _OPTIONS = (
     "alpha|bins|frequency|ignore|involving|max_levels|min_call_rate|min_maf|missing|nominal|numeric|order|"
     "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset|decimal|folds|"
-    "power|prediction|covariates|cluster_by"
+    "power|prediction|covariates|cluster_by|time|holdout|reference|groups|min_rows"
 )
 _PHRASES = {
     "or {column: cut points}.": "or cut points as in age=30,45,60.",

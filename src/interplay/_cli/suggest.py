@@ -8,7 +8,19 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from interplay._cli import formats, spellings, terminal
-from interplay._cli.arguments import MAIN, Bins, Count, Family, File, Format, Names, Pairs, Target, is_fileset
+from interplay._cli.arguments import (
+    MAIN,
+    Bins,
+    Count,
+    Family,
+    File,
+    Format,
+    Name,
+    Names,
+    Pairs,
+    Target,
+    is_fileset,
+)
 from interplay._cli.options import COLUMNS, Encoding, Genetics, Reading, Sampling, open_source, refuse_given
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
@@ -47,12 +59,18 @@ class Search:
 @Parameter(name="*", group=Group("Actual against expected", sort_key=0.5))
 @dataclass(frozen=True, kw_only=True)
 class Cells:
+    column: Name = None
+    """Show this column's levels in place of the ranking."""
     pair: Annotated[str | None, Parameter(metavar="COL,COL")] = None
     """Show this pair's cells in place of the ranking."""
     groups: Count = None
     """Merge the cells into at most N groups that miss alike."""
 
     def names(self) -> list[str]:
+        if self.column is not None:
+            if self.pair is not None:
+                raise InputError("--column and --pair each say what to show. Give one of them.")
+            return [self.column]
         if self.pair is None:
             if self.groups is not None:
                 raise InputError("--groups merges the cells of one pair. Name it, as in --pair a,b.")
@@ -94,7 +112,8 @@ def suggest(
             "FID IID risk."
         )
     if pair := cells.names():
-        refuse_given(search, Search(threads=search.threads), "is for the ranking, which --pair replaces")
+        flag = "--pair" if cells.column is None else "--column"
+        refuse_given(search, Search(threads=search.threads), f"is for the ranking, which {flag} replaces")
     groups = positive_or_none("--groups", cells.groups)
     request = terms_request(
         involving=spellings.items("--involving", search.involving) if search.involving else None,
@@ -109,7 +128,7 @@ def suggest(
         source = open_source(file, reading, genetics)
         table, response = read_predictions(source, target, predictions, family, threads, **keywords)
         if pair:
-            key, frame = "cells", cell_table(table, response, pair[0], pair[1], groups)
+            key, frame = "cells", cell_table(table, response, pair, groups)
             blocks = suggestions.cell_blocks(table, response, frame, pair)
         else:
             ranking = ranked_terms(table, response, request, threads)

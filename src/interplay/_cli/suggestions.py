@@ -13,6 +13,7 @@ from interplay._render import wording
 from interplay._render.wording import counted
 from interplay._scan.actual_expected import THIN
 from interplay._scan.request import Request
+from interplay._scan.selection import as_records
 from interplay._scan.suggestions import Ranking
 
 _ROWS_SHOWN = 10
@@ -35,7 +36,7 @@ def as_json(table: Table, response: Response, key: str, frame: pd.DataFrame) -> 
         "family": response.family.name,
         "skipped": [{"name": name, "reason": reason} for name, reason in table.skipped],
         "warnings": [notice._asdict() for notice in (*table.notices, *response.notices)],
-        key: frame.astype(object).where(frame.notna(), None).to_dict("records"),
+        key: as_records(frame),
     }
     return json.dumps(document, allow_nan=False)
 
@@ -78,7 +79,7 @@ def cell_blocks(
     table: Table, response: Response, cells: pd.DataFrame, pair: Sequence[str]
 ) -> list[terminal.Block]:
     measure = "difference" if "difference" in cells else "ratio"
-    texts = {f"a: {pair[0]}": list(cells["a"]), f"b: {pair[1]}": list(cells["b"])}
+    texts = {f"{side}: {name}": list(cells[side]) for side, name in zip("ab", pair, strict=False)}
     if "class" in cells:
         texts["class"] = list(cells["class"])
     figures = {name: _amounts(cells[name]) for name in ("rows", "actual", "expected")}
@@ -86,13 +87,17 @@ def cell_blocks(
     if "group" in cells:
         figures["group"] = list(map(str, cells["group"]))
         figures[f"group {measure}"] = _misses(cells[f"group_{measure}"], measure)
+    ends = zip(
+        _misses(cells["low"], measure), _misses(cells["high"], measure), cells["low"].isna(), strict=True
+    )
+    figures["95% interval"] = ["" if is_unknown else f"{low} to {high}" for low, high, is_unknown in ends]
     meaning = "actual / expected" if measure == "ratio" else "actual less expected, per row"
     legend = [f"The {measure} is {meaning}."]
     if cells["thin"].any():
         figures[""] = ["thin" if thin else "" for thin in cells["thin"]]
         unit = "expected events" if response.family.counts_events else "rows"
         legend.append(f"A thin cell has under {THIN} {unit}, so its {measure} is mostly chance.")
-    heading = terminal.heading("Actual against expected", f"{pair[0]} by {pair[1]}")
+    heading = terminal.heading("Actual against expected", " by ".join(pair))
     return [_title(table, response), [heading, terminal.table(texts, figures)], legend]
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import pandas as pd
 
 from interplay._cli import fileset, terminal
+from interplay._cli.decisions import effect_blocks
 from interplay._render import wording
 from interplay._render.wording import listed, some_names
 from interplay._scan import selection
+from interplay._scan.effects import subgroups
 from interplay._scan.findings import Findings
 from interplay._scan.selection import Interaction
 from interplay._stats.families import FAMILIES
@@ -77,6 +79,7 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
     return [
         [terminal.heading(f"Target {findings.target}", size)],
         *opening,
+        *_who_benefits(findings),
         *_advice(findings),
         _columns(ranked),
         *_other_readings(ranked),
@@ -104,10 +107,20 @@ def _interaction(findings: Findings, term: Interaction) -> terminal.Block:
     lines = [term.summary]
     if term.removable_by:
         lines[0] += f" {wording.on_another_scale(findings, term.removable_by)}"
+    if term.held_out:
+        lines.append(wording.on_the_holdout(*term.held_out))
     if term.echoes:
         echoes = some_names([f"({', '.join(names)})" for names in term.echoes])
         lines.append(f"Echoes, which pass only until this is allowed for: {echoes}")
     return [terminal.heading(listed(term.names), figures), *map(terminal.indented, lines)]
+
+
+def _who_benefits(findings: Findings) -> list[terminal.Block]:
+    if (name := subgroups.treatment(findings)) is None:
+        return []
+    found = [term.names for term in selection.interactions(findings)[:_ROWS_SHOWN] if len(term.names) == 2]
+    by = [other for names in found for other in names if other != name]
+    return effect_blocks(subgroups.forest(findings, name, by))
 
 
 def _advice(findings: Findings) -> list[terminal.Block]:

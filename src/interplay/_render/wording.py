@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from interplay._scan.effects.subgroups import Forest
 from interplay._scan.findings import Advice, Findings
 from interplay._stats.families import FAMILIES
 
@@ -89,6 +90,66 @@ def explained(share: float) -> str:
     return percent(share) if share < 0.01 else f"{share:.1%}".replace("100.0", "100")
 
 
+def interval(estimate: float, low: float, high: float, *, is_ratio: bool) -> str:
+    """Write "0.45 (0.33 to 0.61)", with the decimals that the interval's width calls for."""
+    if math.isnan(estimate):
+        return "not estimable"
+    size = min(high - low, estimate or 1) if is_ratio else high - low
+    if not 1e-9 < size < 1e15 or high > 1e4 * size:
+        ends = [number(own, 3 if size > 1e-3 * abs(estimate) else 7) for own in (estimate, low, high)]
+    else:
+        decimals = max(1 - math.floor(math.log10(size)), 2 * is_ratio, 0)
+        ends = [f"{own:z,.{decimals}f}" for own in (estimate, low, high)]
+    return ends[0] if math.isnan(size) else f"{ends[0]} ({ends[1]} to {ends[2]})"
+
+
+def who_benefits(forest: Forest) -> list[str]:
+    """The overall effect, whether any column changes it, and how far to trust that."""
+    overall, measure = forest.overall, forest.overall.attrs["measure"]
+    sizes = [
+        f"{interval(*ends, is_ratio=measure != 'difference')} {'for ' * (' vs ' in contrast)}{contrast}"
+        for contrast, *ends in overall[["contrast", "estimate", "low", "high"]].to_numpy()[:NAMES_SHOWN]
+    ]
+    sentences = [f"Over all rows, the {measure} is {listed(sizes)}."]
+    if notes := overall["note"].dropna().tolist():
+        sentences.append(f"It is {notes[0]}.")
+    if forest.found:
+        caution = overstated("holdout_estimate" in overall)
+        sentences.append(f"The effect of {forest.of} depends on {some_names(forest.found)}. {caution}")
+    elif forest.is_searched:
+        sentences.append(
+            "No column is found to change that effect, so the overall figure is the best guess for each "
+            "group. A difference too small to show in these rows is not ruled out."
+        )
+    return sentences
+
+
+def overstated(is_held: bool) -> str:
+    remedy = "The held-out figures had no part in it." if is_held else "A holdout gives a fair figure."
+    return f"Groups that a search picks out look further apart than they are. {remedy}"
+
+
+def no_finding(a: str, b: str) -> str:
+    return f"{a!r} with {b!r} is no finding, so the groups of its term may well be chance."
+
+
+def of_forest(*, is_held: bool) -> str:
+    return (
+        "Each group's effect with the other columns allowed for, and its 95% interval"
+        f"{'; hollow points are the held-out rows alone' * is_held}. Only q tells whether groups differ: "
+        "that one interval reaches the solid line and another does not is no evidence. Groups that a search "
+        "picks out look further apart than they are."
+    )
+
+
+def on_the_holdout(gain: float, low: float, high: float) -> str:
+    if math.isnan(gain):
+        return "The held-out rows have none of its levels."
+    verdict = "It holds" if low > 0 else "It does not hold" if high < 0 else "It is not confirmed"
+    removed = interval(gain, low, high, is_ratio=False)
+    return f"{verdict} on the held-out rows, where it removes a deviance of {removed}."
+
+
 def none_stands_out(pairs_scanned: int, triples_scanned: int = 0) -> str:
     if not pairs_scanned:
         return "Nothing found: a pair needs two columns that can be analyzed."
@@ -114,7 +175,7 @@ def how_many(findings: Findings, count: int) -> str:
 
 def scale(findings: Findings) -> str:
     """Name the scale on which the family's main effects add up."""
-    return _SCALES[FAMILIES[findings.family].scale]
+    return "the log hazard" if findings.family == "cox" else _SCALES[FAMILIES[findings.family].scale]
 
 
 def allowed_for(findings: Findings) -> str:
@@ -152,7 +213,9 @@ def on_another_scale(findings: Findings, removable_by: str) -> str:
 def how_counted(findings: Findings) -> list[str]:
     """Say what the figures in bits leave out that the test of interactions does not."""
     sentences = []
-    if not FAMILIES[findings.family].has_classes:
+    if findings.family == "cox" and findings.classes == ("0", "1"):
+        sentences.append("They take the target as whether the event happened, however late.")
+    elif not FAMILIES[findings.family].has_classes:
         sentences.append(f"They take the target as {counted(len(findings.classes), 'class', 'classes')}.")
     if given := _given(findings):
         sentences.append(f"They do not allow for {listed(given, 'or')}.")

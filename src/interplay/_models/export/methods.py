@@ -12,7 +12,7 @@ from interplay._errors import InputError
 from interplay._models.base import TableEstimator
 from interplay._models.export.baselines import beside_baselines, read_cases
 from interplay._models.export.formula import formula
-from interplay._models.export.sql import to_sql
+from interplay._models.export.sql import checked_names, to_sql
 from interplay._models.export.views import Parts, long_table, model_view, term_view
 from interplay._render.views import TermView
 from interplay._validate.folds import Cases
@@ -85,9 +85,7 @@ class Exportable(TableEstimator):
         ('tile', 'dry')
         >>> database.close()
         """
-        table, keep = ([names] if isinstance(names, str) else list(names) for names in (table, keep))
-        if not table or not all(isinstance(name, str) and name for name in (*table, *keep)):
-            raise InputError(f"The table is {table!r} and keep is {keep!r}. Give names, none of them empty.")
+        table, keep = checked_names(table, keep)
         known = self._known(offset, exposure)
         for role, own in known.items():
             if not isinstance(own, str | Real):

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from interplay._arrays import Floats, Integers
+from interplay._data.coders import Coder
+from interplay._errors import InputError
 from interplay._models.additive.terms import Term
 from interplay._models.export.sql_levels import NO_LEVEL, level_of, literal, number_in, quoted_name, readings
 from interplay._models.export.views import Parts
@@ -54,6 +56,42 @@ def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str], known: Mappi
     query.carried = []
     query.select((quoted_name(name), value) for name, value in [*((n, a) for a, n in kept.items()), *results])
     return query.text
+
+
+def term_sql(
+    sides: Sequence[tuple[str, Coder, float | None]],
+    groups: Integers,
+    names: Sequence[str],
+    table: Sequence[str],
+    keep: Sequence[str],
+) -> str:
+    """The columns of an `InteractionTerm`. A side has a column's name, its coder, and a number's centre."""
+    query, factors = _Query(".".join(map(quoted_name, table))), ""
+    kept = {f"kept_{place}": name for place, name in enumerate(keep)}
+    cells, levels = {alias: _cell(name) for alias, name in kept.items()}, {}
+    for at, (name, coder, centre) in enumerate(sides):
+        cells[f"text_{at}"], cells[f"value_{at}"] = readings(coder, _cell(name))
+        levels[f"level_{at}"] = level_of(coder, f"text_{at}", f"value_{at}")
+        if centre is not None:
+            centred = f"value_{at} - ({literal(float(centre))})"
+            levels[f"factor_{at}"] = f"CASE WHEN ABS(value_{at}) < 9e999 THEN {centred} ELSE 0e0 END"
+            factors += f" * factor_{at}"
+    query.select(cells.items())
+    query.select(levels.items(), carry=kept)
+    own, is_read = list(map(np.arange, groups.shape)), "level_0 IS NOT NULL AND level_1 IS NOT NULL"
+    results = [
+        (name, f"CASE WHEN {is_read} THEN {_joint((0, 1), own, 1.0 * (groups == group))}{factors} END")
+        for group, name in enumerate(names, 1)
+    ]
+    query.select((quoted_name(name), value) for name, value in [*((n, a) for a, n in kept.items()), *results])
+    return query.text
+
+
+def checked_names(table: str | Sequence[str], keep: str | Sequence[str]) -> tuple[list[str], list[str]]:
+    table, keep = ([names] if isinstance(names, str) else list(names) for names in (table, keep))
+    if not table or not all(isinstance(name, str) and name for name in (*table, *keep)):
+        raise InputError(f"The table is {table!r} and keep is {keep!r}. Give names, none of them empty.")
+    return table, keep
 
 
 def _cell(name: str) -> str:

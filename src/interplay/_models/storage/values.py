@@ -16,6 +16,7 @@ from interplay._models.hint import HintClassifier
 from interplay._models.naive_bayes import NaiveBayesClassifier
 from interplay._models.resolver.estimator import InteractionResolver
 from interplay._models.selector import InteractionSelector
+from interplay._models.term import InteractionTerm
 from interplay._models.tree_augmented import TreeAugmentedClassifier
 
 # The only classes that a file can name. Each has a saved file in tests/fixtures/models, and to drop or
@@ -27,6 +28,7 @@ _CLASSES = (
     InteractionRegressor,
     InteractionResolver,
     InteractionSelector,
+    InteractionTerm,
     NaiveBayesClassifier,
     TreeAugmentedClassifier,
 )

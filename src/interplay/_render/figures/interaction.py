@@ -169,7 +169,7 @@ def _draw_upwards(sheet: Sheet, profile: Profile) -> None:
     margin = 0.04 * (top - bottom) or 0.01 * max(abs(top), 1)
     bottom, top = bottom - margin, top + margin
     ax.set_yscale({"identity": "linear"}.get(profile.scale, profile.scale))
-    ticks = _ticks(profile.scale, inverse(bottom), inverse(top))
+    ticks = round_ticks(profile.scale, inverse(bottom), inverse(top))
     labels = [f"{number(100 * at)}%" if profile.scale == "logit" else number(at) for at in ticks]
     ax.set_yticks(ticks, labels, **sheet.lettering(color=palette.MUTED))
     ax.yaxis.set_minor_locator(NullLocator())
@@ -180,7 +180,7 @@ def _draw_upwards(sheet: Sheet, profile: Profile) -> None:
         artist.set_clip_box(TransformedBbox(Bbox([[0, _STRIP], [1, 1.02]]), ax.transAxes))
 
 
-def _ticks(scale: str, low: float, high: float) -> list[float]:
+def round_ticks(scale: str, low: float, high: float) -> list[float]:
     """The roundest values of which there are three or more."""
     choices: list[Any] = []
     if scale != "identity":

@@ -5,6 +5,7 @@ from functools import partial
 
 from interplay._render.figures import diagram
 from interplay._render.figures.dendrogram import draw_dendrogram
+from interplay._render.figures.forest import draw_effects
 from interplay._render.figures.graph import draw_graph
 from interplay._render.figures.interaction import draw_interaction, remarks
 from interplay._render.figures.matrix import draw_matrix
@@ -17,6 +18,7 @@ from interplay._render.pages.payload import Texts, as_json
 from interplay._render.pages.summary import summarize
 from interplay._render.pages.svg import InlineFigure, inline_figure
 from interplay._scan.crosstabs import THIN
+from interplay._scan.effects import subgroups
 from interplay._scan.findings import Findings
 from interplay._stats.families import FAMILIES
 
@@ -44,7 +46,8 @@ def render(findings: Findings) -> str:
     drawn = [names for figure in figures.values() for names in figure.marked if len(names) > 1]
     opening = opening_of(findings, found)
     catalogue = Catalogue(findings, found, opening.named, drawn)
-    pictures = _pictures(findings, opening)
+    pictures, treatment = _pictures(findings, opening), subgroups.treatment(findings)
+    forest = None if treatment is None else subgroups.forest(findings, treatment)
     page = partial(
         fill,
         "analysis.html",
@@ -54,6 +57,8 @@ def render(findings: Findings) -> str:
         kinds=[kind for kind, frame in found.items() if len(frame)],
         figures=figures,
         pictures=pictures,
+        forest=forest,
+        effects=forest and inline_figure(partial(draw_effects, forest), "effects"),
         link_scale=FAMILIES[findings.family].scale,
         key=texts.name,
         diagram=diagram,

@@ -22,7 +22,10 @@ def formula(
     for block in others:
         columns = [predictors[at] for at in block.columns]
         if len(columns) == 1 and columns[0].is_measured:
-            terms += _curve(columns[0], adjustment.intervals[block.columns[0]])
+            is_multiplied = any(block.columns[0] in own.columns for own in others if own is not block)
+            curve = _curve(columns[0], adjustment.intervals[block.columns[0]], is_multiplied)
+            # The groups have the levels that lie off the scale.
+            terms += curve if columns[0] is by else [*curve, *_off_the_scale(columns[0])]
         else:
             sides = (_line(own) if own.is_measured else [_levels(own)] for own in columns)
             terms.append("*".join(f"({' + '.join(own)})" if own[1:] else own[0] for own in sides))
@@ -80,11 +83,12 @@ def _line(predictor: Predictor) -> list[str]:
     return [_number(predictor), *_off_the_scale(predictor)]
 
 
-def _curve(predictor: Predictor, intervals: int) -> list[str]:
+def _curve(predictor: Predictor, intervals: int, is_multiplied: bool) -> list[str]:
+    """A product brings the line itself, which then stands in for one of the spline's functions."""
     if not intervals:
-        return _line(predictor)
+        return [_number(predictor)]
     assert predictor.fine is not None
     values, shares = predictor.fine.values, predictor.scale_shares
     steps = (f"{_name(predictor)}.eq({value!r})" for value in values[heavy_places(shares)].tolist())
     knots = values[knot_places(shares, intervals)].tolist()
-    return [f"bs({_number(predictor)}, knots={knots})", *steps, *_off_the_scale(predictor)]
+    return [f"bs({_number(predictor)}, knots={knots})" + "[:, 1:]" * is_multiplied, *steps]

@@ -9,6 +9,7 @@ import numpy as np
 
 from interplay._arrays import Floats
 from interplay._data.response import Response
+from interplay._errors import InputError
 from interplay._scan.adjusted.final import FinalFit, against_the_rest
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.held_out import HeldRows
@@ -16,11 +17,21 @@ from interplay._scan.adjusted.regression import Regression
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Factor, Predictor
 from interplay._scan.adjusted.testing import score_blocks
 from interplay._scan.effects.intervals import Estimates, estimated, in_the_way
+from interplay._scan.findings import Findings
 
 _INTERVALS = (0, 3, 8, 20)  # of a number's spline; the first is a line
 _BENDS = 0.01  # the p-value at which it takes more
 _ROWS_FOR_A_KNOT = 20
 _MOST_IN_FINDINGS = 400  # parameters
+
+
+def final_fit(findings: Findings) -> FinalFit:
+    if findings.genome is not None:
+        raise InputError(
+            "A fileset's pairs are tested in a regression of their own, whose effects are the columns beta "
+            "and se of interactions. For effects by group, or a term, analyze those SNPs as a table."
+        )
+    return findings.profiles.final
 
 
 def levels(predictor: Predictor) -> Factor:

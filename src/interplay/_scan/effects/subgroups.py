@@ -10,15 +10,17 @@ from interplay._arrays import Floats
 from interplay._data.coders import NumericCoder
 from interplay._errors import InputError
 from interplay._io.columns import spell
-from interplay._scan.adjusted.final import FinalFit
 from interplay._scan.adjusted.summaries import quantity
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Predictor
 from interplay._scan.effects.formula import formula
-from interplay._scan.effects.model import Adjustment, levels, line
+from interplay._scan.effects.model import Adjustment, final_fit, levels, line
+from interplay._scan.findings import Findings
 from interplay._stats.information import ratio
 from interplay._threads import one_blas_thread
 
-MOST_MODIFIERS = 12
+_MOST_MODIFIERS, _FEWEST_MODIFIERS = 12, 2
+_WORK = 5e10  # in the information matrices of all modifiers: rows x the design's cost squared
+_MOST_ARMS = 4
 _MOST_CELLS = 3000
 _PER = {"number": ("per unit", 1.0), "date": ("per day", 86_400.0), "time": ("per hour", 3600.0)}
 _RATIOS = {"odds": "odds ratio", "rate": "rate ratio", "hazard": "hazard ratio", "mean": "ratio of means"}
@@ -35,12 +37,14 @@ class Forest(NamedTuple):
     of: str
     overall: pd.DataFrame
     modifiers: list[Modifier]  # findings first
+    found: list[str]  # the columns whose interaction with it is a finding, shown or not
+    is_searched: bool  # whether all its pairs were
     unshown: int  # other columns
-    alpha: float
 
 
-def effect(final: FinalFit, of: str, by: str | None, reference: object, label: int | None) -> pd.DataFrame:
+def effect(findings: Findings, of: str, by: str | None, reference: object, label: int | None) -> pd.DataFrame:
     """`label` is the place of the class whose odds are wanted."""
+    final = final_fit(findings)
     moved, held = final.predictors.position(of), None if by is None else final.predictors.position(by)
     if moved == held:
         raise InputError(f"An effect by group needs two different columns, but {of!r} was given twice.")
@@ -50,14 +54,13 @@ def effect(final: FinalFit, of: str, by: str | None, reference: object, label: i
 
 
 def forest(
-    final: FinalFit,
-    interactions: pd.DataFrame,
-    alpha: float,
+    findings: Findings,
     of: str,
     by: Sequence[str] | None = None,
     reference: object = None,
     label: int | None = None,
 ) -> Forest:
+    final, interactions, settings = final_fit(findings), findings.interactions, findings.settings
     predictors = final.predictors
     moved = predictors.position(of)
     of, pairs = predictors[moved].name, interactions[interactions["c"].isna()]
@@ -70,10 +73,11 @@ def forest(
     if by is None:
         shown = [
             at
-            for at in shown[: 2 * MOST_MODIFIERS]
+            for at in shown[: 2 * _MOST_MODIFIERS]
             if _cells(predictors[moved], predictors[at]) <= _MOST_CELLS
         ]
-        shown = shown[:MOST_MODIFIERS]
+        work = final.regression.rows * sum(block.cost for block in final.blocks) ** 2
+        shown = shown[: int(np.clip(_WORK / work, _FEWEST_MODIFIERS, _MOST_MODIFIERS))]
     with one_blas_thread():
         adjustment = Adjustment(final, final.label(moved, *shown[:1]) if label is None else label)
         overall, *effects = (_effect(adjustment, moved, at, reference) for at in (None, *shown))
@@ -81,7 +85,19 @@ def forest(
         Modifier(predictors[at].name, *tests.get(predictors[at].name, (None, None)), own)
         for at, own in zip(shown, effects, strict=True)
     ]
-    return Forest(of, overall, modifiers, len(names) - len(shown) if by is None else 0, alpha)
+    found = [name for name, (q, _) in tests.items() if q <= settings["alpha"]]
+    is_searched = moved >= 0 and not settings["pairs"] and of in (settings["involving"] or [of])
+    return Forest(of, overall, modifiers, found, is_searched, len(names) - len(shown) if by is None else 0)
+
+
+def treatment(findings: Findings) -> str | None:
+    """The column whose effect a report is to give: the one that the scan was about, if its levels are few."""
+    involved = set(findings.settings.get("involving") or ())
+    if len(involved) != 1 or findings.genome is not None:
+        return None
+    predictors = findings.profiles.final.predictors
+    column = predictors[predictors.position(involved.pop())]
+    return column.name if column.ordered or len(column.shares) <= _MOST_ARMS else None
 
 
 def measure_of(adjustment: Adjustment) -> dict[str, str]:
