@@ -347,6 +347,7 @@ def test_weights_of_one_and_two_are_numbers(tmp_path):
     [
         ("", "f{0} {0:03} {1} {2}"),
         ("FID IID age site\n", "f{0}\t{0:03}\t{1}\t{2}"),
+        ("age , IID , FID , site,\n", "{1},{0:03},f{0},{2},"),
         ("#IID\tage\tsite\tphenotype\n", "{0:03}\t{1}\t{2}\t1"),
         ('"FID" "IID" "age" "site"\n', '"f{0}" "{0:03}" {1} "{2}"'),
     ],

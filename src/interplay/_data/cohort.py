@@ -12,7 +12,7 @@ from interplay._errors import InputError
 from interplay._io.columns import Column, Labels, Numbers, spell
 from interplay._io.header import fold
 from interplay._io.plink.fileset import GenotypeTable
-from interplay._io.plink.phenotypes import IDS, PHENOTYPE, match_file, match_people, type_covariate
+from interplay._io.plink.phenotypes import PHENOTYPE, as_id, match_file, match_people, type_covariate
 from interplay._io.tables import numbered
 
 SEX = "sex"
@@ -53,7 +53,7 @@ def _refuse_sex_as_target(raw: GenotypeTable, target: Role) -> None:
 
 def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
     """The files and frames that list people by ID, and what is left, which any table would take."""
-    if isinstance(given, pd.DataFrame) and "IID" in map(_as_id, given.columns):
+    if isinstance(given, pd.DataFrame) and "IID" in map(as_id, given.columns):
         return [given], None
     items = [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(items, list | tuple | set) or not all(
@@ -75,15 +75,11 @@ def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
     return files, names or None
 
 
-def _as_id(name: object) -> str:
-    return str(name).lstrip("#").upper()
-
-
 def _columns(raw: GenotypeTable, source: Any, taken: set[str]) -> Iterator[Column]:
     if isinstance(source, pd.DataFrame):
         if source.empty:
             raise InputError("covariates is empty. Give a row for each person.", option="covariates")
-        names = [_as_id(name) if _as_id(name) in IDS else str(name) for name in source.columns]
+        names = list(map(as_id, source.columns))
         listed = source.astype(object).map(spell).where(source.notna(), "").set_axis(names, axis=1)
         cells, notes = match_people(listed.astype(object), raw.ids, "the frame of covariates")
     else:

@@ -39,12 +39,14 @@ def type_covariate(name: str, cells: Sequence[str], *, few_codes: int = _FEW_COD
     values = numbers.to_numpy(zero_copy_only=False)
     is_gap = is_gap | (values == MISSING_CODE)
     is_number = np.isfinite(values) & ~is_gap
-    words = text.filter(~is_number & ~is_gap)
-    are_strays = len(words.unique()) == 1 or len(words) < is_number.sum()
-    is_numeric = not len(words) or (are_strays and len(np.unique(values[is_number])) > few_codes)
-    if is_numeric and not pc.any(pc.match_substring(text, ",")).as_py():
+    is_word = ~is_number & ~is_gap
+    if is_word.any():  # What holds a digit may be a number in another notation, which the main reader knows.
+        is_word &= ~np.asarray(pc.match_substring_regex(text, r"\pN"))
+        are_strays = len(text.filter(is_word).unique()) == 1 or is_word.sum() < is_number.sum()
+        is_gap |= is_word & (are_strays and len(np.unique(values[is_number])) > few_codes)
+    if (is_number | is_gap).all() and not pc.any(pc.match_substring(text, ",")).as_py():
         return Numbers(name, np.where(is_number, values, np.nan))
-    return TextTable(pa.table({name: pc.if_else(~is_number if is_numeric else is_gap, "", text)})).column(0)
+    return TextTable(pa.table({name: pc.if_else(is_gap, "", text)})).column(0)
 
 
 def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column, list[str]]:
@@ -129,7 +131,7 @@ def _cells(text: str, where: str) -> pd.DataFrame:
     lines = [line for line in text.encode().splitlines() if not _NO_PERSON.match(line)]
     content, words = b"\n".join(lines), [line.split() for line in lines]
     # PLINK takes any run of blanks for one separator. Tabs stay only where a cell is empty or holds a blank.
-    after_id = re.match(rb"\s*[^\s,;]+([ \t])", content)
+    after_id = re.match(rb"\s*[^\s,;]+([ \t])(?! *[,;])", content)
     if by_blanks := after_id and (after_id[1] == b" " or len(set(map(len, words))) == 1):
         content = b"\n".join(map(b" ".join, words))
     layout = find_layout(content, where, Hints(Dialect(" " if by_blanks else None), header=False))
@@ -138,22 +140,24 @@ def _cells(text: str, where: str) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(trimmed)), dtype=object)
 
 
+def as_id(name: object) -> str:
+    """FID or IID for any spelling of those, and else the name as it is."""
+    return plain if (plain := str(name).lstrip("#").upper()) in IDS else str(name)
+
+
 def _with_names(rows: pd.DataFrame, where: str, kind: str) -> pd.DataFrame:
-    first = rows.iloc[0].tolist()
-    heads = [cell.lstrip("#").upper() for cell in first[:2]]
-    if heads[0] == "IID" or heads == IDS:
-        keys = IDS if heads == IDS else ["IID"]
-        traits, rows = first[len(keys) :], rows.iloc[1:]
+    rows = rows.loc[:, (rows.to_numpy() != "").any(axis=0)]  # A separator may end each line.
+    names = list(map(as_id, rows.iloc[0]))
+    if "IID" in names:
+        rows = rows.iloc[1:]
     else:
-        keys, stem = IDS, "PHENO" if kind == PHENOTYPE else "COV"
-        traits = [f"{stem}{at}" for at in range(1, len(first) - 1)]
-        traits = [PHENOTYPE] if traits == ["PHENO1"] else traits
-    if rows.empty or not traits:
+        traits = [f"{'PHENO' if kind == PHENOTYPE else 'COV'}{at}" for at in range(1, len(names) - 1)]
+        names = [*IDS, *([PHENOTYPE] if traits == ["PHENO1"] else traits)]
+    if rows.empty or set(names) <= set(IDS):
         raise InputError(
             f"{where} holds no {kind}s. Give each person a line of FID, IID and {kind}, or head a "
             "single column of IDs with IID."
         )
-    names = [*keys, *traits]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"{where} has several columns named {twice!r}. Give each its own name.")
