@@ -166,9 +166,9 @@ def tail(studies, options):
 
 def planted(studies, options):
     """A pair at least 5 Mb apart, typed or not. A lead is right within 1 Mb of both, or for mice 10 Mb."""
-    for name, share, window in (("eur", 0.2, 1e6), ("mosaic", 0.08, 1e6), ("mice", 0.05, 1e7)):
-        panel = studies.mice() if name == "mice" else getattr(studies, name)()[0]
-        right = others = 0
+    for name, share in (("eur", 0.2), ("mosaic", 0.08), ("mosaic untyped", 0.2), ("mice", 0.05)):
+        panel = studies.mice() if name == "mice" else getattr(studies, name.split()[0])()[0]
+        window, right, others = 1e7 if name == "mice" else 1e6, 0, 0
         for run in range(options.runs):
             random = np.random.default_rng([options.seed, run])
             while np.ptp(panel.positions[pair := common(panel.calls, random, 2, 0.2)]) < 5e6:
@@ -176,7 +176,7 @@ def planted(studies, options):
             trait = scaled(panel.standardized(pair).prod(axis=1), share)
             source, rest, _ = studies.mice_kinship(random) if name == "mice" else (panel.bed, None, None)
             trait += np.sqrt(1 - share) * (random.normal(size=len(trait)) if rest is None else rest)
-            ignore = [panel.names[snp] for snp in pair] if name == "mosaic" and run % 2 else []
+            ignore = [panel.names[snp] for snp in pair] if "untyped" in name else []
             found = leads(analyze(source, trait, top=100, ignore=ignore))
             places = np.sort(found[["position_a", "position_b"]].to_numpy(), axis=1)
             near = (abs(places - np.sort(panel.positions[pair])) <= window).all(axis=1)
