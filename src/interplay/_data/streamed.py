@@ -1,4 +1,4 @@
-"""Fit and encode the columns of a table too large for memory, a run at a time, into temporary files."""
+"""Fit and encode the columns of a table too large for memory, a run at a time, into a temporary file."""
 
 import pickle
 from collections.abc import Iterator, Sequence
@@ -47,12 +47,23 @@ class _Encoded(NamedTuple):
     notices: Sequence[Notice]
     gap_words: Sequence[str]
 
+    def moved_to(self, spill: Spill) -> "_Encoded":
+        """So that a result holds one open file, and not one for each run."""
+
+        def moved(codes: ByRows) -> ByRows:
+            return SpilledArray(spill, (codes[span] for span in spans_of(len(codes))), codes[:0].dtype)
+
+        codes, fine = moved(self.codes), self.fine
+        if fine is not None:
+            fine = fine._replace(codes=codes if fine.codes is self.codes else moved(fine.codes))
+        return self._replace(codes=codes, fine=fine)
+
 
 def encode_streamed(
     raw: streamed.StreamedTable, positions: Integers, rules: TableRules, rows: KeptRows, threads: int
 ) -> Table:
     encoded: dict[str, _Encoded] = {}
-    skipped = []
+    skipped, spill = [], Spill()
     for done, (position, outcome) in enumerate(
         zip(positions.tolist(), _outcomes(raw, positions, rules, rows, threads), strict=True), 1
     ):
@@ -60,7 +71,7 @@ def encode_streamed(
         if isinstance(outcome, SetAside):
             skipped.append((raw.names[position], outcome.reason))
         else:
-            encoded[raw.names[position]] = outcome
+            encoded[raw.names[position]] = outcome.moved_to(spill)
 
     columns, words = encoded.values(), {name: own.gap_words for name, own in encoded.items()}
     batch_rows = min(max(BATCH_CELLS // max(len(columns), 1), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)

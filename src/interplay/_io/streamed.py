@@ -144,9 +144,11 @@ class StreamedTable(RawTable):
         )
 
 
-def store(parts: Iterable[pa.Table], dialect: Dialect | None = None) -> tuple[list[StoredColumn], int]:
+def store(
+    parts: Iterable[pa.Table], dialect: Dialect | None = None, spill: Spill | None = None
+) -> tuple[list[StoredColumn], int]:
     """Store tables that have the same columns in the same order. Also count their rows."""
-    spill, rows = Spill(), 0
+    spill, rows = spill or Spill(), 0
     stored: list[StoredColumn] = []
     for part in parts:
         checkpoint()

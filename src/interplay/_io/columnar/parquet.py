@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from interplay._errors import InputError
+from interplay._io.spill import Spill
 from interplay._io.streamed import StoredColumn, StreamedTable, Workers, store
 from interplay._io.tables import ArrowTable, RawTable
 from interplay._progress import listener
@@ -115,6 +116,7 @@ class TallFolder(StreamedTable):
 class _Runs(Sequence[StoredColumn]):
     def __init__(self, files: _Files, names: list[str], length: int) -> None:
         self._files, self._names, self._length = files, names, length
+        self._spill = Spill()
         self._read: dict[int, list[StoredColumn]] = {}
         self._reading: dict[int, threading.Lock] = {}
 
@@ -126,7 +128,7 @@ class _Runs(Sequence[StoredColumn]):
         with self._reading.setdefault(run, threading.Lock()):
             if run not in self._read:
                 names = self._names[run * self._length :][: self._length]
-                self._read[run] = store(self._files.parts(names))[0]
+                self._read[run] = store(self._files.parts(names), spill=self._spill)[0]
                 if not self._files.are_here:  # Its runs would not be of the same rows.
                     raise InputError(
                         "A file of the folder changed while it was read. Read it once it is whole."
