@@ -90,24 +90,27 @@ def trial(patients: int) -> pd.DataFrame:
     )
 
 
-def write_study(people: int, snps: int) -> None:
-    """snp120 and snp870 act only together. Smoking raises the risk by itself."""
-    random = np.random.default_rng(3)
+def write_study(name: str, people: int, seed: int, alleles: str = "A G") -> pd.DataFrame:
+    """snp120 and snp870 act only together. Smoking raises the risk by itself. Gives the people's traits."""
+    random, snps = np.random.default_rng(seed), 1000
     frequencies = random.uniform(0.01, 0.5, snps)
     frequencies[[120, 870]] = 0.3
-    copies = random.binomial(2, frequencies[:, None], (snps, people))
+    copies = random.binomial(2, frequencies[:, None], (snps, people))  # of A
     smoker = random.integers(0, 2, people)
     log_odds = -1.1 + 1.1 * ((copies[120] > 0) ^ (copies[870] > 0)) + smoker
     status = 1 + (random.logistic(size=people) < log_odds)
 
-    calls = np.where(random.random(copies.shape) < 0.01, 1, np.array([3, 2, 0])[copies])  # PLINK's two bits
+    bits = np.array([3, 2, 0])[copies if alleles == "A G" else 2 - copies]  # PLINK's two for each call
+    calls = np.where(random.random(copies.shape) < 0.01, 1, bits)
     packed = (calls.reshape(snps, -1, 4) << [0, 2, 4, 6]).sum(axis=2).astype(np.uint8)
-    Path("study.bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
-    markers = (f"{1 + snp // 100} snp{snp} 0 {(1 + snp % 100) * 1_500_000} A G\n" for snp in range(snps))
-    Path("study.bim").write_text("".join(markers))
-    Path("study.fam").write_text("".join(f"F{at} P{at} 0 0 0 {status[at]}\n" for at in range(people)))
-    rows = (f"F{at} P{at} {status[at]} {smoker[at]}\n" for at in range(people))
-    Path("traits.txt").write_text("FID IID asthma smoker\n" + "".join(rows))
+    Path(f"{name}.bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
+    markers = (f"{1 + at // 100} snp{at} 0 {(1 + at % 100) * 1_500_000} {alleles}\n" for at in range(snps))
+    Path(f"{name}.bim").write_text("".join(markers))
+    sex, age = random.integers(1, 3, people), random.integers(18, 70, people)
+    lines = (f"F{at} P{at} 0 0 {sex[at]} {status[at]}\n" for at in range(people))
+    Path(f"{name}.fam").write_text("".join(lines))
+    ids = {"FID": [f"F{at}" for at in range(people)], "IID": [f"P{at}" for at in range(people)]}
+    return pd.DataFrame(ids | {"asthma": status, "smoker": smoker, "age": age})
 
 
 if __name__ == "__main__":
@@ -117,6 +120,9 @@ if __name__ == "__main__":
     policies(60_000, 2).to_csv("policies.csv", index=False)
     policies(60_000, 4).to_csv("next_year.csv", index=False)
     trial(2400).to_csv("trial.csv", index=False)
-    write_study(2000, 1000)
+    traits = write_study("study", 2000, 3)
+    traits.drop(columns="age").to_csv("traits.txt", sep=" ", index=False)
+    traits.drop(columns="asthma").to_csv("covariates.txt", sep=" ", index=False)
+    write_study("second", 1000, 4, alleles="G A")
     print("Wrote loans.csv, applicants.csv, policies.csv, next_year.csv, trial.csv,", end=" ")
-    print("traits.txt and study.bed, .bim and .fam.")
+    print("traits.txt, covariates.txt, and the filesets study.bed and second.bed.")

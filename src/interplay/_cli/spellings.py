@@ -11,7 +11,7 @@ _ASSIGNMENT = re.compile(r'(.+?)=((?:[^="]|"[^"]*")+)', re.DOTALL)
 _OPTIONS = (
     "alpha|bins|frequency|ignore|involving|max_levels|min_call_rate|min_maf|missing|nominal|numeric|order|"
     "special|target|threads|top|weight|exposure|forbid|force|max_order|max_terms|offset|decimal|folds|"
-    "power|prediction|covariates|cluster_by|time|holdout|reference|groups|min_rows"
+    "power|prediction|covariates|cluster_by|time|holdout|reference|groups|min_rows|components|kinship"
 )
 _PHRASES = {
     "or {column: cut points}.": "or cut points as in age=30,45,60.",
@@ -27,6 +27,7 @@ _SETTLING = {
     "decimal": "--decimal . or --decimal ,",
     "encoding": "--encoding NAME",
     "header": "--no-header if the first row is data",
+    "sex": "--no-sex",
     "sheet": "--sheet NAME",
 }
 _OPTION_IN_MESSAGE = re.compile(rf"^(?:{_OPTIONS})(?= cannot be | is )|(?<=, given for )(?:{_OPTIONS})(?=\.)")

@@ -35,7 +35,7 @@ def draw_qq(findings: Findings, *, ax: Axes | None = None) -> Sheet:
         return sheet
     sheet.reserve(210, 190, beside=34, below=32)
     reach = np.log10(2 * tests)
-    ceiling, highest = 2 * reach + 3, 0.0
+    ceiling, highest = max(2 * reach + 3, 12), 0.0
     for at, (label, colour, marker) in enumerate(_TESTS):
         expected, observed = _quantiles(chance.best[:, at], tests)
         if len(chance.best) < tests:
@@ -44,7 +44,7 @@ def draw_qq(findings: Findings, *, ax: Axes | None = None) -> Sheet:
             is_new = bulk[0] < min(expected.min(initial=np.inf), np.log10(len(chance.sampled) / 5 + 1))
             expected, observed = np.append(expected, bulk[0][is_new]), np.append(observed, bulk[1][is_new])
         is_cut = observed > ceiling
-        style: dict[str, Any] = {"color": colour, "linestyle": "none", "clip_on": False}
+        style: dict[str, Any] = {"color": colour, "linestyle": "none", "clip_on": False, "in_layout": False}
         sheet.ax.plot(
             expected[~is_cut], observed[~is_cut], marker=marker, ms=2.6, mew=0, label=label, **style
         )
@@ -86,7 +86,7 @@ def draw_genome(findings: Findings, *, ax: Axes | None = None) -> Sheet:
     sheet.reserve(_GENOME_WIDTH, 190, beside=34, below=32)
     starts = _draw_chromosomes(sheet, genome)
     bar = np.log10(max(findings.tuples_scanned, 1) / findings.settings["alpha"])
-    ceiling = 3 * bar + 3
+    ceiling = max(3 * bar + 3, 20)
 
     def places(pair: Record) -> list[float]:
         return [
