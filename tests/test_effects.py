@@ -1,5 +1,7 @@
 """`Result.effect` against statsmodels' fits of the same model."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,6 +161,24 @@ def test_a_group_without_events_or_rows_is_not_estimable(trial, target, options)
         None,
         *(f"not estimable: no {lacking} on one side" for lacking in ("events", "rows")),
     ]
+
+
+def test_nothing_is_estimable_beside_a_column_that_gives_the_answer(trial):
+    effects = analyzed(trial.assign(fee=40 * trial["ill"]), "ill", ["fee"], cluster_by="clinic").effect(
+        "arm", "sex"
+    )
+    assert effects["note"].str.startswith("not estimable").all()
+
+
+def test_a_table_of_totals_has_the_intervals_of_its_events():
+    cells = pd.DataFrame(
+        {"arm": list("abab"), "sex": list("ffmm"), "events": [100, 50, 80, 90], "years": 1000}
+    )
+    fit = smf.glm("events ~ sex + sex:arm", cells, family=sm.families.Poisson())
+    with warnings.catch_warnings(action="ignore"):  # The fit is perfect.
+        theirs = figures(fit.fit(), "arm")
+    effects = interplay.analyze(cells, "events", exposure="years").effect("arm", "sex")
+    np.testing.assert_allclose(ours(effects), theirs, rtol=1e-6)
 
 
 def test_a_column_that_fixes_the_treatment_is_left_out_and_named(trial):

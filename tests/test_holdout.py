@@ -127,6 +127,7 @@ def test_times_and_classes_are_held_out_too():
         (book(1, rows=100).assign(years=-1), {}, "In the holdout: The exposure of row 1"),
         (book(1, rows=100), {"exposure": np.ones(500)}, "given as an array"),
         (book(1, rows=100)[:0], {}, "In the holdout: The table is empty"),
+        (book(1, rows=100).assign(claims=1), {}, "the same in every row of the holdout"),
         (1.5, {}, "Give a share between 0 and 1"),
         (0.02, {}, "holdout has 10 rows"),
         (0.1, {"cluster_by": np.arange(500) % 30}, "each side needs at least 10"),

@@ -7,8 +7,8 @@ from interplay._data.table import Notice
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels, Numbers, spell
 
-_EVENTS = {"1", "true", "yes", "y", "event", "dead", "death", "died", "deceased", "failed", "failure"}
-_CENSORED = {"0", "false", "no", "n", "no event", "censor", "censored", "alive"}
+_EVENTS = {"1", "true", "yes", "y", "event", "case", "dead", "death", "died", "deceased", "failed", "failure"}
+_CENSORED = {"0", "false", "no", "n", "no event", "control", "censor", "censored", "alive"}
 
 
 def as_events(target: Batches) -> tuple[Batches, list[Notice]]:

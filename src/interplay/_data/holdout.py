@@ -13,7 +13,7 @@ from interplay._arrays import Floats, Integers
 from interplay._data.read_response import LEAST_CLUSTERS
 from interplay._data.response import HeldOut, Response
 from interplay._data.roles import Role, Roles
-from interplay._data.table import Notice, Table
+from interplay._data.table import Notice, Table, extremes
 from interplay._errors import InputError
 from interplay._folds import set_aside
 from interplay._io.tables import RawTable
@@ -97,6 +97,12 @@ def with_held_out(
     if held.count < _FEWEST_ROWS:
         raise InputError(
             f"The holdout has {held.count:g} rows, and an interval needs at least {_FEWEST_ROWS}. Give more.",
+            option="holdout",
+        )
+    outcomes = held.classes if held.values is None else held.values
+    if held.times is None and outcomes is not None and len(set(extremes(outcomes))) == 1:
+        raise InputError(
+            f"The target {held.name!r} is the same in every row of the holdout. Give rows where it varies.",
             option="holdout",
         )
     if response.people is not None and response.people in raw.positions:

@@ -14,7 +14,7 @@ from interplay._errors import InputError
 from interplay._stats.information import ratio
 
 THIN = 5
-_ENOUGH_FOR_A_SANDWICH = 30
+_ENOUGH_FOR_A_SANDWICH, _TOO_FEW_FOR_ONE = 30, 10
 _TAILS = np.array([0.025, 0.975])[:, None, None]
 
 
@@ -175,6 +175,8 @@ def _variances(table: Table, response: Response, columns: list[int], sums: _Sums
     dispersion = max(dispersion, family.counts_events)
     freedom = np.maximum(units - 1, 1)
     sandwich = squares * (1 + 1 / freedom) * (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
+    if family.counts_events and response.clusters is None:  # A few totals of many events need no t.
+        sandwich = np.where(units < _TOO_FEW_FOR_ONE, squares, sandwich)
     floor = fitted * np.where(units < _ENOUGH_FOR_A_SANDWICH, dispersion, family.counts_events)
     return np.maximum(sandwich, floor), modelled * dispersion
 

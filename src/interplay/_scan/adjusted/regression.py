@@ -52,7 +52,9 @@ class Regression:
         self.size = total**2 / squares if self.is_sampled else total
         self._weight_scale = self.rows / total if self.is_sampled else 1.0
         self.total, self.mean = total * self._weight_scale, target_sum / total
-        self._start = self.family.link(self.mean) - self.family.link(known_sum / total)
+        # Held-out rows may lack a class.
+        mean = self.mean.clip(1e-12, 1 - 1e-12) if self.family.has_classes else self.mean
+        self._start = self.family.link(mean) - self.family.link(known_sum / total)
         # Where events are rare, it is they that limit how much can be fitted.
         rare = 1 - self.mean.max() if self.outputs > 1 else events / total
         rare = min(rare, 1 - rare) if self.family.name == "binomial" else rare

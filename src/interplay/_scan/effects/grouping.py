@@ -18,6 +18,7 @@ _STARTS, _TURNS, _MOST_UNASKED = 8, 3, 5
 _CUT, _LEVEL = 4.0, 2.0  # what each must add to the statistic
 _DEPENDENT = 1e-3  # of a group's own information
 _AS_GOOD = 0.97
+_ROWS_BESIDE = 20
 
 
 class Cells(NamedTuple):
@@ -118,6 +119,10 @@ def _best_side(
     variances, inside = (choices @ information * choices).sum(axis=1), choices @ rows
     is_allowed = np.minimum(inside, cells.rows[within].sum() - inside) >= least_rows
     is_allowed &= variances > _DEPENDENT * (choices @ own)
+    # With next to nothing beside it along either side, a rectangle would be a main effect.
+    along = cells.rows.compress(sides[1 - axis], 1 - axis).sum(axis=1 - axis)
+    beside = np.minimum(choices @ (cells.rows.sum(axis=1 - axis) - along), ~choices @ along)
+    is_allowed &= beside >= min(least_rows, _ROWS_BESIDE)
     gains = ratio((choices @ score) ** 2, variances) - _cost(choices, cells.on_scale[axis])
     gains = np.where(is_allowed, gains, -np.inf)
     best = int(gains.astype(np.float32).argmax())

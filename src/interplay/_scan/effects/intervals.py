@@ -12,12 +12,13 @@ from interplay._scan.adjusted.fit import RIDGE, Fit
 from interplay._scan.adjusted.information import Information
 from interplay._scan.adjusted.regression import Design, Estimate, Regression
 from interplay._scan.adjusted.terms import Block
-from interplay._scan.adjusted.testing import along_steps, leverage_of
+from interplay._scan.adjusted.testing import along_steps, are_totals, leverage_of
 from interplay._stats.families import FAMILIES
 
 # An estimate that the rows cannot tell owes its variance to the ridge: all of it, or a twentieth where the
 # likelihood only runs off to infinity. Any other owes it next to nothing.
 _RIDGE_SHARE = 1e-3
+_VAGUE = 100  # a variance of a logarithm. Where all rows are separated, the ridge vanishes with them.
 _FEW_UNITS, _VERY_FEW_UNITS = 50, 10
 _MUCH_LEVERAGE = 1.1
 
@@ -35,6 +36,8 @@ def estimated(fit: Fit, contrasts: Floats, scale: float = 1) -> Estimates:
     regression = fit.regression
     steps = _steps(fit, contrasts)
     is_told = _is_told(contrasts, steps, fit.precision)
+    if regression.family.scale != "identity":
+        is_told &= (contrasts * steps).sum(axis=1) * fit.dispersion < _VAGUE
     centre, reach = np.where(is_told, contrasts @ fit.coefficients[:, 0], np.nan), np.zeros(len(contrasts))
     reach[is_told] = _reach(fit, steps[is_told])
     centre, reach = centre * scale * regression.unit, reach * abs(scale) * regression.unit
@@ -108,6 +111,9 @@ def _reach(fit: Fit, steps: Floats) -> Floats:
     reach = np.where(
         (units < _FEW_UNITS) | (leverage > _MUCH_LEVERAGE * factor), np.maximum(of_few, reach), reach
     )
+    if are_totals(fit):  # A few rows of many events each have quasi-likelihood's variance, as in the scan.
+        quantile = stdtrit(residual_df if fit.dispersion > 1 else np.inf, 0.975)
+        reach = np.where(units < _VERY_FEW_UNITS, quantile * np.sqrt(along.by_model), reach)
     if is_plain and regression.is_count:
         reach = np.maximum(reach, stdtrit(np.inf, 0.975) * np.sqrt(along.by_family))
     return np.asarray(reach)

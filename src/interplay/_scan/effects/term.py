@@ -27,7 +27,7 @@ from interplay._scan.findings import Findings
 from interplay._stats.information import ratio
 from interplay._threads import one_blas_thread
 
-_MOST_CELLS, _MOST_STEPS, _MOST_SLOPES = 1200, 64, 4
+_MOST_CELLS, _MOST_STEPS = 1200, 64
 _SHARE_OF_ROWS, _FEWEST_ROWS, _ENOUGH_ROWS = 0.005, 10, 200  # of a group, unless the user says
 _CHOICE_OF_CUTS = 4.0  # what groups gain on a product by chance
 
@@ -80,7 +80,7 @@ class _Form(NamedTuple):
         for axis, centre in zip(self.axes, self.centres, strict=True):
             factor, fine = axis.factor, axis.predictor.fine
             if centre is not None and fine is not None:
-                deviation = math.sqrt(axis.predictor.scale_shares @ (fine.values - centre) ** 2)
+                deviation = float(axis.predictor.scale_shares @ np.abs(fine.values - centre))
                 values = np.pad(
                     (fine.values - centre) / deviation, (0, len(factor.shares) - len(fine.values))
                 )
@@ -248,7 +248,7 @@ def _product(
     sizes = _cells(fit, columns, axes).rows
     for side, is_number in enumerate(are_numbers):
         np.moveaxis(sizes, side, 0)[1:] *= not is_number
-    order = np.argsort(-sizes.ravel(), kind="stable")[not all(are_numbers) :][:_MOST_SLOPES]
+    order = np.argsort(-sizes.ravel(), kind="stable")[not all(are_numbers) :][: MOST_GROUPS - 1]
     chosen, groups = np.sort(order[sizes.ravel()[order] >= least]), np.zeros(sizes.shape, np.int64)
     groups.flat[chosen] = np.arange(1, len(chosen) + 1)
     centres = [
@@ -288,9 +288,29 @@ def _coder(axis: _Axis, groups: Integers) -> tuple[Coder, Integers]:
     by_bin, values = groups[places[: predictor.ordered]], predictor.fine.values
     starts = np.append(0, np.flatnonzero((by_bin[1:] != by_bin[:-1]).any(axis=1)) + 1)
     cuts = tuple(np.array(predictor.fine_cuts())[starts[1:] - 1].tolist())
-    ranges = list(zip(values[starts], values[np.append(starts[1:], len(values)) - 1], strict=True))
-    bins = tuple(bin_names(cuts, ranges, whole=is_whole(values), notation=coder.notation))
+    bins = tuple(_bin_names(predictor, cuts))
     return replace(coder, cuts=cuts, bins=bins, binned=True), np.append(places[starts], places[len(values) :])
+
+
+def _bin_names(predictor: Predictor, cuts: Sequence[float]) -> list[str]:
+    assert predictor.fine is not None
+    values = predictor.fine.values
+    ranges = [(own[0], own[-1]) for own in np.split(values, np.searchsorted(values, cuts))]
+    return bin_names(cuts, ranges, whole=is_whole(values), notation=predictor.coder.notation)
+
+
+def _clause(predictor: Predictor, coder: Coder, members: Flags) -> str:
+    """Neighbouring bins are named as one."""
+    labels = np.array(coder.labels())
+    if isinstance(coder, NumericCoder) and predictor.ordered:
+        is_kept = np.ones(len(members), bool)
+        is_kept[1 : len(coder.bins)] = np.diff(members[: len(coder.bins)])
+        cuts = np.array(coder.cuts)[is_kept[1 : len(coder.bins)]].tolist()
+        labels, members = (
+            np.array([*_bin_names(predictor, cuts), *labels[len(coder.bins) :]]),
+            members[is_kept],
+        )
+    return f"{predictor.name} is {' or '.join(labels[members])}"
 
 
 def _name(form: _Form, coders: Sequence[Coder], members: Flags) -> str:
@@ -304,11 +324,11 @@ def _name(form: _Form, coders: Sequence[Coder], members: Flags) -> str:
         return " \N{MULTIPLICATION SIGN} ".join(numbers)
     rectangles = []
     for line in dict.fromkeys(tuple(own) for own in members.tolist() if any(own)):
-        sides = zip(names, coders, ((members == line).all(axis=1), np.array(line)), form.centres, strict=True)
+        sides = zip(
+            form.axes, coders, ((members == line).all(axis=1), np.array(line)), form.centres, strict=True
+        )
         clauses = (
-            f"{name} is {' or '.join(np.array(coder.labels())[own])}"
-            for name, coder, own, centre in sides
-            if centre is None
+            _clause(axis.predictor, coder, own) for axis, coder, own, centre in sides if centre is None
         )
         rectangles.append(" and ".join(clauses))
     return " where ".join([*numbers, "; or ".join(rectangles)])
