@@ -83,11 +83,11 @@ def _excess(
     shares, inverses, chance, _ = scoring
     classes, excess = len(shares), lanes(0)
     for row in range(rows):  # The divisions come first, so that no logarithm waits for one.
-        total = lanes(0)
-        for label in range(classes if row >= len(usable) or usable[row] else 0):
+        total, is_usable = lanes(0), row >= len(usable) or usable[row]
+        for label in range(classes * is_usable):
             total += load(counts, at + (row * classes + label) * stride, count)
         store(work, 2 * row * LANES, total)
-        store(work, (2 * row + 1) * LANES, quotient(above(total, 0), total + _TINY))
+        store(work, (2 * row + 1) * LANES, quotient(lanes(int(is_usable)), total + _TINY))
         excess -= by_octaves(chance, smaller(total, _MOST_ROWS) + 1)
     for label in range(classes):
         terms, inverse = lanes(0), lanes(inverses[label])

@@ -7,7 +7,7 @@ single-precision numbers, one for each of as many partners. LLVM splits a vector
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -242,10 +242,15 @@ def log(builder: Any, values: Any) -> Any:
 
 
 def _polynomial(builder: Any, coefficients: list[Any], x: Any) -> Any:
-    total, *others = coefficients
-    for coefficient in others:
-        total = builder.fadd(builder.fmul(total, x, flags=_FUSED), coefficient, flags=_FUSED)
-    return total
+    """Its even and odd terms are summed apart, so that half as many steps wait for one another."""
+
+    def by_horner(own: list[Any], at: Any) -> Any:
+        return reduce(
+            lambda total, more: builder.fadd(builder.fmul(total, at, flags=_FUSED), more, flags=_FUSED), own
+        )
+
+    square = builder.fmul(x, x)
+    return by_horner([by_horner(coefficients[start::-2][::-1], square) for start in (-2, -1)], x)
 
 
 def _words(value: int) -> Any:
