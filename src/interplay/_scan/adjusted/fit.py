@@ -59,6 +59,8 @@ class Fit:
     def null(cls, regression: Regression) -> "Fit":
         """Of an intercept alone."""
         start = Estimate(Design(regression, [INTERCEPT]), np.zeros((1, regression.outputs)))
+        if start.design.is_held:
+            start = replace(start, locals=[batch.local for batch in start.batches()])
         # That of a target whose deviation is about its size.
         natural = (
             1.0

@@ -103,11 +103,14 @@ class Regression:
     def observed(self, rows: slice) -> tuple[Floats, Floats, Floats]:
         """The target, the weights and the offset, which holds a first guess at the intercept."""
         response, size = self.response, rows.stop - rows.start
-        weights = np.ones(size) if response.weights is None else response.weights[rows] * self._weight_scale
         offset = np.zeros((size, self.outputs)) if response.offset is None else response.offset[rows]
         if response.prediction is not None:
             offset = self.family.link(response.prediction[rows])
-        return response.actual(rows) / self.unit, weights, (offset + self._start) / self.unit
+        return response.actual(rows) / self.unit, self.weights(rows), (offset + self._start) / self.unit
+
+    def weights(self, rows: slice) -> Floats:
+        weights = self.response.weights
+        return np.ones(rows.stop - rows.start) if weights is None else weights[rows] * self._weight_scale
 
 
 class Design:
@@ -199,9 +202,9 @@ class Estimate:
     def batch(self, index: int) -> Batch:
         regression, matrix = self.design.regression, self.design.matrix(index)
         rows = regression.spans[index]
-        target, weights, offset = regression.observed(rows)
         if self.locals:
-            return Batch(rows, matrix, weights, self.locals[index])
+            return Batch(rows, matrix, regression.weights(rows), self.locals[index])
+        target, weights, offset = regression.observed(rows)
         local = regression.family.local(target, offset + matrix.scores(self.coefficients))
         return Batch(rows, matrix, weights, local)
 
