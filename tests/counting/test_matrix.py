@@ -92,3 +92,25 @@ def test_the_screen_of_a_trend_is_what_it_adds_to_the_lower_terms(shape, nominal
     _, statistic, df = screen.of_tables(tables, np.arange(len(shape))[None])
     assert df[0] == (1 if nominal is None else shape[nominal] - 1)
     assert statistic[0] == pytest.approx(left_by(lower) - left_by(np.hstack([lower, term])), rel=0.03)
+
+
+def test_the_screen_reads_each_output_from_its_own_two_sums():
+    rng = np.random.default_rng(0)
+    tables = Tables.of(
+        np.concatenate([rng.normal(0, 10, (4, 5, 3)), rng.uniform(50, 150, (4, 5, 3))], axis=2)
+    )
+    screen = Screen(np.diag([2.0, 2, 2, 4, 4, 4]), np.zeros(9), np.array([0, 4, 9]), np.array([4, 5]))
+    expected = screen.of_tables(tables, np.array([[0, 1]]))
+    assert expected.df[0] == pytest.approx(24)
+    np.testing.assert_allclose(screen._replace(are_sums=True).of_tables(tables, np.array([[0, 1]])), expected)
+
+
+def test_an_intercept_multiplies_as_a_column_of_ones():
+    rng = np.random.default_rng(0)
+    (others, z), weights = pieces_and_matrix(rng), rng.random((ROWS, 2))
+    intercept = Piece(np.zeros(ROWS, np.uint16), 1)
+    both, x = Matrix([intercept, *others.pieces]), np.hstack([np.ones((ROWS, 1)), z])
+    gram = np.einsum("ri,rk,rj->kij", x, weights, x)
+    np.testing.assert_allclose(both.cross(both, weights, 1), gram, atol=1e-9)
+    np.testing.assert_allclose(Matrix([intercept]).cross(both, weights, 1), gram[:, :1], atol=1e-9)
+    np.testing.assert_allclose(both.scores(np.ones((both.size, 1)))[:, 0], x.sum(axis=1), atol=1e-9)

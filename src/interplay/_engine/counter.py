@@ -123,8 +123,9 @@ class Counter:
     def _run_by_strips(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
         """The rows stay packed in memory, and a strip is a task."""
         batches, widest = list(self._batches()), next(plan.strips())
-        # Strips of triples are many. They can be longer where tiles are counted anchor by anchor.
-        is_roomy = plan.order > 2 and not self.is_weighted and self.size <= CACHED_ROWS
+        # Strips that are many can be longer, where their tiles are counted anchor by anchor and take no room.
+        is_roomy = not self.is_weighted and self.size <= CACHED_ROWS
+        times = 1 if not is_roomy else 4 if plan.order > 2 else min(plan.classes // 2, 4) or 1
         jobs = ((batch, panel) for batch in batches for panel in plan.panels_of(widest))
         list(run_in_order(lambda job: job[0].prepare(widest, job[1]), jobs, self.threads))
 
@@ -132,7 +133,7 @@ class Counter:
             return plan.tuples_in(strip), task(strip_tiles(plan, strip, batches))
 
         outcomes, done = [], 0
-        for tuples, outcome in run_in_order(run_strip, plan.strips(4 if is_roomy else 1), self.threads):
+        for tuples, outcome in run_in_order(run_strip, plan.strips(times), self.threads):
             outcomes.append(outcome)
             done += tuples
             listener().advance("Scanning", done, plan.tuples)

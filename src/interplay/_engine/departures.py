@@ -54,6 +54,7 @@ class Screen(NamedTuple):
     trends: Floats  # each column's mid-ranks, end to end; zeros for a nominal one
     starts: Integers  # of each column in `trends`
     usable: Integers  # each column's levels, less a dropped missing one
+    are_sums: bool = False  # If the parts are, `means` is diagonal, and an output needs only two of them.
 
     def of_tables(self, tables: Tables, tuples: Integers) -> Departures:
         found = np.empty((len(tuples), 4))
@@ -117,23 +118,26 @@ def _with_share(significance: float, share: float) -> float:
 
 @inlined
 def _could_pass(statistic: Lanes, df: Lanes, least: float) -> int:
-    """A bit for each lane. The square of Peizer and Pratt's deviate is at most this."""
-    below = larger(df - 1, 1e-6)
+    """A bit for each lane. The square of the deviate in `_significance` is at most this."""
+    below = larger((df - 1) * above(df, 1.5), 1e-6)
     ratio = larger(statistic / below, 1)
     return int(reaching(below * (ratio - 1 - log(ratio)), least))
 
 
 @inlined
-def _fill(tables: Anchored, at: int, shape: Shape, means: Floats, output: int, work: Singles) -> None:
+def _fill(tables: Anchored, at: int, shape: Shape, screen: Screen, output: int, work: Singles) -> None:
     """Write each cell's residuals, and after all of those their variances."""
     counts, _, inner_levels, row_stride, part_stride, _, level_starts, widths, _ = tables
-    cell, size, outputs = 0, shape[0] * shape[1] * shape[2] * LANES, means.shape[1] // 2
+    means, size = screen.means, shape[0] * shape[1] * shape[2] * LANES
+    cell, outputs = 0, means.shape[1] // 2
+    start, parts, step = (output, 2, outputs) if screen.are_sums else (0, len(means), 1)
     for outer in range(shape[0]):
         for inner in range(shape[1]):
             row = (outer * inner_levels + inner) * row_stride + at
             for level in range(shape[2]):
                 residual = variance = lanes(0)
-                for part in range(len(means)):
+                for turn in range(parts):
+                    part = start + turn * step
                     own = load(counts, row + level_starts[level] + part * part_stride, widths[level] - at)
                     residual += own * means[part, output]
                     variance += own * means[part, outputs + output]
@@ -266,7 +270,7 @@ def screen_anchor(
 
     `least` is the bar's `least_square`.
     """
-    means, all_trends, starts, usable = screen
+    means, all_trends, starts, usable, _ = screen
     anchor, partners, widths = tables.anchor, tables.partners, tables.widths
     order, outputs, count = len(anchor) + 1, means.shape[1] // 2, 0
     outer, inner = (anchor[0], anchor[-1]) if order > 1 else (partners[0], partners[0])
@@ -296,7 +300,7 @@ def screen_anchor(
         for turn in range(1 if has_trend or least < 0 else 0, 2):
             passing = 0
             for output in range(outputs):
-                _fill(tables, at, shape, means, output, cells)
+                _fill(tables, at, shape, screen, output, cells)
                 for resolution in range(_RESOLUTIONS if has_trend else 1):
                     if not needed >> resolution & 1:
                         continue

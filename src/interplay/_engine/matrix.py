@@ -115,6 +115,8 @@ class Matrix:
 
     def cross(self, other: "Matrix", weights: Floats, threads: int) -> Floats:
         """X'WZ, with `other` as Z, for each column of `weights`: an array (outputs, own size, its size)."""
+        if self.size == 1 and self.pieces[0].basis is None and not len(self.pieces[0].values):  # an intercept
+            return other.pull_back(weights).T[:, None].copy()
         width = sum(one.size if one.is_dense else one.width for one in (*self.pieces, *other.pieces))
         step = max(_CHUNK_VALUES // width, _FEWEST_ROWS)
         parts = [slice(at, min(at + step, self.rows)) for at in range(0, self.rows, step)]

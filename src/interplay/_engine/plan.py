@@ -20,6 +20,7 @@ import numpy as np
 from interplay._arrays import Flags, Integers
 from interplay._engine.bit_planes import LINE_BITS
 
+MOST_PARTNERS = 512  # in a panel, on any machine
 # By order: enough work to hide Python's share of a tile, yet few enough rows to stay in cache.
 _STRIP_ROWS = {2: 1024, 3: 2048}
 
@@ -122,7 +123,7 @@ class Plan:
         panels = []
         while stop > first:
             start = int(np.searchsorted(bits_before, bits_before[stop] - LINE_BITS))
-            start = max(first, min(start, stop - 1))
+            start = max(first, stop - MOST_PARTNERS, min(start, stop - 1))
             levels = self.levels[start:stop]
             level = np.arange(levels[0])[:, None]
             level_starts = np.concatenate([[0], np.cumsum((levels > level).sum(axis=1))])

@@ -49,7 +49,7 @@ class Scoring(NamedTuple):
         total = float(class_totals.sum())
         shares = np.maximum(class_totals / total, 1e-12).astype(np.float32)
         chance = np.zeros((TERMS, OCTAVES), np.float32)
-        for octave in range(min(math.frexp(total + 1)[1], OCTAVES)):
+        for octave in range(min(math.frexp(total + 2)[1], OCTAVES)):
             least = 2**octave - 1
             rows = np.unique(np.minimum(np.linspace(least, 2 * least + 1, 17).round(), total))
             # Any multiple of the rows cancels. This one makes up for the fall as a level nears the whole.

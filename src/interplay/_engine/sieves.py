@@ -13,12 +13,12 @@ from interplay._arrays import Floats, Integers
 from interplay._engine import bit_planes, departures, scores
 from interplay._engine.bit_planes import Groups, Packed, count_anchors
 from interplay._engine.departures import Anchored, Departures, Screen, screen_anchor
-from interplay._engine.plan import Panel, Plan, Strip
+from interplay._engine.plan import MOST_PARTNERS, Panel, Plan, Strip
 from interplay._engine.scores import Scoring, score_anchor
 from interplay._engine.shortlist import Shortlist
 from interplay._engine.tile import Tile
 from interplay._engine.vectors import LANES, Singles, first, lane, lanes, larger, load, reaching, sqrt
-from interplay._jit import subroutine, tight_kernel
+from interplay._jit import inlined, subroutine, tight_kernel
 
 _HIGHEST, _LOWEST, _SUREST, _DEPARTING, _LISTS = range(5)
 _NOTES = 512  # After so many for one list the kernel returns, so that its bar can rise.
@@ -64,14 +64,29 @@ class _Work(NamedTuple):
     scores: Singles  # (anchors, partners and more), or one row that each anchor overwrites
     screening: Singles
     departures: Floats
+
+
+class _Notes(NamedTuple):
+    """For each list, the tuples that reached its bar. One that is not kept has NaN, which none reach."""
+
     bars: Floats
-    sizes: Integers  # of the notes for each list
+    sizes: Integers
     keys: Floats  # (lists, notes)
     entries: Integers  # (lists, notes, places and two more)
 
+    @classmethod
+    def blank(cls) -> "_Notes":
+        shape = _LISTS, _NOTES + MOST_PARTNERS
+        return cls(
+            np.full(_LISTS, math.nan),
+            np.empty(_LISTS, np.int64),
+            np.empty(shape),
+            np.empty((*shape, 5), np.int64),
+        )
+
 
 _UNSCORED = Scoring(np.empty(0, np.float32), np.empty(0, np.float32), _NOTHING, False)
-_UNSCREENED = Screen(np.empty((0, 0)), np.empty(0), *np.empty((2, 0), np.int64))
+_UNSCREENED = Screen(np.empty((0, 0)), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
 _COUNTED = (
     Packed(np.empty((0, 0), np.uint8), np.empty(0, np.int64), _NOTHING),
     Groups(
@@ -89,23 +104,24 @@ def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
         lists[_DEPARTING] = departure.shortlists[0]
     scoring = (gain.scoring, gain.pair_gains) if gain else (_UNSCORED, _NOTHING)
     screening = (departure.screen, departure.has_trends) if departure else (_UNSCREENED, False)
+    notes = _Notes.blank()
     for tile in tiles if lists else ():
         work, done, order = _work_for(tile, 1), 0, tile.strip.places.shape[1] + 1
         while done < len(tile.strip.places):
             for place, kept in lists.items():
-                work.bars[place] = kept.bar
-            least = departures.least_square(work.bars[_DEPARTING])
-            done = _sift(tile.strip, tile.panel, done, *scoring, *screening, least, work)
-            for place, size in enumerate(work.sizes.tolist()):
+                notes.bars[place] = kept.bar
+            least = departures.least_square(notes.bars[_DEPARTING])
+            done = _sift(tile.strip, tile.panel, done, *scoring, *screening, least, work, notes)
+            for place, size in enumerate(notes.sizes.tolist()):
                 if size:
-                    entries = work.entries[place, :size, : order + 2 * (place == _DEPARTING)]
-                    lists[place].offer(work.keys[place, :size].copy(), entries.copy())
+                    entries = notes.entries[place, :size, : order + 2 * (place == _DEPARTING)]
+                    lists[place].offer(notes.keys[place, :size].copy(), entries.copy())
 
 
 def scores_of(tile: Tile, scoring: Scoring) -> Singles:
     """Of all its tuples, as anchors x partners, less no lower terms. Other slots have zero."""
     work = _work_for(tile, len(tile.strip.places))
-    _sift(tile.strip, tile.panel, 0, scoring, _NOTHING, _UNSCREENED, False, 0.0, work)
+    _sift(tile.strip, tile.panel, 0, scoring, _NOTHING, _UNSCREENED, False, 0.0, work, _Notes.blank())
     scores = work.scores[:, : len(tile.panel.columns)]
     return np.where(np.arange(scores.shape[1]) >= tile.first_partners[:, None], scores, np.float32(0))
 
@@ -128,21 +144,49 @@ def _work_for(tile: Tile, scored: int) -> _Work:
         np.empty((scored, partners + LANES), np.float32),
         departures.workspace(strip.most_levels * levels, levels),
         np.empty((partners, 4)),
-        np.full(_LISTS, math.nan),  # Nothing reaches the bar of a list that is not kept.
-        np.empty(_LISTS, np.int64),
-        np.empty((_LISTS, _NOTES + partners)),
-        np.empty((_LISTS, _NOTES + partners, 5), np.int64),
     )
 
 
 @subroutine
-def _note(work: _Work, kind: int, key: float, anchor: Integers, partner: int) -> None:
-    entry = work.entries[kind, work.sizes[kind]]
-    work.keys[kind, work.sizes[kind]] = key
-    work.sizes[kind] += 1
+def _note(notes: _Notes, kind: int, key: float, anchor: Integers, partner: int) -> None:
+    entry = notes.entries[kind, notes.sizes[kind]]
+    notes.keys[kind, notes.sizes[kind]] = key
+    notes.sizes[kind] += 1
     for member in range(len(anchor)):
         entry[member] = anchor[member]
     entry[len(anchor)] = partner
+
+
+@inlined
+def _note_gains(
+    scores: Singles,
+    anchor: Integers,
+    freedom: int,
+    panel: Panel,
+    start: int,
+    pair_gains: Singles,
+    notes: _Notes,
+) -> None:
+    """Of the partners from `start` on. Each level of one but its first adds so much `freedom`."""
+    level_starts, partners = panel.level_starts, len(panel.columns)
+    for at in range(start // LANES * LANES, partners, LANES):
+        score = load(scores, at)
+        if len(pair_gains):  # A triple must add to what its pairs gain.
+            one, other = pair_gains[anchor[0]], pair_gains[anchor[1]]
+            score += min(one[anchor[1]], 0) - larger(load(one, panel.first + at), 0)
+            score -= larger(load(other, panel.first + at), 0)
+        for kind in range(_SUREST if math.isnan(notes.bars[_SUREST]) else _SUREST + 1):
+            key = score * (-1 if kind == _LOWEST else 1)
+            if kind == _SUREST:
+                steps = lanes(0)
+                for level in range(1, len(level_starts) - 1):
+                    steps += first(level_starts[level + 1] - level_starts[level] - at)
+                # Roughly in proportion to the excess at which a chi-square is five deviations out.
+                key = key / (sqrt(steps * freedom) + 2.3)
+            passing = reaching(key, notes.bars[kind])
+            for partner in range(max(at, start), min(at + LANES, partners) if passing else 0):
+                if passing >> (partner - at) & 1:
+                    _note(notes, kind, lane(key, partner - at), anchor, panel.first + partner)
 
 
 @tight_kernel
@@ -156,17 +200,18 @@ def _sift(
     has_trends: bool,
     least: float,
     work: _Work,
+    notes: _Notes,
 ) -> int:
     """Take the anchors after those `done`, until a list is full of notes. Return how many are done then."""
-    level_starts, widths, bars, sizes = panel.level_starts, panel.usable_widths, work.bars, work.sizes
-    partners, width, classes = level_starts[1], level_starts[-1], max(len(scoring.shares), len(screen.means))
+    level_starts, widths, sizes = panel.level_starts, panel.usable_widths, notes.sizes
+    width, classes = level_starts[-1], max(len(scoring.shares), len(screen.means))
     for kind in range(_LISTS):
         sizes[kind] = 0
     for anchor in range(done, len(strip.places)):
         places, start = strip.places[anchor], max(strip.first_partners[anchor] - panel.first, 0)
-        if max(sizes[0], sizes[1], sizes[2], sizes[3]) > _NOTES:
+        if max(sizes[_HIGHEST], sizes[_LOWEST], sizes[_SUREST], sizes[_DEPARTING]) > _NOTES:
             return anchor
-        if start >= partners:
+        if start >= len(panel.columns):
             break
         aligned, counts = start // LANES * LANES, work.counts
         if len(work.groups.commonest):
@@ -176,39 +221,21 @@ def _sift(
 
         if len(scoring.shares):
             usable = strip.usable[strip.starts[anchor] : strip.starts[anchor + 1]]
-            scores = work.scores[min(anchor, len(work.scores) - 1)]
+            row, freedom = work.scores[min(anchor, len(work.scores) - 1)], classes - 1
             score_anchor(
-                counts, usable, level_starts, widths, aligned, anchor == 0, scoring, work.scoring, scores
+                counts, usable, level_starts, widths, aligned, anchor == 0, scoring, work.scoring, row
             )
-            freedom = classes - 1
             for levels in strip.levels[anchor]:
                 freedom *= levels - 1
-            for at in range(aligned, partners, LANES):
-                score = load(scores, at)
-                if len(pair_gains):  # A triple must add to what its pairs gain.
-                    one, other = pair_gains[places[0]], pair_gains[places[1]]
-                    score += min(one[places[1]], 0) - larger(load(one, panel.first + at), 0)
-                    score -= larger(load(other, panel.first + at), 0)
-                for kind in range(_DEPARTING if bars[_SUREST] == bars[_SUREST] else _SUREST):
-                    key = score * (-1 if kind == _LOWEST else 1)
-                    if kind == _SUREST:
-                        # Roughly in proportion to the excess at which a chi-square is five deviations out.
-                        steps = lanes(0)
-                        for level in range(1, len(widths)):
-                            steps += first(level_starts[level + 1] - level_starts[level] - at)
-                        key = key / (sqrt(steps * freedom) + 2.3)
-                    passing = reaching(key, bars[kind])
-                    for partner in range(max(at, start), min(at + LANES, partners) if passing else 0):
-                        if passing >> partner - at & 1:
-                            _note(work, kind, lane(key, partner - at), places, panel.first + partner)
+            _note_gains(row, places, freedom, panel, start, pair_gains, notes)
 
         if len(screen.means):
             anchored = strip.columns[anchor], strip.levels[anchor, -1], classes * width, width
             tables = Anchored(counts, *anchored, panel.columns, level_starts, widths, has_trends)
-            found, kind = work.departures, _DEPARTING
-            for at in range(screen_anchor(tables, start, screen, bars[kind], least, work.screening, found)):
-                figures = work.entries[kind, sizes[kind], len(places) + 1 :]
-                _note(work, kind, found[at, 1], places, panel.first + int(found[at, 0]))
+            found, bar = work.departures, notes.bars[_DEPARTING]
+            for at in range(screen_anchor(tables, start, screen, bar, least, work.screening, found)):
+                figures = notes.entries[_DEPARTING, sizes[_DEPARTING], len(places) + 1 :]
+                _note(notes, _DEPARTING, found[at, 1], places, panel.first + int(found[at, 0]))
                 for figure in range(2):
                     figures[figure] = min(found[at, 2 + figure] * _MILLIONTHS + 0.5, 2.0**62)
     return len(strip.places)

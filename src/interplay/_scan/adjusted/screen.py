@@ -46,6 +46,7 @@ class Residuals:
             labels = Labels(parts, None, _stored(table, map(self._parts, fit.batches()), np.float64, parts))
         else:
             labels = self._like_residuals()
+        self._are_sums = labels.classes is None
         self._means = (
             np.eye(parts) if labels.classes is None else self._class_means(labels.classes, labels.count)
         )
@@ -103,10 +104,13 @@ class Residuals:
         )  # A row has a variance of one.
         means[:, : len(self._outputs)] /= np.sqrt(unit)
         means[:, len(self._outputs) :] /= unit
-        return Screen(means, trends, starts, schema.levels - self._table.dropped)
+        return Screen(means, trends, starts, schema.levels - self._table.dropped, self._are_sums)
 
     def _parts(self, batch: Batch) -> Floats:
-        return np.hstack([batch.gradient[:, self._outputs], self._fit.variances(batch)[:, self._outputs]])
+        """In a unit near their own, since the screen's single precision has a narrower range."""
+        unit = self._fit.dispersion * self._fit.sums.curvature / self._fit.regression.total
+        residuals, variances = batch.gradient[:, self._outputs], self._fit.variances(batch)[:, self._outputs]
+        return np.hstack([residuals / np.sqrt(unit), variances / unit])
 
     def _class_means(self, classes: ByRows, count: int) -> Floats:
         sums, sizes = np.zeros((count, 2 * len(self._outputs))), np.zeros((count, 1))
