@@ -160,3 +160,24 @@ def test_a_series_with_the_rows_in_another_order_is_refused(call):
     for given in [(y.sort_values(), None), (y, weights[::-1])]:
         with pytest.raises(InputError, match="in another order"):
             call(*given)
+
+
+def test_gini_and_lift_are_those_of_the_expanded_rows():
+    from sklearn.metrics import roc_auc_score
+
+    from interplay.evaluation import gini, lift
+
+    rng = np.random.default_rng(0)
+    rates, years = rng.integers(1, 6, 200) / 10, rng.integers(1, 4, 200)
+    y = rng.random(200) < rates
+    assert gini(y, rates, sample_weight=years) == pytest.approx(
+        2 * roc_auc_score(y, rates, sample_weight=years) - 1
+    )
+    expanded = y.repeat(years), rates.repeat(years)
+    assert gini(y * years, rates * years, exposure=years) == pytest.approx(gini(*expanded))
+    top = expanded[1] == 0.5  # A tenth of the rows cuts into this tie.
+    assert lift(y * years, rates * years, exposure=years) == pytest.approx(
+        expanded[0][top].mean() / expanded[0].mean()
+    )
+    with pytest.raises(InputError, match="one number a row"):
+        gini(y, rates[1:])

@@ -129,7 +129,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(build, words, path):
         (lambda text: text[: len(text) // 2], "damaged: it is cut short"),
         (lambda text: "", "damaged: it is empty"),
         (lambda text: text.replace("wet", "wot"), "damaged: its checksum"),
-        (lambda text: text.replace('"version":1', '"version":"1"'), "no format version"),
+        (lambda text: text.replace('"version":2', '"version":"2"'), "no format version"),
         (lambda text: text.replace('"version":', '"version":9'), "newer interplay"),
         (lambda text: "a,b\n1,2\n", "not a model file"),
         (lambda text: '{"rows": 3}', "not a model file"),

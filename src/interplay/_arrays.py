@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Shares: TypeAlias = NDArray[np.floating[Any]]  # float32 will do, where there are many
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 # Level numbers from zero: uint8 where every column has at most 256 levels, else uint16.

@@ -1,7 +1,8 @@
 """How long work tells a listener, such as the command's progress bar, where it stands."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 
@@ -29,6 +30,20 @@ def listening(new: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def printing() -> AbstractContextManager[None]:
+    """Write each new stage to standard error."""
+    return listening(_Lines())
+
+
+class _Lines(Listener):
+    _stage = ""
+
+    def advance(self, stage: str, done: float, total: float) -> None:
+        if stage != self._stage:
+            self._stage = stage
+            print(stage, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import mean_tweedie_deviance, roc_auc_score
 
 import interplay
 from interplay._cli import progress
@@ -124,7 +125,46 @@ def test_the_bar_counts_folds_and_not_a_fits_rounds(run, known_table, monkeypatc
     stages = ["Cross-validating additive (1 of 2)", "Cross-validating tan (2 of 2)"]
     assert heard[-4:] == list(itertools.product(stages, (0, 1), [2]))
     run("fit table.csv --target y --output m.json")
-    assert heard[-1] == ("Fitting", 0, 0)
+    assert heard[-2][0].startswith("Fitting: round ")
+
+
+def test_a_tariff_with_every_pricing_flag(run):
+    rng = np.random.default_rng(0)
+    book = pd.DataFrame({"age": rng.integers(18, 80, 1500), "area": rng.choice(["A", "B"], 1500)})
+    book["years"] = rng.uniform(0.5, 1, 1500).round(2)
+    book["mine"] = (100 * book.years * np.exp(-book.age / 50) * (1 + (book.area == "B"))).round(3)
+    book["cost"] = rng.gamma(rng.poisson(book.mine / 30) + 1e-9, 30).round(1)
+    book.to_csv("book.csv", index=False)
+    flags = (
+        "book.csv --target cost --model tweedie --power 1.4 --exposure years --monotone age=down --bands 4"
+    )
+    run(f"fit {flags} --ignore mine --base area=B --threads 2 --output m.json")
+    table = pd.read_csv(io.StringIO(run("export m.json --to rating").out))
+    ages, areas = (table[table.term == name] for name in ("age", "area"))
+    assert len(ages) <= 4
+    assert ages.relativity.is_monotonic_decreasing
+    assert areas.relativity.tolist() == [pytest.approx(0.5, abs=0.07), 1]
+    scores = pd.read_csv(
+        io.StringIO(run(f"evaluate {flags} --prediction mine --folds 2 --format csv").out), index_col=0
+    )
+    assert scores.index.tolist() == ["yours", "tweedie", "timid"]
+    assert scores.deviance["yours"] == pytest.approx(mean_tweedie_deviance(book.cost, book.mine, power=1.4))
+    assert scores.loc["timid", ["gini", "lift"]].tolist() == [0, 1]
+    assert scores.gini["tweedie"] > 0.9 * scores.gini["yours"] > 0.3
+
+
+@pytest.mark.parametrize("event", ["bad", "good"])
+def test_a_rivals_probabilities_are_matched_to_their_class(run, event):
+    rng = np.random.default_rng(0)
+    risk = rng.uniform(0, 0.6, 600)
+    loans = pd.DataFrame({"x": rng.normal(size=600), "mine": risk if event == "bad" else 1 - risk})
+    loans.assign(y=np.where(rng.random(600) < risk, "bad", "good")).to_csv("loans.csv", index=False)
+    out = run("evaluate loans.csv --target y --model additive --prediction mine --folds 2 --format csv").out
+    scores = pd.read_csv(io.StringIO(out), index_col=0)
+    auc = roc_auc_score(pd.read_csv("loans.csv").y == "bad", risk)
+    assert scores.gini["yours"] == pytest.approx(2 * auc - 1, abs=0.01)
+    assert scores.lift["yours"] > 1.5
+    assert scores.gini["additive"] < 0.15  # It did not get to learn from the rival.
 
 
 def test_export(run, policies):

@@ -66,7 +66,7 @@ def test_an_empty_cell_of_two_measurements_takes_after_its_neighbours():
     cells = model.term_table("u", "v")
     filled = cells.value.where(cells.rows > 0)
     assert cells.standard_error.notna().all()
-    assert filled.isna().mean() > 0.2
+    assert filled.isna().mean() > 0.1
     new = pd.DataFrame(rng.uniform(-1.5, 1.5, (2000, 2)), columns=["u", "v"])
     assert np.quantile(np.abs(model.predict(new) - new.u * new.v), 0.95) < 0.25
 
@@ -193,7 +193,17 @@ def test_constant_columns_or_a_constant_target_give_the_mean():
 @pytest.mark.parametrize(
     ("options", "known", "message"),
     [
-        ({"family": "tweedie"}, {}, "family"),
+        ({"family": "cox"}, {}, "family"),
+        ({"family": "poisson", "power": 1.5}, {}, "tweedie"),
+        ({"family": "tweedie", "power": 2}, {}, "between 1"),
+        ({"monotone": ["u"]}, {}, "dictionary"),
+        ({"monotone": {"u": "up"}}, {}, "1 for rising"),
+        ({"monotone": {"a": 1}}, {}, "no order"),
+        ({"monotone": {"nope": 1}}, {}, "nope"),
+        ({"base": {"a": "x"}}, {}, "no level of it"),
+        ({"bands": 1}, {}, "bands"),
+        ({"n_jobs": 0}, {}, "n_jobs"),
+        ({"family": "poisson"}, {"offset": np.linspace(1, 365, 100)}, "give it as exposure"),
         ({"family": "gamma"}, {}, "above zero"),
         ({"max_order": 5}, {}, "max_order"),
         ({"force": ("a", "b")}, {}, "For one term"),

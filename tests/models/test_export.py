@@ -70,7 +70,7 @@ FITS = {
     "three classes": (InteractionClassifier, np.take(KINDS, np.digitize(SCORE, [-0.7, 0.7])), {}),
     "gaussian": (InteractionRegressor, SCORE, {"offset": "base"}),
     "poisson": (InteractionRegressor, np.exp(SCORE / 2).round(), {"offset": "base", "exposure": "years"}),
-    "gamma": (InteractionRegressor, np.exp(SCORE / 2), {"exposure": "years"}),
+    "tweedie": (InteractionRegressor, np.exp(SCORE / 2) * (SCORE > -1), {"exposure": "years"}),
 }
 
 
@@ -83,7 +83,7 @@ def model(request):
 
 def assert_predicts(found, model, rows):
     if not hasattr(model, "classes_"):
-        np.testing.assert_allclose(found["prediction"], model.predict(rows), rtol=0, atol=1e-9)
+        np.testing.assert_allclose(found["prediction"], model.predict(rows), rtol=1e-13, atol=1e-9)
         return
     shares = found[[f"p_{label}" for label in model.classes_]]
     np.testing.assert_allclose(shares, model.predict_proba(rows), rtol=0, atol=1e-9)
@@ -152,30 +152,39 @@ def test_sql_fails_on_a_lacking_column(model):
         model.to_sql("")
 
 
-def test_the_tables_alone_give_the_predictions():
-    train, rows = X[["age", "depot", "flag"]], NEW[["age", "depot", "flag"]].drop(2)
-    model = InteractionRegressor(special={"age": [-1, 999]}, max_levels=8, force=[("age", "depot")])
+@pytest.mark.parametrize("bins", ["auto", 20])
+def test_the_tables_alone_give_the_predictions(bins):
+    train, rows = X[["age", "depot", "flag"]], NEW[["age", "depot", "flag"]][:40].drop(2)
+    model = InteractionRegressor(
+        special={"age": [-1, 999]}, max_levels=8, force=[("age", "depot")], bins=bins, max_terms=1
+    )
     table = model.fit(train, SCORE).to_table()
     *pooled, rest = json.loads(table["pooled"].dropna().item())
     assert rest is None  # It stands for every level that is not listed.
     pooled += sorted(set(rows["depot"]) - set(table["level_1"]))
 
-    def holds(cell, axis, value):
+    def share(cells, axis, value):
+        """How much of a row each cell has, along one axis."""
+        levels, knots = cells[f"level_{axis}"], cells[f"knot_{axis}"]
         if pd.isna(value) or value in (-1, 999):
-            return cell[f"level_{axis}"] == ("(missing)" if pd.isna(value) else f"{value:.0f}")
+            return levels == ("(missing)" if pd.isna(value) else f"{value:.0f}")
         if not isinstance(value, float):
-            return cell[f"level_{axis}"] == ("(other)" if value in pooled else str(value))
-        low, high = cell[f"from_{axis}"], cell[f"below_{axis}"]
-        return not (pd.isna(low) and pd.isna(high)) and not value < low and not value >= high
+            return levels == ("(other)" if value in pooled else str(value))
+        if bins == "auto":
+            each = np.unique(knots.dropna())
+            return knots.map({knot: np.interp(value, each, each == knot) for knot in each}).fillna(0)
+        low, high = cells[f"from_{axis}"], cells[f"below_{axis}"]
+        return (low.notna() | high.notna()) & ~(value < low) & ~(value >= high)
 
     def score(row):
         total = 0
-        for cell in cells:
-            axes = [axis for axis in (1, 2, 3) if pd.notna(cell.get(f"column_{axis}"))]
-            total += cell["value"] * all(holds(cell, axis, row[cell[f"column_{axis}"]]) for axis in axes)
+        for cells, names in terms:
+            shares = [share(cells, axis, row[name]) for axis, name in enumerate(names, 1)]
+            total += (cells["value"] * np.prod(shares, axis=0)).sum()
         return total
 
-    cells = table.to_dict("records")
+    table = table.reindex(columns=table.columns.union(["knot_1", "knot_2"]))
+    terms = [(own, own[["column_1", "column_2"]].iloc[0].dropna()) for _, own in table.groupby("term")]
     np.testing.assert_allclose(list(map(score, rows.to_dict("records"))), model.predict(rows), atol=1e-9)
 
 

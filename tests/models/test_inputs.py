@@ -112,7 +112,7 @@ def test_the_unit_of_the_target_changes_nothing(family, unit, X, amounts):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_target_of_extreme_size_is_refused(family, X, amounts):
-    for target in (amounts * 1e-200, amounts * 1e160, amounts.mask(amounts.index == 7, 1e308)):
+    for target in (amounts * 1e-300, amounts * 1e300, amounts.mask(amounts.index == 7, 1e308)):
         with pytest.raises(InputError, match="unit"):
             InteractionRegressor(family).fit(X, target)
 

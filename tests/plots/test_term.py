@@ -74,19 +74,24 @@ def test_each_dot_stands_at_its_levels_value(regressor):
 
 def test_a_curve_has_its_gap_apart_and_days_have_no_hours(regressor):
     (ax,) = regressor.plot_term("age").axes
-    drawn = [*ax.patches[1].get_data().values, *ax.lines[0].get_ydata()]
-    assert drawn == regressor.term_table("age")["value"].tolist()
+    drawn = [*ax.lines[0].get_ydata(), *ax.lines[1].get_ydata()]
+    assert drawn == regressor.term_table("age").query("rows > 0")["value"].tolist()
     assert ax.get_xticklabels()[-1].get_text() == "(missing)"
     assert {len(label.get_text()) for label in regressor.plot_term("day").axes[0].get_xticklabels()} == {10}
 
 
-def test_a_line_is_drawn_straight_above_its_rows():
+@pytest.mark.parametrize("bins", ["auto", 200])
+def test_a_line_is_drawn_straight_above_its_rows(bins):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"area": rng.exponential(100, 4000)})
     y = pd.Series(3e4 * X["area"] + rng.normal(0, 1e4, 4000), name="price")
-    (ax,) = InteractionRegressor().fit(X, y).plot_term("area").axes
-    (values, edges, _), density = ax.patches[1].get_data(), ax.patches[2].get_data()
-    middles = (edges[1:] + edges[:-1]) / 2
+    (ax,) = InteractionRegressor(bins=bins).fit(X, y).plot_term("area").axes
+    density = ax.patches[-1].get_data()
+    if bins == "auto":
+        middles, values = ax.lines[0].get_data()
+    else:
+        values, edges, _ = ax.patches[1].get_data()
+        middles = (edges[1:] + edges[:-1]) / 2
     assert np.corrcoef(middles[:-1], values[:-1])[0, 1] > 0.995
     assert np.corrcoef(np.exp(-density.edges[3:] / 100), density.values[2:])[0, 1] > 0.98
     assert ax.get_ylabel() == "effect on the mean of price"

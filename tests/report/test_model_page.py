@@ -84,11 +84,20 @@ def by_hand(html, rows):
     sums = 0.0
     for head, body in re.findall(r'class="look-up">\s*<thead>(.*?)</thead>(.*?)</table>', section, re.DOTALL):
         names = [unescape(name) for name in re.findall(r'class="name">(.*?)</bdi>', head)]
-        for line in re.findall(r"<tr>(.*?)</tr>", body):
-            fits = np.ones(len(rows), bool)
-            for name, cell in zip(names, re.findall(r"<th>(.*?)</th>", line), strict=bool(names)):
+        lines = re.findall(r"<tr>(.*?)</tr>", body)
+        cells = [re.findall(r"<th>(.*?)</th>", line) for line in lines]
+        knots = [
+            np.unique(np.float64(re.findall(r"<bdi>at (.*?)<", "".join(own))))
+            for own in zip(*cells, strict=True)
+        ]
+        for line, own in zip(lines, cells, strict=True):
+            fits = np.ones(len(rows))
+            for name, cell, listed in zip(names, own, knots, strict=bool(names)):
                 members = [unescape(text) for text in re.findall(r"<bdi>(.*?)</bdi>", cell)]
-                fits &= [any(holds(member, value, section) for member in members) for value in rows[name]]
+                if members[0].startswith("at ") and "on the straight line between" in section:
+                    fits *= np.nan_to_num(np.interp(rows[name], listed, listed == float(members[0][3:])))
+                else:
+                    fits *= [any(holds(member, value, section) for member in members) for value in rows[name]]
             sums += np.outer(fits, [float(text.replace(",", "")) for text in re.findall(r"<td>(.*?)<", line)])
     rule = re.search(r"<code>(.*?)</code>", section)[1]
     if "divided by the total" in section:

@@ -22,6 +22,12 @@ _MODELS = Parameter(
     show_default=False,
     help=f"Some of {models.CHOICES}. If not given, every classifier, or for a number the regressor.",
 )
+_PREDICTION = Parameter(
+    group=MAIN,
+    metavar="COLS",
+    show_default=False,
+    help="The column of your own model's predictions, or one for each class, to be scored as a rival.",
+)
 _FOLDS = Parameter(group=MAIN, metavar="N", help="The number of folds.")
 
 
@@ -32,6 +38,7 @@ def evaluate(
     target: Target,
     model: Annotated[tuple[str, ...], _MODELS] = (),
     folds: Annotated[int, _FOLDS] = 10,
+    prediction: Annotated[tuple[str, ...], _PREDICTION] = (),
     format: Format = "table",
     reading: Reading = Reading(),
     columns: ModelColumns = ModelColumns(),
@@ -50,7 +57,8 @@ def evaluate(
     with showing_progress() as progress:
         progress.advance("Reading", 0, 0)
         source = interplay.read_table(file, **reading.keywords())
-        examples = read_examples(source, target, rows.keywords(), options, names)
+        predicted = spellings.names("--prediction", prediction) or ()
+        examples = read_examples(source, target, rows.keywords(), options, names, predicted)
         if additive.offset is not None and examples.family is None:
             raise InputError(
                 "Classifiers are compared without an offset. Drop --offset, or name a regressor."
@@ -58,9 +66,13 @@ def evaluate(
         names = [examples.family] if examples.family else names or list(models.CLASSIFIERS)
         for note in examples.notes:
             progress.note(note)
-        scores = cross_validate(
-            {name: models.build(name, examples.options) for name in names}, examples, folds
-        )
+        rivals = {name: models.build(name, examples.options) for name in names}
+        if examples.rival is not None:
+            rivals["yours"] = examples.rival
+            progress.note(
+                "Your predictions are scored as given. If they were fitted to these rows, that flatters them."
+            )
+        scores = cross_validate(rivals, examples, folds)
     if format == "csv":
         formats.write_csv(scores)
     elif format == "json":

@@ -6,15 +6,17 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from interplay._cli import models
 from interplay._cli.summary import data_notes
+from interplay._data import predictions
 from interplay._data.coders import Coder, NominalCoder, NumericCoder
 from interplay._data.evidence.weigh import for_learning
 from interplay._data.prepare import open_data, prepare
 from interplay._data.response import Response
-from interplay._data.roles import read_amounts
+from interplay._data.roles import AMOUNTS, read_amounts, role_columns
 from interplay._data.rules import default_rules, table_rules
 from interplay._data.table import Notice
 from interplay._errors import InputError
@@ -28,7 +30,7 @@ from interplay._validate.folds import Cases
 
 _FEW_CLASSES = 5  # More numbers than this may well be counts.
 _NAMING_OPTIONS = ("nominal", "numeric", "special", "bins")
-_LIMITS = ("max_levels", "max_order", "max_terms")
+_LIMITS = ("max_levels", "max_order", "max_terms", "bands", "n_jobs", "power")
 _OFFSETS = ("offset", "exposure")
 _TO_REGRESS = "To predict the number itself, give --model gaussian, poisson or gamma."
 
@@ -40,6 +42,7 @@ class Examples(Cases):
     rows: float
     options: dict[str, Any]  # for an estimator that is given `table`
     notes: list[str]
+    rival: pd.DataFrame | None  # the user's own predictions: their means, or a column for each class
 
     def describe(self) -> str:
         columns = len(self.table.names) - len(self.offsets)
@@ -48,11 +51,17 @@ class Examples(Cases):
 
 
 def read_examples(
-    source: Source, target: str, roles: Mapping[str, Any], options: dict[str, Any], names: Sequence[str]
+    source: Source,
+    target: str,
+    roles: Mapping[str, Any],
+    options: dict[str, Any],
+    names: Sequence[str],
+    predicted: Sequence[str] = (),
 ) -> Examples:
     """Read for the models of these `names`, or for all. The flags' `options` that are None are left to each.
 
     Unless a classifier or a regressor is named, the target decides between them, as it does in `analyze`.
+    `predicted` names the columns that hold the user's own predictions.
     """
     family = names[0] if names and names[0] in models.REGRESSORS else None
     raw = open_data(source, [target])
@@ -76,9 +85,10 @@ def read_examples(
     table, response, _ = prepare(
         raw,
         target,
-        ignore=options["ignore"],
+        ignore=[*options["ignore"], *(raw.names[raw.find(name, "prediction")] for name in predicted)],
         max_levels=most_levels,
         family=family,
+        power=options.get("power"),
         cut=family is None and wants_classes,
         **roles,
         **naming,
@@ -105,7 +115,23 @@ def read_examples(
         response.count,
         _options_for(set(table.schema.names), raw, options),
         list(data_notes(table.skipped, [*notices, *table.notices], listed_by="'analyze --format json'")),
+        _rival(raw, response, position, predicted) if predicted else None,
     )
+
+
+def _rival(raw: RawTable, response: Response, target: int, names: Sequence[str]) -> pd.DataFrame:
+    columns = [role.batches(raw, AMOUNTS) for role in role_columns(raw, list(names), "prediction")]
+    values = predictions.read(raw, columns, raw.column(target), response.kept)
+    if response.coder is not None and not response.family.has_classes:
+        raise InputError("--prediction holds numbers, but the target was cut into classes. " + _TO_REGRESS)
+    response = predictions.attached(raw, response, values, names)
+    assert response.prediction is not None
+    if response.coder is None:
+        return pd.DataFrame(response.prediction[:])
+    shares = response.prediction[:]
+    if shares.shape[1] == 1:
+        shares = np.where(np.arange(2) == response.event, shares, 1 - shares)
+    return pd.DataFrame(shares, columns=_class_values(response.coder))
 
 
 def _class_values(coder: Coder) -> NDArray[Any]:
@@ -149,6 +175,10 @@ def _options_for(names: Collection[str], raw: RawTable, options: Mapping[str, An
         terms = [[spelled(name, option) for name in term] for term in options.get(option) or ()]
         if possible := [tuple(term) for term in terms if all(name in names for name in term)]:
             kept[option] = possible
+    for option in ("monotone", "base"):
+        given = {spelled(name, option): own for name, own in (options.get(option) or {}).items()}
+        if seen := {name: own for name, own in given.items() if name in names}:
+            kept[option] = seen
     for option in _NAMING_OPTIONS:
         value = options[option]
         if isinstance(value, dict):

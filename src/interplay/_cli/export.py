@@ -13,7 +13,9 @@ from interplay._cli.options import LaterOffsets, refuse_given
 from interplay._errors import InputError
 
 _TO = Parameter(
-    group=MAIN, metavar="FORM", help="One SELECT, look-up tables as CSV, or a formula for statsmodels."
+    group=MAIN,
+    metavar="FORM",
+    help="One SELECT, look-up tables or a rating table as CSV, or a formula for statsmodels.",
 )
 _TABLE = Parameter(
     group=MAIN, metavar="NAME", help="The table that the SQL reads, as in sales.orders. 'data' if not given."
@@ -27,12 +29,12 @@ def export(
     model: ModelFile,
     /,
     *,
-    to: Annotated[Literal["sql", "table", "formula"], _TO],
+    to: Annotated[Literal["sql", "table", "rating", "formula"], _TO],
     table: Annotated[str | None, _TABLE] = None,
     keep: Annotated[tuple[str, ...], _KEEP] = (),
     offsets: LaterOffsets = LaterOffsets(),  # noqa: B008  (it is frozen)
 ) -> None:
-    """Print an additive model or a term as SQL, as look-up tables or as a formula."""
+    """Print an additive model or a term as SQL, as tables or as a formula."""
     if to != "sql" and (table is not None or keep):
         raise InputError(f"--table and --keep do not apply to --to {to}. Drop them, or give --to sql.")
     if to != "sql":
@@ -41,21 +43,21 @@ def export(
     if not hasattr(fitted, "to_sql"):
         raise InputError(
             f"{model!r} holds a {type(fitted).__name__}, and only the additive model can be exported, or a "
-            "term. Fit with --model additive, gaussian, poisson or gamma."
+            "term. Fit with --model additive, gaussian, poisson, gamma or tweedie."
         )
     is_term = isinstance(fitted, interplay.InteractionTerm)
     if is_term:
         refuse_given(offsets, LaterOffsets(), "does not apply to a term")
-        if to == "formula":
-            raise InputError(f"{model!r} holds a term, which has no formula. Give --to sql or --to table.")
+        if to not in ("sql", "table"):
+            raise InputError(f"{model!r} holds a term, which has no {to} form. Give --to sql or --to table.")
     if to == "sql":
         source = ["data"] if table is None else spellings.table_name(table)
         _write_code(fitted.to_sql(source, keep=spellings.items("--keep", keep), **offsets.keywords()))
         return
-    if to == "table":
-        formats.write_csv(fitted.to_table())
-    else:
+    if to == "formula":
         _write_code(fitted.to_formula())
+    else:
+        formats.write_csv(fitted.to_table() if to == "table" else fitted.rating_table())
     if not is_term:
         _note_offsets(fitted, to)
 
@@ -72,4 +74,6 @@ def _note_offsets(fitted: Any, to: str) -> None:
     for role, name in fitted._offset._asdict().items():
         if name is not None or role in fitted._arrays:
             what = f"an {role}" if name is None else f"the {role} {name!r}"
-            terminal.note(f"The model also has {what}, which is not in the {to}.")
+            terminal.note(
+                f"The model also has {what}, which is not in the {'formula' if to == 'formula' else 'table'}."
+            )

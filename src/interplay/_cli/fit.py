@@ -3,6 +3,7 @@
 # ruff: noqa: B008  (the groups of flags are frozen, so they are safe as defaults)
 
 import os
+import warnings
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -51,7 +52,11 @@ def fit(
             progress.note(note)
         progress.advance("Fitting", 0, 0)
         model = examples.family or model
-        fitted = models.fitted(model, examples)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*usually a leak")  # It is told in the command's own way.
+            fitted = models.fitted(model, examples)
+        for message in getattr(fitted, "warnings_", ()):
+            progress.note(f"warning: {message}")
     interplay.save(fitted, output)
     terminal.note(f"Fitted {model} on {examples.describe()}. Wrote the model to {output}")
     if report is not None:

@@ -16,15 +16,21 @@ CLASSIFIERS = {
     "tan": "tree-augmented naive Bayes",
     "hint": "function decomposition",
 }
-REGRESSORS = {"gaussian": "for any number", "poisson": "for counts", "gamma": "for positive amounts"}
+REGRESSORS = {
+    "gaussian": "for any number",
+    "poisson": "for counts",
+    "gamma": "for positive amounts",
+    "tweedie": "for amounts with many zeros",
+}
 DEFAULT = next(iter(CLASSIFIERS))
 CHOICES = "; or the additive regressor, as ".join(
     ", ".join(f"{name} ({meaning})" for name, meaning in own.items()) for own in (CLASSIFIERS, REGRESSORS)
 )
 _ADDITIVE = ("additive", *REGRESSORS)
-_TERM_OPTIONS = ("max_order", "max_terms", "force", "forbid")
+_TERM_OPTIONS = ("max_order", "max_terms", "force", "forbid", "monotone", "bands", "base", "n_jobs")
 _TAKEN_BY = dict.fromkeys((*_TERM_OPTIONS, "offset", "report"), _ADDITIVE) | {
-    "exposure": ("additive", "poisson", "gamma")
+    "exposure": ("additive", "poisson", "gamma", "tweedie"),
+    "power": ("tweedie",),
 }
 
 
@@ -39,8 +45,9 @@ def check_choice(names: Sequence[str], options: Mapping[str, Any]) -> None:
         raise InputError("A regressor is scored by its own deviance. Give it alone to --model.")
     for option, takers in _TAKEN_BY.items():
         if options.get(option) is not None and not set(names) & set(takers):
+            flag = "threads" if option == "n_jobs" else option.replace("_", "-")
             raise InputError(
-                f"--{option.replace('_', '-')} does not apply to {' or '.join(names)}. "
+                f"--{flag} does not apply to {' or '.join(names)}. "
                 f"Drop it, or give --model {' or '.join(takers)}."
             )
 

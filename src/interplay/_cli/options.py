@@ -14,6 +14,7 @@ from interplay._cli import spellings
 from interplay._cli.arguments import Bins, Count, Name, Names, is_fileset
 from interplay._errors import InputError
 
+_WAYS = {"up": 1, "1": 1, "+1": 1, "down": -1, "-1": -1}
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
 _Share = Annotated[float | None, Parameter(metavar="SHARE")]
 _Switch = Annotated[bool, Parameter(show_default=False)]
@@ -158,10 +159,26 @@ class Additive:
     offset: Name = None
     """The column of a known part of each row's score, on the link's scale."""
     exposure: Name = None
-    """The column that multiplies each row's mean, such as years insured. For poisson and gamma."""
+    """The column that multiplies each row's mean, such as years insured. For poisson, gamma and tweedie."""
+    power: Annotated[float | None, Parameter(metavar="P")] = None
+    """Of the mean in tweedie's variance, between 1 and 2. 1.5 if not given."""
+    monotone: Annotated[tuple[str, ...], Parameter(metavar="COL=WAY", show_default=False)] = ()
+    """Let the prediction only rise, or only fall, with a column: age=up or age=down. Repeat it for more."""
+    bands: Count = None
+    """Cut each number into at most so many bands, in place of a smooth curve."""
+    base: Annotated[tuple[str, ...], Parameter(metavar="COL=LEVEL", show_default=False)] = ()
+    """A column's base level in the rating table. If not given, the one with the most exposure."""
+    threads: Count = None
+    """The threads of a fit. 1 if not given."""
 
     def keywords(self) -> dict[str, Any]:
+        ways = _one_by_column("--monotone", self.monotone, "age=up")
+        if unknown := [way for way in ways.values() if way.lower() not in _WAYS]:
+            raise InputError(f"--monotone cannot be {unknown[0]!r}. Write it as in age=up or age=down.")
         return vars(self) | {
+            "n_jobs": self.threads,
+            "monotone": {name: _WAYS[way.lower()] for name, way in ways.items()} or None,
+            "base": _one_by_column("--base", self.base, "area=C") or None,
             "force": [spellings.items("--force", [term]) for term in self.force] or None,
             "forbid": [spellings.items("--forbid", [term]) for term in self.forbid] or None,
         }
@@ -192,6 +209,13 @@ class Sampling:
 
     def keywords(self) -> dict[str, Any]:
         return dict(vars(self))
+
+
+def _one_by_column(flag: str, arguments: tuple[str, ...], example: str) -> dict[str, str]:
+    found = spellings.items_by_column(flag, arguments, example)
+    if several := [name for name, values in found.items() if len(set(values)) > 1]:
+        raise InputError(f"{flag} has several values for {several[0]!r}. Give one, as in {flag} {example}.")
+    return {name: values[0] for name, values in found.items()}
 
 
 def refuse_given(flags: object, defaults: object, why: str) -> None:

@@ -159,9 +159,7 @@ class NumericCoder:
             return self._encode_values(column.values, column.values, self.notation)
         notation = later_notation(column, self.notation, self.cuts)
         check_percentages(column, notation, self.cuts)
-        numbers, is_word = read_numbers(column.levels, notation)
-        if self.notation.kind == "number" and set(column.levels[:3]) <= {"False", "True"}:
-            numbers, is_word = (column.levels == "True").astype(float), np.zeros(len(numbers), bool)
+        numbers, is_word = _read_levels(column, notation)
         codes = self._encode_values(numbers, column.levels, notation)
         is_stray = is_word & ~np.isin(column.levels, np.array(self.special + self.gaps, object))
         unreadable = np.append(is_stray, False)[column.index]
@@ -200,6 +198,14 @@ def encode_later(coder: Coder, table: RawTable, position: int) -> Codes:
     return coder.encode(table.column(position, keep_spelling=True))
 
 
+def later_numbers(column: Column, coder: Coder) -> Floats:
+    """The values of a column that the coder has accepted: NaN for a word or a gap."""
+    if not isinstance(column, Labels):
+        return column.values.astype(np.float64)
+    notation = later_notation(column, coder.notation, coder.cuts if isinstance(coder, NumericCoder) else ())
+    return np.asarray(np.append(_read_levels(column, notation)[0], np.nan)[column.index])
+
+
 def coder_to_dict(coder: Coder) -> dict[str, Any]:
     fields = {"type": coder.type, **asdict(coder)}
     if isinstance(coder, NumericCoder):  # Only infinity lies above the largest float, and JSON lacks it.
@@ -214,20 +220,12 @@ def coder_from_dict(fields: Mapping[str, Any]) -> Coder:
         for name, value in fields.items()
         if name != "type"
     }
-    values["notation"] = _notation_from_dict(fields["notation"])
+    values["notation"] = Notation(**fields["notation"])
     if kind is NumericCoder:
         values["cuts"] = tuple(map(float, values["cuts"]))
     else:
         values["variants"] = tuple(map(tuple, values.get("variants", ())))
     return kind(**values)
-
-
-def _notation_from_dict(fields: Mapping[str, Any]) -> Notation:
-    if "proven" in fields:
-        return Notation(**fields)
-    # The first release read two-digit years as POSIX does. Only its defaults could come without evidence.
-    is_default = fields["decimal"] == "." and fields["day_first"]
-    return Notation(**fields, first_year=1969, proven=None if is_default else True)
 
 
 def is_among(values: NDArray[Any], special: Sequence[str], notation: Notation = PLAIN) -> Flags:
@@ -249,6 +247,12 @@ def is_among(values: NDArray[Any], special: Sequence[str], notation: Notation = 
         for number in wanted.tolist():
             found |= numbers == number  # A Python float is compared in the column's own precision.
     return found
+
+
+def _read_levels(column: Labels, notation: Notation) -> tuple[Floats, Flags]:
+    if notation.kind == "number" and set(column.levels[:3]) <= {"False", "True"}:
+        return (column.levels == "True").astype(float), np.zeros(len(column.levels), bool)
+    return read_numbers(column.levels, notation)
 
 
 def _find_bins(values: Floats, cuts: Floats) -> Codes:

@@ -39,6 +39,13 @@ def bin_names(
     return [short[low] if low == high else name for (low, high), name in zip(ranges, intervals, strict=True)]
 
 
+def value_names(values: Sequence[float], notation: Notation) -> list[str]:
+    if notation.kind != "number":
+        return [spell_value(value, notation) for value in values]
+    short = _shorten(values)
+    return [short[value] for value in values]
+
+
 def _shorten(numbers: Collection[float]) -> dict[float, str]:
     """Round to four digits, or as many more as keep the numbers apart."""
     for digits in range(4, 17):

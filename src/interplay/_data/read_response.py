@@ -31,6 +31,7 @@ _Cells: TypeAlias = Mapping[str, Sequence[Batches]]  # by role
 
 LEAST_CLUSTERS = 10
 # Tests multiply the squares of values by those of frequencies, which must neither overflow nor vanish.
+_LARGEST_FITTED = {"identity": 1e290, "log": 1e120}  # The additive model squares nothing in the user's unit.
 _LARGEST_VALUE, _LARGEST_FREQUENCY, _LIGHTEST_WEIGHT = 1e50, 1e30, 1e-100
 _LARGEST_OFFSET = 100  # on the log or the logit scale
 _WIDEST_LOG_OFFSETS = 30  # One row's mean would be 1e13 times another's.
@@ -107,7 +108,13 @@ def read_response(
     values = None if family.has_classes else _values(raw, target, rows.kept, own, family)
     times = gather(raw, amounts(cells["time"][0], "time", rows.kept), np.float64) if "time" in cells else None
     if values is not None:
-        _check_values(label.name, values, family, testable=testable and times is None)
+        _check_values(
+            label.name,
+            values,
+            family,
+            testable=testable and times is None,
+            is_fitted=family_given and not testable,
+        )
     if values is not None and not cut:
         fitted = None
     elif values is not None and times is not None:
@@ -357,7 +364,7 @@ def _values(raw: RawTable, target: Batches, kept: ByRows | None, rules: Rules, f
     return gather(raw, amounts(target, f"{family.name} target", kept), np.float64)
 
 
-def _check_values(name: str, values: ByRows, family: Family, *, testable: bool) -> None:
+def _check_values(name: str, values: ByRows, family: Family, *, testable: bool, is_fitted: bool) -> None:
     low, high = extremes(values)
     if family.name == "cox" and not high:
         raise InputError(
@@ -365,7 +372,7 @@ def _check_values(name: str, values: ByRows, family: Family, *, testable: bool) 
         )
     if low == high and (testable or (family.scale == "log" and not low)):
         raise InputError(f"The target {name!r} is {low:g} in every row. Choose one that varies.")
-    _check_size(f"target {name!r}", values, _LARGEST_VALUE)
+    _check_size(f"target {name!r}", values, _LARGEST_FITTED[family.scale] if is_fitted else _LARGEST_VALUE)
 
 
 def _check_size(

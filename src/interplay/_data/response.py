@@ -31,6 +31,7 @@ class KeptRows:
     labels: Sequence[str] = ()
     groups: Integers | None = None  # for a learner: the rows of one share a fold
     people: str | None = None  # the column that was found to name the clusters
+    discount: float = 1.0  # for a learner: the factor in `weights` that says what clustered rows are worth
 
     @property
     def fold_groups(self) -> Integers | None:

@@ -1,41 +1,74 @@
-"""Sums of per-row values over cells, which is counting with a vector of weights. Models are fitted by it."""
+"""Sums of per-row values over the cells of many tables, by which models are fitted.
+
+Each of a row's *entries* is a cell, and the row's share of it.
+"""
 
 import numpy as np
 
-from interplay._arrays import Codes, Floats, Integers
+from interplay._arrays import Codes, Floats, Integers, Shares
 from interplay._jit import tight_kernel
 
-
-@tight_kernel
-def add_up(cells: Codes, values: Floats, sums: Floats) -> None:
-    """Add each row's `values` to each of its `cells` (rows, terms), which number the rows of `sums`."""
-    for row in range(len(cells)):
-        own = cells[row]
-        for output in range(values.shape[1]):
-            value = values[row, output]
-            for term in range(len(own)):
-                sums[own[term], output] += value
+_ROWS_AT_ONCE = 256  # With many values to a row, so many rows and one table stay in the cache.
 
 
 @tight_kernel
-def look_up(cells: Codes, table: Floats, totals: Floats) -> None:
-    """The transpose of `add_up`: write each row's total over its cells."""
-    for row in range(len(cells)):
-        own = cells[row]
-        for output in range(table.shape[1]):
+def add_up(cells: Codes, shares: Shares, entries: int, values: Floats, sums: Floats) -> None:
+    """Add each row's `values` to its first `entries` cells, which number the rows of `sums`."""
+    if values.shape[1] == 1:
+        for row in range(len(cells)):
+            for entry in range(entries):
+                sums[cells[row, entry], 0] += shares[row, entry] * values[row, 0]
+        return
+    for start in range(0, len(cells), _ROWS_AT_ONCE):
+        for entry in range(entries):
+            for row in range(start, min(start + _ROWS_AT_ONCE, len(cells))):
+                share = shares[row, entry]
+                if share != 0:
+                    target, source = sums[cells[row, entry]], values[row]
+                    for at in range(len(source)):
+                        target[at] += share * source[at]
+
+
+@tight_kernel
+def look_up(cells: Codes, shares: Shares, first: int, stop: int, table: Floats, totals: Floats) -> None:
+    """The transpose of `add_up`: add to each row's `totals` its entries from `first` to `stop`."""
+    if table.shape[1] == 1:
+        for row in range(len(cells)):
             total = 0.0
-            for term in range(len(own)):
-                total += table[own[term], output]
-            totals[row, output] = total
+            for entry in range(first, stop):
+                total += shares[row, entry] * table[cells[row, entry], 0]
+            totals[row, 0] += total
+        return
+    for start in range(0, len(cells), _ROWS_AT_ONCE):
+        for entry in range(first, stop):
+            for row in range(start, min(start + _ROWS_AT_ONCE, len(cells))):
+                share = shares[row, entry]
+                if share != 0:
+                    target, source = totals[row], table[cells[row, entry]]
+                    for at in range(len(source)):
+                        target[at] += share * source[at]
 
 
 @tight_kernel
-def add_up_crossed(own: Codes, cells: Codes, terms: int, weights: Floats, sums: Floats) -> None:
-    """Add each row's weight where its `own` cell meets its cell in each of the first `terms` terms."""
-    for row in range(len(own)):
-        weight, target, others = weights[row], sums[own[row]], cells[row]
-        for term in range(terms):
-            target[others[term]] += weight
+def add_up_crossed(
+    cells: Codes,
+    shares: Shares,
+    first: int,
+    stop: int,
+    first_cell: int,
+    entries: int,
+    weights: Floats,
+    sums: Floats,
+) -> None:
+    """Add each row's weight where its entries from `first` to `stop` meet its first `entries`."""
+    for row in range(len(cells)):
+        others, parts = cells[row], shares[row]
+        for own in range(first, stop):
+            weight = weights[row] * parts[own]
+            if weight != 0:
+                target = sums[others[own] - first_cell]
+                for entry in range(entries):
+                    target[others[entry]] += weight * parts[entry]
 
 
 @tight_kernel

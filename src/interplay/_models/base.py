@@ -101,9 +101,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
         positions = np.delete(np.arange(len(raw.names)), list(left_out))
         if isinstance(sample_weight, KeptRows):
-            settled = {
-                name: getattr(sample_weight, name) for name in ("weights", "weighting", "groups", "people")
-            }
+            fields = "weights", "weighting", "groups", "people", "discount"
+            settled = {name: getattr(sample_weight, name) for name in fields}
             table = encode(positions, response := replace(response, **settled))
         else:
             kept = ALL_ROWS if response.kept is None else response.kept[:]
@@ -176,7 +175,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     def _restore(self, state: Mapping[str, Any]) -> Self:
         self._schema = Schema.from_state(state["features"])
         self.n_features_in_ = len(self._schema.names)
-        self.read_as_, self._people = state.get("read_as", ""), state.get("people")
+        self.read_as_, self._people = state["read_as"], state["people"]
         if state["named"]:
             self.feature_names_in_ = np.array(self._schema.names, object)
         if "classes" in state:
@@ -214,7 +213,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return super()._state() | {"class_shift": self._class_shift.tolist()}
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
-        self._class_shift = np.array(state.get("class_shift", [0]), np.float64)
+        self._class_shift = np.array(state["class_shift"], np.float64)
         return super()._restore(state)
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from interplay._arrays import Codes, Floats, Integers
 from interplay._data.response import KeptRows, Response
 from interplay._data.table import Table
-from interplay._scan.find import DEFAULT_TOP
+from interplay._scan import cautions
+from interplay._scan.find import DEFAULT_TOP, column_evidence
 from interplay._scan.ranking import as_frame
 from interplay._scan.request import Request
 from interplay._scan.scan import scan
@@ -59,6 +60,19 @@ def tested_pairs(table: Table, response: Response, alpha: float) -> pd.DataFrame
     plan, request = tabulator.plan(2, None), Request(DEFAULT_TOP, "gain", alpha)
     pairs = as_frame(tabulator, scan(tabulator, plan, DEFAULT_TOP, alpha), request, plan.tuples)[wanted]
     return pairs.assign(a=pairs["a"].map(table.schema.positions), b=pairs["b"].map(table.schema.positions))
+
+
+def leaking_columns(table: Table, response: Response) -> list[str]:
+    """The warnings of `analyze` about single columns. As there, a number counts by its quartile."""
+    if response.classes is None:
+        values = response.actual()[:, 0]
+        cuts = np.quantile(values, [0.25, 0.5, 0.75], weights=weights_of(response), method="inverted_cdf")
+        labels, classes = np.unique(np.searchsorted(cuts, values), return_inverse=True)
+        response = replace(response, classes=classes.astype(np.uint16), labels=list(map(str, labels)))
+    if len(response.labels) < 2:
+        return []
+    tabulator = Tabulator(table, response)
+    return [own.message for own in cautions.leaks(tabulator, column_evidence(tabulator), None, 0.05)]
 
 
 def synergies(table: Table, response: Response, alpha: float) -> list[tuple[int, int, float]]:

@@ -9,13 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from interplay._arrays import Floats, Integers
-from interplay._data.coders import UNSEEN, Coder, NumericCoder, coder_from_dict
+from interplay._arrays import Integers
+from interplay._data.coders import UNSEEN, Coder, NumericCoder, coder_from_dict, later_numbers
 from interplay._errors import InputError
 from interplay._io import open_table
-from interplay._io.cells.later import later_notation
-from interplay._io.cells.text import read_numbers
-from interplay._io.columns import Column, Labels
+from interplay._io.columns import Column
 from interplay._models.base import as_data
 from interplay._models.export.sql import checked_names, term_sql
 
@@ -85,7 +83,7 @@ class InteractionTerm(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         values = np.ones(len(groups))
         for column, coder, centre in zip(columns, coders, self._own["centres"], strict=True):
             if centre is not None:
-                numbers = _numbers(column, coder)
+                numbers = later_numbers(column, coder)
                 values *= np.where(np.isfinite(numbers), numbers - centre, 0)
         outputs = np.where(groups[:, None] == np.arange(1, table.max() + 1), values[:, None], 0.0)
         if isinstance(X, np.ndarray | list | tuple):
@@ -158,11 +156,3 @@ class InteractionTerm(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
         return self
-
-
-def _numbers(column: Column, coder: Coder) -> Floats:
-    """Of a column that the coder has accepted."""
-    if not isinstance(column, Labels):
-        return column.values.astype(np.float64)
-    numbers = read_numbers(column.levels, later_notation(column, coder.notation))[0]
-    return np.asarray(np.append(numbers, np.nan)[column.index])

@@ -12,9 +12,10 @@ class TermView(NamedTuple):
 
     names: list[str]
     levels: list[list[str]]  # along each axis
-    ordered: list[int]  # for each axis, how many of its first levels are bins of numbers
+    smooth: list[bool]  # for each axis, whether its first levels are knots
     members: list[list[list[str]]]  # along each axis, exactly what falls in each level
-    cuts: Floats  # the borders between a main effect's bins
+    cuts: Floats  # the borders between a main effect's bins, or halfway between its knots
+    knots: Floats
     ticks: list[tuple[float, str]]  # along those, where round numbers will not do
     values: Floats  # (*levels, outputs)
     errors: Floats  # the same shape
@@ -22,6 +23,7 @@ class TermView(NamedTuple):
     classes: list[str]  # one for each output, if there are several
     unit: str
     importance: float
+    gain: float  # the share of the deviance that it removes in held-out rows
 
 
 class ModelView(NamedTuple):
@@ -36,3 +38,4 @@ class ModelView(NamedTuple):
     terms: list[TermView]
     unused: list[str]
     settings: dict[str, object]
+    warnings: list[str]

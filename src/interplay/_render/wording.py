@@ -19,6 +19,8 @@ _SCORE_HEADINGS = {
     "information_score": "information (bits)",
     "deviance": "mean deviance",
     "absolute_error": "mean absolute error",
+    "gini": "Gini",
+    "lift": "lift",
 }
 
 
@@ -254,18 +256,21 @@ def score_columns(scores: pd.DataFrame, plus_minus: str) -> dict[str, list[str]]
     for score, heading in _SCORE_HEADINGS.items():
         if score in scores:
             digits = 3 if "kl" in scores else _decimals(scores[score].min())
+            digits = {"gini": 3, "lift": 2}.get(score, digits)
             figures = zip(scores[score], scores[f"{score}_se"], strict=True)
             columns[heading] = [f"{mean:z,.{digits}f} {plus_minus} {se:,.{digits}f}" for mean, se in figures]
     return columns
 
 
 def scores_legend(scores: pd.DataFrame) -> str:
-    better = (
-        "Lower KL and error rate are better, and higher information" if "kl" in scores else "Lower is better"
-    )
+    lower = "KL and error rate" if "kl" in scores else "deviance and error"
+    lift = ""
+    if "lift" in scores:
+        what = "share of the rarer class" if "kl" in scores else "mean"
+        lift = f" The lift is the {what} in the tenth that is predicted highest, over that in all rows."
     return (
-        f"Each score is for rows that the model did not learn from, with its standard error. {better}. The "
-        "timid model ignores every column."
+        f"Each score is for rows that the model did not learn from, with its standard error. Lower {lower} "
+        f"are better; for the rest, higher is.{lift} The timid model ignores every column."
     )
 
 

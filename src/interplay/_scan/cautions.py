@@ -23,7 +23,7 @@ def _share(adjusted: Floats, left: Floats) -> Floats:
     return ratio(adjusted, adjusted + left)
 
 
-def leaks(tabulator: Tabulator, columns: Evidence, pairs: Evidence, alpha: float) -> Iterator[Notice]:
+def leaks(tabulator: Tabulator, columns: Evidence, pairs: Evidence | None, alpha: float) -> Iterator[Notice]:
     shares = _share(columns["adjusted_information"], columns["uncertainty_left"]) * (columns["q"] <= alpha)
     # A threshold on a number hides inside a coarse bin, so such columns get a second look.
     telling = np.flatnonzero(shares > 0.2)
@@ -37,12 +37,15 @@ def leaks(tabulator: Tabulator, columns: Evidence, pairs: Evidence, alpha: float
     leaking = shares >= LEAK_SHARE
     found = [(shares[column], [column]) for column in np.flatnonzero(leaking)]
 
-    pair_shares = _share(pairs["adjusted_joint"], pairs["uncertainty_left"])
-    # A table with a row or two in each cell "determines" the target by chance alone.
-    solid = pairs["adjusted_joint"] > entropy(tabulator.class_totals) / 2
-    solid &= pairs["adjusted_joint"] * pairs["rows"] > 20
-    for at in np.flatnonzero((pair_shares >= LEAK_SHARE) & solid & ~leaking[pairs["columns"]].any(axis=1)):
-        found.append((pair_shares[at], sorted(pairs["columns"][at])))
+    if pairs is not None:
+        pair_shares = _share(pairs["adjusted_joint"], pairs["uncertainty_left"])
+        # A table with a row or two in each cell "determines" the target by chance alone.
+        solid = pairs["adjusted_joint"] > entropy(tabulator.class_totals) / 2
+        solid &= pairs["adjusted_joint"] * pairs["rows"] > 20
+        for at in np.flatnonzero(
+            (pair_shares >= LEAK_SHARE) & solid & ~leaking[pairs["columns"]].any(axis=1)
+        ):
+            found.append((pair_shares[at], sorted(pairs["columns"][at])))
 
     found.sort(key=lambda leak: (len(leak[1]), -round(leak[0], 9), sorted(tabulator.name_rank[leak[1]])))
     for share, members in found:

@@ -61,7 +61,7 @@ def find(
     search.add(columns for evidence in gains for columns in evidence["columns"].tolist())
     terms = with_echoes(study, kept_terms(search)) if study else kept_terms(search)
     of_pairs, *of_triples = (_with_terms(tabulator, evidence, search, terms) for evidence in gains)
-    of_columns = _of_columns(tabulator)
+    of_columns = column_evidence(tabulator)
     pairs, columns = as_frame(tabulator, of_pairs, request, tests), _columns_frame(tabulator, of_columns)
     pairs, close_pairs = with_linkage(tabulator, pairs, request.alpha)
     triples_scanned = scope.tests - tests
@@ -116,7 +116,7 @@ def _with_terms(tabulator: Tabulator, evidence: Evidence, search: Search, terms:
     }
 
 
-def _of_columns(tabulator: Tabulator) -> Evidence:
+def column_evidence(tabulator: Tabulator) -> Evidence:
     columns = np.arange(len(tabulator.names))[:, None]
     parts = []
     for part in tabulator.in_chunks(columns):

@@ -24,7 +24,7 @@ def read_labels(y: Any) -> "pd.Series[Any]":
 
 def read_probabilities(probabilities: Any, classes: Any, y: Any = None) -> tuple[Floats, "pd.Index[Any]"]:
     """The columns' classes are those given, or a frame's own, or else the sorted labels."""
-    values = _numbers(probabilities, "probabilities")
+    values = read_numbers(probabilities, "probabilities")
     if classes is None and isinstance(probabilities, pd.DataFrame):
         classes = probabilities.columns
         if y is not None and set(classes).isdisjoint(y):
@@ -88,8 +88,8 @@ def read_costs(costs: Any, classes: "pd.Index[Any]") -> tuple[Floats, "pd.Index[
         absent = [name for name in classes.tolist() if name not in costs.columns]
         if absent:
             raise InputError(f"costs has no column for the class {absent[0]!r}. Give one for each class.")
-        return _numbers(costs.loc[:, classes], "costs"), costs.index
-    matrix = _numbers(costs, "costs")
+        return read_numbers(costs.loc[:, classes], "costs"), costs.index
+    matrix = read_numbers(costs, "costs")
     if matrix.shape != (len(classes), len(classes)):
         raise InputError(
             f"costs has shape {matrix.shape}, for {len(classes)} classes. Give a square array, or a frame "
@@ -98,7 +98,7 @@ def read_costs(costs: Any, classes: "pd.Index[Any]") -> tuple[Floats, "pd.Index[
     return matrix, classes
 
 
-def _numbers(values: Any, name: str) -> Floats:
+def read_numbers(values: Any, name: str) -> Floats:
     try:
         numbers = np.atleast_1d(np.asarray(values, np.float64))
     except (TypeError, ValueError) as error:

@@ -11,6 +11,7 @@ from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._folds import Split
 from interplay._validate.inputs import read_costs
+from interplay._validate.ordering import ordering_scores
 from interplay._validate.sample import Sample, check_classifier, indexable, row_count, takes_weights
 from interplay._validate.scores import error_rate, information_score, kl_score, regret
 
@@ -166,12 +167,20 @@ def _comparison(
     )
 
 
-def class_scores(model: Any, sample: Sample, folds: Iterable[Split], costs: Any = None) -> dict[str, float]:
-    """A classifier's scores and their standard errors. `None` is the timid learner."""
+def class_scores(
+    model: Any, sample: Sample, folds: Iterable[Split], costs: Any = None, *, event: Any = None
+) -> dict[str, float]:
+    """A classifier's scores and their standard errors, with the Gini and the lift of any `event` class.
+
+    `None` is the timid learner, and a frame holds probabilities that are already there.
+    """
     scores, sizes = [], []
     for train, test in folds:
         weights = sample.weights[train]
-        outcome = sample.y[test], sample.predictions(model, train, weights, sample.take(test))
+        if isinstance(model, pd.DataFrame):
+            outcome = sample.y[test], model[sample.classes].to_numpy()[test]
+        else:
+            outcome = sample.y[test], sample.predictions(model, train, weights, sample.take(test))
         given = {"classes": sample.classes, "sample_weight": sample.weights[test]}
         prior = pd.Series(sample.prior(train, weights), sample.classes)
         own = {
@@ -179,6 +188,9 @@ def class_scores(model: Any, sample: Sample, folds: Iterable[Split], costs: Any 
             "error_rate": error_rate(*outcome, **given),
             "information_score": information_score(*outcome, prior=prior, **given),
         }
+        if event is not None:
+            chances = outcome[1][:, sample.classes.get_loc(event)]
+            own |= ordering_scores(outcome[0] == event, chances, sample_weight=sample.weights[test])
         scores.append(own if costs is None else {**own, "regret": regret(*outcome, costs, **given)})
         sizes.append(sample.weights[test].sum())
     return averaged(scores, sizes)
@@ -188,8 +200,11 @@ def averaged(scores: Sequence[Mapping[str, float]], sizes: Sequence[float]) -> d
     """Each score's mean over the folds, and its standard error."""
     by_fold, record = pd.DataFrame(scores), {}
     for score in by_fold.columns:
-        record[score] = float(np.average(by_fold[score], weights=sizes))
-        record[f"{score}_se"] = _standard_error(by_fold[score] - record[score], sizes)
+        known = by_fold[score].notna().to_numpy()  # A fold with no event has no Gini.
+        if known.any():
+            own, weights = by_fold[score][known], np.asarray(sizes)[known].tolist()
+            record[score] = float(np.average(own, weights=weights))
+            record[f"{score}_se"] = _standard_error(own - record[score], weights)
     return record
 
 

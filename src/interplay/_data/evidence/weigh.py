@@ -101,16 +101,17 @@ def for_learning(table: Table, response: Response) -> Response:
     scale = weights.sum() / (weights @ weights) if response.weighting == "weight" else 1.0
     if response.clusters is None:
         return replace(response, weights=weights * scale)
-    place = table.schema.positions.get(response.people or "")
+    place, discount = table.schema.positions.get(response.people or ""), 1.0
     if place is None or table.schema.types[place] != "nominal":  # Categories take up the clusters' effects.
-        scale /= (
+        discount /= (
             Likeness(table, response, roughly=True)
             .design_effects(np.arange(len(table.schema.names))[:, None])
             .max(initial=1)
         )
     return replace(
         response,
-        weights=weights * scale,
+        weights=weights * scale * discount,
+        discount=float(discount),
         weighting="frequency",
         groups=response.clusters[:],
         clusters=None,

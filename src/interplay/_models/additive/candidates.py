@@ -1,11 +1,10 @@
-"""Screen the candidate terms, and give each the prior odds that allow for the search."""
+"""Shortlist the candidate terms, and give each the prior odds that allow for the search."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import TypeAlias
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -14,11 +13,10 @@ from interplay._engine.cost import expected_seconds
 from interplay._engine.counter import Counter as CellCounter
 from interplay._engine.plan import Plan
 from interplay._models.additive.axes import Axis
-from interplay._models.additive.evidence import screen
 from interplay._models.additive.posterior import Posterior
+from interplay._models.additive.priors import Columns, effect_on
+from interplay._models.additive.screens import cell_scores, product_scores
 from interplay._scan.scan import strongest_synergies
-
-Columns: TypeAlias = tuple[int, ...]
 
 _SHORTLISTED = 36
 _SCREENED = 4000  # tuples of one order in a round, at most
@@ -48,75 +46,78 @@ class Candidates:
 
     def __init__(self, null: Posterior, axes: Mapping[int, Axis], constraints: Constraints) -> None:
         self._axes, self._constraints = axes, constraints
-        self._found: list[Columns] = list(constraints.forced)
-        self._tried: Counter[int] = Counter({1: len(axes)})
+        self.found = [columns for columns in constraints.forced if len(columns) > 1]  # the joint terms
+        self._tried: Counter[int] = Counter()
+        self._effects: Floats | None = None
         self._extended: set[Columns] = set()
         self._scanned: list[Columns] | None = None
         self._scanned_twice = False
-        self._codes = np.zeros((max(axes, default=0) + 1, len(null.weights)), np.uint16)
-        for column, axis in axes.items():
-            self._codes[column] = axis.groups(3).astype(np.uint16)[axis.codes]
+        self._codes = null.groups
         self._levels = self._codes.max(axis=1).astype(np.int64) + 1
         self.by_strength = list(axes)
         if axes:
-            scores = screen(
+            scores = cell_scores(
                 self._codes, self._levels, np.array(list(axes))[:, None], null.derivatives(), absorbed=0
             )
-            self.by_strength = [self.by_strength[at] for at in np.argsort(-scores.round(9), kind="stable")]
+            self.by_strength = [self.by_strength[at] for at in np.argsort(-scores, kind="stable")]
 
     def odds_against(self, columns: Columns) -> float:
         """The prior odds against a term: the rivals of its order, per term of that order found so far."""
         order = len(columns)
         rivals = self._tried[order] if columns in self._extended else math.comb(len(self._axes), order)
-        return max(1.0, rivals / (1 + sum(len(other) == order for other in self._found)))
+        return max(1.0, rivals / (1 + sum(len(other) == order for other in self.found)))
 
-    def accept(self, columns: Columns) -> bool:
-        allowed = len(columns) == 1 or self._has_room()
-        if allowed:
-            self._found.append(columns)
-        return allowed
+    def has_room(self) -> bool:
+        return self._constraints.terms is None or len(self.found) < self._constraints.terms
 
     def scan_again(self, posterior: Posterior) -> bool:
         """A number's scan sees its residuals, in which a strong term may have drowned a weaker one."""
-        has_new_term = any(len(columns) > 1 for columns in self._found[len(self._constraints.forced) :])
+        has_new_term = not set(self.found) <= set(self._constraints.forced)
         if self._scanned_twice or not has_new_term or posterior.family.has_classes:
             return False
         self._scanned, self._scanned_twice = None, True
         return True
 
-    def shortlist(self, posterior: Posterior, main_cosines: int) -> list[Columns]:
-        derivatives = posterior.derivatives()
-        details = [
-            (column,)
-            for column, axis in self._axes.items()
-            if axis.ordered > main_cosines and (column,) not in self._found and _is_rough(axis, derivatives)
-        ]
-        scored = []
-        for order, tuples in self._joint(posterior).items():
-            scores = screen(self._codes, self._levels, np.array(tuples), derivatives).round(9)
+    def shortlists(self, posterior: Posterior) -> tuple[list[Columns], list[Columns]]:
+        """The likeliest terms, best first: for a whole surface, and for a product of main effects."""
+        derivatives, by_order, scored = posterior.derivatives(), self._joint(posterior), []
+        for order, tuples in by_order.items():
+            scores = cell_scores(self._codes, self._levels, np.array(tuples), derivatives)
             best = np.argsort(-scores, kind="stable")[:_SHORTLISTED]
             # The orders take turns, the lower ones more often.
             scored += [(rank * order, -scores[at], tuples[at]) for rank, at in enumerate(best)]
-        return details + [columns for *_, columns in sorted(scored)[:_SHORTLISTED]]
+        surfaces = [columns for *_, columns in sorted(scored)[:_SHORTLISTED]]
+        return surfaces, self._products(derivatives, {own for tuples in by_order.values() for own in tuples})
 
-    def _has_room(self) -> bool:
-        most = self._constraints.terms
-        return most is None or sum(len(columns) > 1 for columns in self._found) < most
+    def _products(self, derivatives: Floats, allowed: set[Columns]) -> list[Columns]:
+        """Each strong column, and each present term, times each strong column."""
+        strongest = self.by_strength[: math.isqrt(2 * _SCREENED)]
+        if self._effects is None:
+            self._effects = np.array([_effect_in_rows(self._axes[column]) for column in strongest])
+        of_column = dict(zip(strongest, self._effects, strict=True))
+        bases: list[Columns] = [(column,) for column in strongest]
+        bases += [own for own in self.found if len(own) < self._constraints.order and {*own} <= {*strongest}]
+        left = np.array([np.prod([of_column[column] for column in own], axis=0) for own in bases])
+        scores = product_scores(left, self._effects, derivatives)
+        ranked = zip(
+            *np.unravel_index(np.argsort(-scores, axis=None, kind="stable"), scores.shape), strict=True
+        )
+        terms = (tuple(sorted((*bases[base], strongest[other]))) for base, other in ranked)
+        return list(dict.fromkeys(islice((own for own in terms if own in allowed), 2 * _SHORTLISTED)))
 
     def _joint(self, posterior: Posterior) -> dict[int, list[Columns]]:
-        if not self._has_room() or self._constraints.order < 2:
+        if not self.has_room() or self._constraints.order < 2:
             return {}
         strongest = sorted(self.by_strength[: math.isqrt(2 * _SCREENED)])
-        joint = [columns for columns in self._found if len(columns) > 1]
-        partners = self.by_strength[: max(20, _SCREENED // max(len(joint), 1))]
+        partners = self.by_strength[: max(20, _SCREENED // max(len(self.found), 1))]
         self._extended = {
-            tuple(sorted((*one, other))) for one in joint for other in partners if other not in one
+            tuple(sorted((*one, other))) for one in self.found for other in partners if other not in one
         }
         if self._scanned is None:
             self._scanned = self._scan(posterior, range(2 + (len(strongest) == len(self._axes)), 4))
         by_order: dict[int, list[Columns]] = {}
         for columns in sorted(
-            {*combinations(strongest, 2), *self._extended, *self._scanned} - set(self._found)
+            {*combinations(strongest, 2), *self._extended, *self._scanned} - set(self.found)
         ):
             if self._constraints.allows(columns):
                 by_order.setdefault(len(columns), []).append(columns)
@@ -150,7 +151,7 @@ def _scan_labels(posterior: Posterior) -> Codes:
     return (values[:, 0] > 0).astype(np.uint16)
 
 
-def _is_rough(axis: Axis, derivatives: Floats) -> bool:
-    """Whether single bins stand out from the curve, as round amounts and thresholds make them."""
-    alone = np.zeros((1, 1), np.int64)
-    return bool(screen(axis.codes[None], np.array([len(axis.counts)]), alone, derivatives, absorbed=0)[0] > 3)
+def _effect_in_rows(axis: Axis) -> Floats:
+    grid = axis.grid(2)
+    effect, (places, shares) = effect_on(axis, grid), axis.located(grid)
+    return effect[places] + (0 if shares is None else shares * np.append(np.diff(effect), 0)[places])

@@ -5,57 +5,107 @@ from itertools import pairwise
 
 import numpy as np
 
-from interplay._arrays import Floats
+from interplay._arrays import Codes, Floats, Shares
 from interplay._engine import sums
+from interplay._models.additive.grids import Grid
 from interplay._models.additive.priors import Block
+from interplay._threads import run_in_order
 
 _NEGLIGIBLE = 1e-5  # of the mean curvature
+_MOST_VALUES = 1 << 22  # of a block's design, if it is to be written out row by row
 
 
 class Design:
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    """Blocks on the same grids share their cells, and each row's entries among them."""
+
+    _tables: dict[tuple[Grid, ...], tuple[slice, slice]]  # the cells and the entries of each
+    _cells: Codes
+    _shares: Shares
+    _cell_count: int
+
+    def __init__(self, blocks: Sequence[Block], known: "Design | None" = None) -> None:
+        """`known` is a design of the first few of the blocks."""
         self.blocks = list(blocks)
-        cell_starts = np.cumsum([0, *(len(block.occupied) for block in blocks)])
-        starts = np.cumsum([0, *(block.size for block in blocks)])
-        self.size, self._cell_count = int(starts[-1]), int(cell_starts[-1])
-        self.spans = [slice(*ends) for ends in pairwise(starts.tolist())]
-        self._cell_spans = [slice(*ends) for ends in pairwise(cell_starts.tolist())]
-        self._cells = np.column_stack([block.cells for block in blocks])
-        self._cells += cell_starts[:-1].astype(np.uint32)
+        self.spans = _spans([block.size for block in blocks])
+        self.size = self.spans[-1].stop
+        self._tables = {} if known is None else dict(known._tables)
+        cells, shares = ([], []) if known is None else ([known._cells], [known._shares])
+        self._cell_count, entries = (0, 0) if known is None else (known._cell_count, known._cells.shape[1])
+        for block in blocks:
+            if block.grids not in self._tables:
+                own, parts = block.corners()
+                cells.append((own + self._cell_count).astype(np.uint32))
+                shares.append(parts.astype(np.float32))
+                self._tables[block.grids] = (
+                    slice(self._cell_count, self._cell_count + len(block.occupied)),
+                    slice(entries, entries + own.shape[1]),
+                )
+                self._cell_count, entries = (own.stop for own in self._tables[block.grids])
+        self._cells, self._shares = (np.ascontiguousarray(np.hstack(own)) for own in (cells, shares))
 
     def scores(self, coefficients: Floats) -> Floats:
-        table = [
-            block.expand(coefficients[span]) for block, span in zip(self.blocks, self.spans, strict=True)
-        ]
-        scores = np.empty((len(self._cells), coefficients.shape[1]))
-        sums.look_up(self._cells, np.ascontiguousarray(np.concatenate(table)), scores)
+        table = np.zeros((self._cell_count, coefficients.shape[1]))
+        for block, span in zip(self.blocks, self.spans, strict=True):
+            table[self._tables[block.grids][0]] += block.expand(coefficients[span])
+        scores = np.zeros((len(self._cells), coefficients.shape[1]))
+        sums.look_up(self._cells, self._shares, 0, self._cells.shape[1], table, scores)
         return scores
 
     def pull_back(self, values: Floats) -> Floats:
         """The transpose of `scores`."""
         by_cell = np.zeros((self._cell_count, values.shape[1]))
-        sums.add_up(self._cells, values, by_cell)
-        spans = zip(self.blocks, self._cell_spans, strict=True)
-        return np.concatenate([block.project(by_cell[span]) for block, span in spans])
+        sums.add_up(self._cells, self._shares, self._cells.shape[1], np.ascontiguousarray(values), by_cell)
+        return np.concatenate([block.project(by_cell[self._tables[block.grids][0]]) for block in self.blocks])
 
-    def gram(self, weights: Floats, first: int = 0) -> Floats:
+    def gram(self, weights: Floats, first: int = 0, threads: int = 1) -> Floats:
         """The rows of X' diag(weights) X that belong to the blocks from `first` on."""
         # Where a class is all but decided, most rows have no curvature.
         live = weights > _NEGLIGIBLE * weights.mean()
         rows = slice(None) if live.mean() > 0.8 else np.flatnonzero(live)
-        cells, weights = self._cells[rows], np.ascontiguousarray(weights[rows])
+        cells, shares, weights = self._cells[rows], self._shares[rows], np.ascontiguousarray(weights[rows])
+        tables = [self._tables[block.grids] for block in self.blocks]
+        reaches = np.maximum.accumulate([[own.stop for own in table] for table in tables]).tolist()
         skipped = self.spans[first].start
         half = np.zeros((self.size - skipped, self._cell_count))
-        for index, block in enumerate(self.blocks[first:], first):
-            span, stop = self.spans[index], self._cell_spans[index].stop
-            crossed = np.zeros((len(block.occupied), stop))
-            sums.add_up_crossed(block.cells[rows], cells, index + 1, weights, crossed)
-            half[span.start - skipped : span.stop - skipped, :stop] = block.project(crossed)
+
+        def cross(index: int) -> None:
+            """One block against the cells of all blocks up to it, by the cheaper of two ways."""
+            block, span, (own, entries), (cell_stop, stop) = (
+                self.blocks[index],
+                self.spans[index],
+                tables[index],
+                reaches[index],
+            )
+            target = half[span.start - skipped : span.stop - skipped, :cell_stop]
+            by_cells = len(cells) * stop * (entries.stop - entries.start) + len(
+                block.occupied
+            ) * cell_stop * (1 + block.size / 30)
+            by_rows = len(cells) * (stop + 10) * (1.5 + block.size / 4) + block.size * cell_stop
+            if block.basis is None or by_cells < by_rows or len(cells) * block.size > _MOST_VALUES:
+                crossed = np.zeros((len(block.occupied), cell_stop))
+                sums.add_up_crossed(
+                    cells, shares, entries.start, entries.stop, own.start, stop, weights, crossed
+                )
+                target[:] = block.project(crossed)
+                return
+            values, by_cell = np.zeros((len(cells), block.size)), np.zeros((cell_stop, block.size))
+            by_cell[own] = block.basis
+            sums.look_up(cells, shares, entries.start, entries.stop, by_cell, values)
+            values *= weights[:, None]
+            by_cell[own] = 0
+            sums.add_up(cells, shares, stop, values, by_cell)
+            target[:] = by_cell.T
+
+        list(run_in_order(cross, range(first, len(self.blocks)), threads))
         gram = np.zeros((self.size - skipped, self.size))
-        for block, span, cell_span in zip(self.blocks, self.spans, self._cell_spans, strict=True):
+        for block, span, (own, _) in zip(self.blocks, self.spans, tables, strict=True):
             below = max(span.start - skipped, 0)
-            gram[below:, span] = block.project(half[below:, cell_span].T).T
+            gram[below:, span] = block.project(half[below:, own].T).T
             if span.start >= skipped:
                 after = span.stop - skipped
                 gram[below:after, span.stop :] = gram[after:, span].T
         return gram
+
+
+def _spans(sizes: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]

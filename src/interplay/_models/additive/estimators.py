@@ -1,5 +1,6 @@
 """The additive classifier and regressor."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from interplay._errors import InputError
 from interplay._io.tables import RawTable
 from interplay._models.additive.model import AdditiveModel
 from interplay._models.responses import check_row_order, numeric_response
-from interplay._stats.families import FAMILIES
+from interplay._stats.families import family_named
 
 
 class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[misc]
@@ -28,11 +29,21 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
     max_terms : int, optional
         The most terms of two or more columns, forced ones included.
     force : list of tuples of names
-        Terms that the model gets whatever the evidence.
+        Terms that the model gets whatever the evidence. Their contrasts and straight lines are not shrunk.
     forbid : list of tuples of names
         No term holds all the columns of one of these. A single name leaves that column out.
     nominal, numeric, special, bins, max_levels
-        As in `analyze`, but ``bins="auto"`` gives main effects up to 255 bins.
+        As in `analyze`, but with ``bins="auto"`` a number's terms are smooth. Any other `bins` gives steps.
+    monotone : dict, optional
+        For a numeric column, 1 if the whole prediction may only rise with it, or -1 if it may only fall.
+    bands : bool or int, default False
+        Cut each smooth column into bands, at most 8 or this many, where its effect changes.
+    base : dict, optional
+        A column's base level in `rating_table`. By default it is the one with the most exposure.
+    n_jobs : int, optional
+        Threads; -1 is all. They do not change the model.
+    verbose : bool, default False
+        Print each round of the search to standard error.
 
     Attributes
     ----------
@@ -62,19 +73,33 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         special: Any = None,
         bins: Any = "auto",
         max_levels: int | None = None,
+        monotone: Mapping[Any, int] | None = None,
+        bands: bool | int = False,
+        base: Mapping[Any, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.max_order, self.max_terms, self.force, self.forbid = max_order, max_terms, force, forbid
         self.nominal, self.numeric, self.special = nominal, numeric, special
         self.bins, self.max_levels = bins, max_levels
+        self.monotone, self.bands, self.base, self.n_jobs, self.verbose = (
+            monotone,
+            bands,
+            base,
+            n_jobs,
+            verbose,
+        )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, cluster_by: Any = None
+    ) -> Self:
         """Fit to a raw frame or array.
 
         `offset` is a known part of each row's log-odds: an array (with a
         column for each class if there are over two), or the name of a column of `X`. Later rows need
-        theirs too.
+        theirs too. `cluster_by`, likewise an array or a name, says which rows are of one person or thing.
         """
-        return self._fit(X, y, sample_weight, offset=offset)
+        return self._fit(X, y, sample_weight, cluster_by, offset=offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The logarithm of `predict_proba`."""
@@ -102,10 +127,14 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
 
     Parameters
     ----------
-    family : "gaussian", "poisson" or "gamma"
-        The last two have a log link. The dispersion is estimated, for counts too.
+    family : "gaussian", "poisson", "gamma" or "tweedie"
+        All but the first have a log link. The dispersion is estimated, for counts too.
+    power : float, optional
+        Of the mean in tweedie's variance, between 1 and 2. By default 1.5.
     max_order, max_terms, force, forbid, nominal, numeric, special, bins, max_levels
         As in `InteractionClassifier`.
+    monotone, bands, base, n_jobs, verbose
+        Likewise.
 
     Attributes
     ----------
@@ -126,6 +155,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         self,
         family: str = "gaussian",
         *,
+        power: float | None = None,
         max_order: int = 4,
         max_terms: int | None = None,
         force: Any = (),
@@ -135,11 +165,23 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         special: Any = None,
         bins: Any = "auto",
         max_levels: int | None = None,
+        monotone: Mapping[Any, int] | None = None,
+        bands: bool | int = False,
+        base: Mapping[Any, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
-        self.family = family
+        self.family, self.power = family, power
         self.max_order, self.max_terms, self.force, self.forbid = max_order, max_terms, force, forbid
         self.nominal, self.numeric, self.special = nominal, numeric, special
         self.bins, self.max_levels = bins, max_levels
+        self.monotone, self.bands, self.base, self.n_jobs, self.verbose = (
+            monotone,
+            bands,
+            base,
+            n_jobs,
+            verbose,
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -147,14 +189,22 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         return tags
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        cluster_by: Any = None,
     ) -> Self:
         """Fit to a raw frame or array.
 
         `offset` is added on the link's scale, and `exposure` multiplies
         the mean. Each is an array, or the name of a column of `X`. Later rows need theirs too.
+        `cluster_by`, likewise an array or a name, says which rows are of one person or policy.
         """
-        return self._fit(X, y, sample_weight, offset=offset, exposure=exposure)
+        return self._fit(X, y, sample_weight, cluster_by, offset=offset, exposure=exposure)
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
         """Each row's mean. What the fit had as an array is needed again, and ``exposure=1`` gives rates."""
@@ -170,6 +220,6 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
         return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def _read_response(self, raw: RawTable, y: Any, sample_weight: Any, **offsets: Any) -> Response:
-        if self.family not in ("gaussian", "poisson", "gamma"):
-            raise InputError(f"family is {self.family!r}. Give 'gaussian', 'poisson' or 'gamma'.")
-        return numeric_response(raw, y, sample_weight, offsets, FAMILIES[self.family])
+        if self.family not in ("gaussian", "poisson", "gamma", "tweedie"):
+            raise InputError(f"family is {self.family!r}. Give 'gaussian', 'poisson', 'gamma' or 'tweedie'.")
+        return numeric_response(raw, y, sample_weight, offsets, family_named(self.family, self.power))

@@ -1,93 +1,112 @@
-"""How much a new term would raise the log marginal likelihood, judged from sums at the present fit."""
+"""How much a new block would raise the log marginal likelihood, judged from sums at the present fit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from interplay._arrays import Codes, Floats, Integers
-from interplay._engine import sums
+from interplay._arrays import Floats
 from interplay._models.additive.design import Design
 from interplay._models.additive.posterior import Posterior
 from interplay._models.additive.priors import Block
+from interplay._threads import run_in_order
 
-_CELLS_AT_ONCE = 1 << 20
+_EACH_COLUMN = 0.7  # the factor on a margin, in choosing which block goes first
 _LARGEST_START = 4.0  # Further out, the quadratic approximation is not to be trusted.
 
 
-def screen(
-    codes: Codes, levels: Integers, tuples: Integers, derivatives: Floats, absorbed: float = 0.5
-) -> Floats:
-    """A rough score for each tuple: its cells' chi-square, in deviations above what noise would give.
+class Evidence(NamedTuple):
+    block: Block
+    margin: float  # the log Bayes factor at the best variance, less what the block had to clear
+    variance: float
+    log_factor: float  # of the mean Bayes factor over all variances, whose inverse is a p-value
 
-    `derivatives` has each row's gradients, then its curvatures. The present terms are taken to have
-    `absorbed` that share of the noise.
+
+def weigh(
+    posterior: Posterior, candidates: Sequence[Block], thresholds: Sequence[float]
+) -> Iterator[Evidence]:
+    """The best candidate first. Each is judged given those before it that cleared their `thresholds`.
+
+    One that clears it is judged again by the sandwich variance, which a few rows cannot satisfy. A trend is
+    spared that, since a tail has only a few.
     """
-    outputs, sizes = derivatives.shape[1] // 2, levels[tuples].prod(axis=1)
-    ends = np.flatnonzero(np.diff(np.cumsum(sizes * outputs) // _CELLS_AT_ONCE)) + 1
-    scores = []
-    for part in np.split(np.arange(len(tuples)), ends):
-        starts = np.cumsum([0, *sizes[part]])
-        cells = np.zeros((starts[-1], 2 * outputs))
-        sums.add_up_listed(
-            codes, levels, tuples[part], starts, derivatives, np.empty(len(derivatives), np.uint32), cells
-        )
-        # A unit of prior precision keeps a cell with hardly any curvature from counting in full.
-        shrunk = 1 / (cells[:, outputs:] + 1)
-        effective_df = np.add.reduceat((1 - shrunk).sum(axis=1), starts[:-1])
-        statistic = np.add.reduceat((cells[:, :outputs] ** 2 * shrunk).sum(axis=1), starts[:-1])
-        scores.append((statistic - (1 - absorbed) * effective_df) / np.sqrt(effective_df + 2))
-    return np.concatenate(scores)
-
-
-def select(
-    posterior: Posterior, candidates: Sequence[Block], threshold: Callable[[Block], float]
-) -> Iterator[tuple[Block, float]]:
-    """Yield the best candidate and its variance while it clears its `threshold`, given those before."""
-    old, design = posterior.design, Design([*posterior.design.blocks, *candidates])
-    gradients = design.pull_back(posterior.weighted(posterior.local.gradient))[old.size :].T.copy()
+    old = posterior.design
+    design = Design([*old.blocks, *candidates], old)
+    gradients = design.pull_back(posterior.derivatives()[:, : posterior.outputs])[old.size :].T.copy()
+    absorbed = np.empty((*gradients.shape, old.size) if posterior.is_suspect else (0, 0, 0))
     hessians = np.empty((posterior.outputs, gradients.shape[1], gradients.shape[1]))
-    for output, curvature in enumerate(posterior.weighted(posterior.local.curvature).T):
-        gram = design.gram(curvature, len(old.blocks))
+    within, across_outputs = (posterior.threads, 1) if posterior.outputs == 1 else (1, posterior.threads)
+
+    def project(output: int) -> None:
+        gram = design.gram(posterior.curvature[:, output] / posterior.dispersion, len(old.blocks), within)
         shared = gram[:, : old.size] @ posterior.inverse_factors[output].T
         hessians[output] = gram[:, old.size :] - shared @ shared.T  # what the present terms cannot absorb
+        absorbed[output : output + 1] = shared if posterior.is_suspect else 0
+
+    list(run_in_order(project, range(posterior.outputs), across_outputs))
     spans = [slice(span.start - old.size, span.stop - old.size) for span in design.spans[len(old.blocks) :]]
 
     # Each accepted block leaves a factor F, and takes F F' from the Hessians.
     factors = np.empty((*gradients.shape, 0))
 
-    def evidence(index: int) -> tuple[float, float]:
+    def inflation(span: slice, step: Floats) -> float:
+        change = np.zeros((design.size, posterior.outputs))
+        change[old.size :][span] = step[:, :, 0].T
+        change[: old.size] = -(posterior.inverse_factors.mT @ (absorbed[:, span].mT @ step))[:, :, 0].T
+        return posterior.variance_inflation(design.scores(change))
+
+    def evidence(index: int, *, robust: bool = False) -> Evidence:
         span = spans[index]
         hessian = hessians[:, span, span] - factors[:, span] @ factors[:, span].mT
-        return _best_variance(gradients[:, span], hessian, posterior.observations)
+        values, vectors = np.linalg.eigh(hessian)
+        values, scores = np.maximum(values, 0)[:, :, None], vectors.mT @ gradients[:, span, None]
+        variances, gains = _log_factors(scores, values, posterior.observations, 1.0)
+        if robust and posterior.is_suspect:
+            step = vectors @ (scores / (values + 1 / variances[gains.argmax()]))
+            _, gains = _log_factors(scores, values, posterior.observations, inflation(span, step))
+        margin, mean = (
+            gains.max().round(9) - thresholds[index],
+            np.logaddexp.reduce(gains) - np.log(len(gains)),
+        )
+        return Evidence(candidates[index], float(margin), float(variances[gains.argmax()]), float(mean))
 
-    margins = {index: evidence(index)[0] - threshold(block) for index, block in enumerate(candidates)}
-    while margins:
-        index = max(margins, key=margins.__getitem__)
-        gain, variance = evidence(index)
-        margin = gain - threshold(candidates[index])
-        del margins[index]
-        if margin <= 0:
+    waiting = {index: evidence(index) for index in range(len(candidates))}
+    while waiting:
+        index = max(waiting, key=lambda at: _priority(waiting[at]))
+        best = waiting.pop(index)
+        if best.margin > 0:
+            best = evidence(index, robust=not best.block.is_trend)
+        if best.margin > 0 and any(_priority(own) > _priority(best) for own in waiting.values()):
+            waiting[index] = best  # It was stale, and another may be better.
             continue
-        if margin < max(margins.values(), default=0) - 1e-6:  # It was stale, and another may be better.
-            margins[index] = margin
-            continue
-        yield candidates[index], variance
-        span = spans[index]
-        across = hessians[:, :, span] - factors @ factors[:, span].mT
-        values, vectors = np.linalg.eigh(across[:, span])
-        root = vectors / np.sqrt(np.maximum(values, 0) + 1 / variance)[:, None, :]
-        factor = across @ root
-        gradients -= (factor @ (root.mT @ gradients[:, span, None]))[:, :, 0]
-        factors = np.concatenate([factors, factor], axis=2)
+        yield best
+        if best.margin > 0:
+            span = spans[index]
+            across = hessians[:, :, span] - factors @ factors[:, span].mT
+            values, vectors = np.linalg.eigh(across[:, span])
+            root = vectors / np.sqrt(np.maximum(values, 0) + 1 / best.variance)[:, None, :]
+            factor = across @ root
+            gradients -= (factor @ (root.mT @ gradients[:, span, None]))[:, :, 0]
+            factors = np.concatenate([factors, factor], axis=2)
 
 
-def _best_variance(gradient: Floats, hessian: Floats, observations: float | None) -> tuple[float, float]:
-    """Given `observations`, the dispersion is estimated from so many, and falls by what the term explains."""
-    values, vectors = np.linalg.eigh(hessian)
-    values, squares = np.maximum(values, 0).ravel(), ((vectors.mT @ gradient[:, :, None]) ** 2).ravel()
-    variances = np.geomspace(min(0.1 / (values.max() + 1e-300), 1), _LARGEST_START, 24)[:, None]
-    explained = (variances * squares / (1 + variances * values)).sum(axis=1)
+def _priority(evidence: Evidence) -> float:
+    """A triple's surface can do the work of a pair, so it must do clearly better to come first."""
+    return round(evidence.margin * _EACH_COLUMN ** len(evidence.block.columns), 6)
+
+
+def _log_factors(
+    scores: Floats, information: Floats, observations: float | None, inflation: float
+) -> tuple[Floats, Floats]:
+    """Some variances, and the log Bayes factor at each. The directions of the `scores` are independent.
+
+    Given `observations`, the dispersion is estimated from so many, and falls by what the block explains.
+    """
+    squares, information = scores.ravel() ** 2, information.ravel()
+    variances = np.geomspace(min(0.1 / (information.max() + 1e-300), 1), _LARGEST_START, 24)[:, None]
+    explained = (variances * squares / (1 + variances * information)).sum(axis=1)
+    statistic = explained / inflation
     if observations is not None:
-        explained = -observations * np.log1p(-np.minimum(explained / observations, 0.999))
-    gains = (explained - np.log1p(variances * values).sum(axis=1)) / 2
-    return float(gains.max().round(9)), float(variances[gains.argmax(), 0])
+        share = np.minimum(explained / observations, 0.999)
+        statistic -= observations * (np.log1p(-share) + share)
+    return variances[:, 0], (statistic - np.log1p(variances * information).sum(axis=1)) / 2

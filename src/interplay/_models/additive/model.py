@@ -1,40 +1,48 @@
 """What the additive classifier and regressor share: fitting, scoring, and reading the terms."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Floats
-from interplay._checks import is_list, whole_number
+from interplay._data.coders import NumericCoder
+from interplay._data.prepare import encode_table
 from interplay._data.read_response import read_offset
 from interplay._data.response import KeptRows, Response
+from interplay._data.roles import read_amounts, read_role
 from interplay._data.rules import TableRules
 from interplay._data.table import Table
 from interplay._errors import InputError
+from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Numbers
 from interplay._io.tables import RawTable
-from interplay._models.additive.axes import Axis
-from interplay._models.additive.candidates import Columns, Constraints
-from interplay._models.additive.centring import centred_terms
-from interplay._models.additive.posterior import Posterior
-from interplay._models.additive.search import forward_selection
-from interplay._models.additive.terms import Offset, Term
+from interplay._models.additive import options
+from interplay._models.additive.candidates import Constraints
+from interplay._models.additive.fitting import Fit, Rows
+from interplay._models.additive.grids import Reading
+from interplay._models.additive.terms import Estimate, Offset, Term
 from interplay._models.base import settled_columns, with_bins
+from interplay._models.counting import leaking_columns, weights_of
 from interplay._models.export.methods import Exportable
-from interplay._models.responses import for_each_row, target_name
-from interplay._stats.families import FAMILIES, Family
-from interplay._threads import one_blas_thread
+from interplay._models.responses import checked_weights, for_each_row, target_name
+from interplay._progress import printing
+from interplay._stats.families import Family, family_named
 
 
 class AdditiveModel(Exportable):
     _family: Family
     _intercept: Floats  # (outputs,)
     _terms: list[Term]
+    _base_row: Estimate | None  # its score
     _offset: Offset
     _arrays: list[str]  # "offset" and "exposure", where the fit had them as arrays
+    _cluster_by: str | Literal[True] | None  # True for an array
     _least_levels = 256
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -42,9 +50,12 @@ class AdditiveModel(Exportable):
 
     @property
     def terms_(self) -> pd.DataFrame:
-        """The terms, most important first: ``term``, ``columns``, ``order`` and ``importance``.
+        """Each ``term``, its ``columns``, ``order``, ``importance``, ``p`` and ``holdout_gain``.
 
-        Importance is a term's mean absolute value over the training rows, on the link's scale.
+        The most important come first. Importance is a term's mean absolute value over the training rows, on
+        the link's scale. The gain is the share of the target's deviance that the term removes in rows that
+        are left out, one case or cluster at a time. A main effect is judged beside the other main effects,
+        and a joint term beside all terms.
         """
         check_is_fitted(self)
         names = self._schema.names
@@ -54,10 +65,12 @@ class AdditiveModel(Exportable):
                 tuple(names[at] for at in term.columns),
                 len(term.columns),
                 term.importance,
+                term.p,
+                term.gain,
             )
             for term in self._terms
         ]
-        frame = pd.DataFrame(rows, columns=["term", "columns", "order", "importance"])
+        frame = pd.DataFrame(rows, columns=["term", "columns", "order", "importance", "p", "holdout_gain"])
         return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
     @property
@@ -70,7 +83,8 @@ class AdditiveModel(Exportable):
         """The look-up table of the term over `columns`, indexed by their levels.
 
         It has ``value`` on the link's scale, its ``standard_error`` and the training ``rows``. With over two
-        classes the index ends with the class. An unseen combination is zero, with no standard error.
+        classes the index ends with the class. An unseen combination is zero, with no standard error. A
+        smooth column's levels are its knots, between which the term is a straight line.
         """
         term = self._term(columns)
         levels: list[Any] = term.labels(self._schema)
@@ -98,17 +112,46 @@ class AdditiveModel(Exportable):
         values = np.stack([scores for _, scores in parts], axis=2).reshape(-1, len(names))
         return pd.DataFrame(values, index=X.index if isinstance(X, pd.DataFrame) else None, columns=names)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **offsets: Any) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, cluster_by: Any, **offsets: Any) -> Self:
+        threads, most_bands = options.threads(self.n_jobs), options.most_bands(self.bands)
         raw, rules = self._open_first(X)
-        response = self._read_response(raw, y, sample_weight, **offsets)
-        named = {role: raw.find(own, role) for role, own in offsets.items() if isinstance(own, str)}
-        table, response = self._fit_schema(raw, rules, response, sample_weight, named.values())
+        roles = offsets | {"cluster_by": cluster_by}
+        response = self._read_response(raw, y, sample_weight, **roles)
+        named = {role: raw.find(own, role) for role, own in roles.items() if isinstance(own, str)}
         self._family, self._target_name = response.family, target_name(y)
-        self._offset = Offset(**{role: raw.names[position] for role, position in named.items()})
+        self._offset = Offset(**{role: raw.names[named[role]] for role in offsets.keys() & named})
+        self._cluster_by = cluster_by if isinstance(cluster_by, str | None) else True
         self._arrays = [role for role, own in offsets.items() if not isinstance(own, str | None)]
-        self._intercept, self._terms = _fitted_terms(table, response, self._constraints())
-        shift = self._class_shift
-        self._intercept += np.diff(shift) if len(shift) == 2 else shift - shift.mean()
+
+        def fit(rules: TableRules) -> Fit:
+            table, rows = self._fit_schema(raw, rules, response, sample_weight, named.values())
+            numbers = _numbers(raw, table, rules, rows)
+            smooth = [at for at in numbers if rules.of(at).bins == "auto"]
+            return Fit(
+                Rows(
+                    table, rows, numbers, smooth, _exposure(raw, rows, sample_weight, offsets.get("exposure"))
+                ),
+                self._constraints(),
+                options.directions(table.schema, self.monotone, rows.outputs),
+                options.base_row(table.schema, self.base),
+                threads,
+            )
+
+        with printing() if self.verbose else nullcontext():
+            found = fit(rules)
+            if most_bands:
+                banded = {at: replace(rules.of(at), bins=own) for at, own in found.bands(most_bands).items()}
+                found = fit(TableRules(rules.default, {**rules.named, **banded}))
+            shift = self._class_shift
+            self._intercept, self._terms, self._base_row = found.fitted(
+                np.diff(shift) if len(shift) == 2 else shift - shift.mean()
+            )
+        self.warnings_ = []
+        if suspects := found.suspects():  # They are cut as `analyze` cuts them.
+            rows = replace(found.rows.response, name=self._target_name)
+            self.warnings_ = leaking_columns(encode_table(raw, np.array(suspects), rules, rows), rows)
+        for message in self.warnings_:
+            warnings.warn(message, stacklevel=3)
         return self
 
     def _rules_for(self, raw: RawTable, rules: TableRules, rows: KeptRows) -> TableRules:
@@ -120,7 +163,7 @@ class AdditiveModel(Exportable):
         check_is_fitted(self)
         if len(columns) == 1 and isinstance(columns[0], tuple | list):  # as `terms_` has them
             columns = columns[0]
-        wanted = self._positions(columns, "a term")
+        wanted = options.positions(self._schema, columns, "a term")
         for term in self._terms:
             if term.columns == wanted:
                 return term
@@ -132,9 +175,15 @@ class AdditiveModel(Exportable):
         yield "(intercept)", np.tile(self._intercept, (raw.rows, 1))
         if known := for_each_row(raw, self._known(offset, exposure)):
             yield "(offset)", read_offset(raw, known, self._family, len(self._intercept))[:]
-        codes = self._encode_opened(raw, positions)
+        codes, coders = self._encode_opened(raw, positions), self._schema.coders
+        readings = {at: Reading(own) for at, own in enumerate(codes)}
         for term in self._terms:
-            yield term.name(self._schema), term.scores(codes)
+            for at, grid in zip(term.columns, term.grids, strict=True):
+                if len(grid.knots) and readings[at].numbers is None:
+                    readings[at] = Reading.of(
+                        coders[at], raw.column(positions[at], keep_spelling=True), codes[at]
+                    )
+            yield term.name(self._schema), term.scores(readings)
 
     def _columns_in_use(self) -> Iterable[int]:
         return sorted({column for term in self._terms for column in term.columns})
@@ -157,63 +206,48 @@ class AdditiveModel(Exportable):
         return known
 
     def _constraints(self) -> Constraints:
-        forced, forbidden = (self._term_list(getattr(self, option), option) for option in ("force", "forbid"))
-        most = None if self.max_terms is None else whole_number("max_terms", self.max_terms, 0)
-        order = whole_number("max_order", self.max_order, 1, 4)
-        constraints = Constraints(order, most, tuple(one for one in forced if len(one) > 1), forbidden)
-        for columns in forced:
-            names = tuple(self._schema.names[column] for column in columns)
-            if not constraints.allows(columns):
-                raise InputError(
-                    f"The term {names!r} is forced, but forbid or max_order rules it out. Drop one."
-                )
-            if not all(self._schema.coders[column] for column in columns):
-                raise InputError(
-                    f"The term {names!r} is forced, but has a constant or an identifier in it. Drop it."
-                )
-        return constraints
-
-    def _term_list(self, terms: Any, option: str) -> tuple[Columns, ...]:
-        if isinstance(terms, tuple) and len(terms) > 1 and not any(map(is_list, terms)):
-            raise InputError(f"{option} is {terms!r}. For one term of these columns, give [{terms!r}].")
-        listed = [terms] if isinstance(terms, str) else terms or ()
-        each = (one if is_list(one) else [one] for one in listed)
-        return tuple(sorted({self._positions(one, option) for one in each} - {()}))
-
-    def _positions(self, columns: Iterable[Any], option: str) -> Columns:
-        return tuple(sorted({self._schema.position(column, option) for column in columns}))
+        return options.constraints(self._schema, self.force, self.forbid, self.max_order, self.max_terms)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
             "family": self._family.name,
+            "power": self._family.power if self._family.name == "tweedie" else None,
+            "base_row": self._base_row and [own.tolist() for own in self._base_row],
             "intercept": self._intercept.tolist(),
             "terms": [term.to_state() for term in self._terms],
             "offset": self._offset._asdict(),
             "arrays": self._arrays,
+            "cluster_by": self._cluster_by,
+            "warnings": self.warnings_,
         }
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
-        self._family, self._offset = FAMILIES[state["family"]], Offset(**state["offset"])
-        self._arrays = list(state["arrays"])
+        self._family, self._offset = family_named(state["family"], state["power"]), Offset(**state["offset"])
+        self._base_row = Estimate.from_state(state["base_row"])
+        self._arrays, self._cluster_by = list(state["arrays"]), state["cluster_by"]
+        self.warnings_ = list(state["warnings"])
         self._intercept = np.array(state["intercept"], np.float64)
         self._terms = [Term.from_state(term) for term in state["terms"]]
         return super()._restore(state)
 
 
-def _fitted_terms(table: Table, response: Response, constraints: Constraints) -> tuple[Floats, list[Term]]:
-    """The intercept, the main effects in the table's order, and the joint terms as they were found."""
-    # The search numbers the columns by name, so that their order in the table breaks no tie.
-    ranks, by_name = table.schema.name_rank.tolist(), np.argsort(table.schema.name_rank).tolist()
-    posterior = Posterior(response)
-    axes = {
-        rank: Axis(table, column, posterior.weights)
-        for rank, column in enumerate(by_name)
-        if table.schema.coders[column] and (column,) not in constraints.forbidden
-    }
-    # The matrices are small: more threads would spend more time waiting than working.
-    with one_blas_thread():
-        forward_selection(posterior, axes, constraints.renumbered(ranks))
-        intercept, terms = centred_terms(posterior, axes)
-    terms = [term.renumbered(by_name) for term in terms]
-    mains = sorted((term for term in terms if len(term.columns) == 1), key=lambda term: term.columns)
-    return intercept, mains + terms[len(mains) :]
+def _numbers(raw: RawTable, table: Table, rules: TableRules, rows: KeptRows) -> dict[int, Floats]:
+    """The values of the numeric columns, in the rows that count."""
+    numbers = {}
+    for at, coder in enumerate(table.schema.coders):
+        if isinstance(coder, NumericCoder) and len(coder.bins) > 2:
+            (column,) = settled_columns(raw, raw.names[at : at + 1], rules, rows)
+            numbers[at] = np.where(table.column(at) < len(coder.bins), as_numbers(column), np.nan)
+    return numbers
+
+
+def _exposure(raw: RawTable, rows: Response, sample_weight: Any, given: Any) -> Floats:
+    """Each row's exposure times its weight, on the scale that the user gave them."""
+    weights, kept = weights_of(rows) / rows.discount, None if rows.kept is None else rows.kept[:]
+    if rows.merged_into is None and not isinstance(sample_weight, KeptRows):
+        weights = checked_weights(raw, sample_weight)[slice(None) if kept is None else kept]
+    if given is None:
+        return weights
+    role = read_role(raw, for_each_row(raw, {"exposure": given})["exposure"], "exposure")
+    column = raw.column(raw.positions[role.name]) if role.given is None else role.given
+    return np.asarray(weights * read_amounts(column, "exposure", kept))

@@ -13,7 +13,7 @@ from interplay._models.base import TableEstimator
 from interplay._models.export.baselines import beside_baselines, read_cases
 from interplay._models.export.formula import formula
 from interplay._models.export.sql import checked_names, to_sql
-from interplay._models.export.views import Parts, long_table, model_view, term_view
+from interplay._models.export.views import Parts, long_table, model_view, rating_table, term_view
 from interplay._render.views import TermView
 from interplay._validate.folds import Cases
 
@@ -40,6 +40,7 @@ class Exportable(TableEstimator):
         *,
         offset: Any = None,
         exposure: Any = None,
+        cluster_by: Any = None,
         folds: int = 5,
     ) -> None:
         """Write the model's report, one file that needs no network: its terms, their plots and its scores.
@@ -51,7 +52,7 @@ class Exportable(TableEstimator):
         if (X is None) != (y is None):
             raise InputError("The scores need both X and y. Give both, or neither.")
         known = {"offset": offset, "exposure": exposure}
-        cases = None if X is None else read_cases(self, X, y, sample_weight, known)
+        cases = None if X is None else read_cases(self, X, y, sample_weight, cluster_by, known)
         self._write_report(path, cases, folds)
 
     def to_sql(
@@ -97,14 +98,34 @@ class Exportable(TableEstimator):
     def to_table(self) -> pd.DataFrame:
         """The intercept and every `term_table` as one frame, with a row for each cell.
 
-        Its columns are ``term``; ``column_1``, ``level_1`` and a bin's bounds ``from_1`` and ``below_1``,
-        and so on; ``class`` if there are over two; ``value``, ``standard_error``, ``rows``; and ``pooled``,
-        which lists the levels behind a main effect's ``(other)``.
+        Its columns are ``term``; ``column_1``, ``level_1``, a bin's bounds ``from_1`` and ``below_1``, a
+        smooth column's ``knot_1``, and so on; ``class`` if there are over two; ``value``, ``standard_error``,
+        ``rows``; and ``pooled``, which lists the levels behind a main effect's ``(other)``.
         """
         return long_table(self._parts())
 
+    def rating_table(self) -> pd.DataFrame:
+        """The base row's rate or odds, then each cell's ``relativity`` to it, with a 95% interval.
+
+        A row's prediction is the product of these, and of its exposure. The columns that name a cell are
+        those of `to_table`, and ``low``, ``high``, ``exposure`` and ``rows`` follow. A Gaussian model has a
+        ``difference`` instead, and they add up.
+
+        Examples
+        --------
+        >>> import interplay, pandas as pd
+        >>> book = pd.DataFrame({"area": ["town", "country"] * 100, "years": [1, 2] * 100})
+        >>> model = interplay.InteractionRegressor("poisson").fit(book, [6, 4] * 100, exposure="years")
+        >>> model.rating_table()[["term", "level_1", "relativity", "exposure"]].round(2)
+             term  level_1  relativity  exposure
+        0  (base)      NaN         2.0     300.0
+        1    area  country         1.0     200.0
+        2    area     town         3.0     100.0
+        """
+        return rating_table(self._parts())
+
     def to_formula(self, target: str | None = None) -> str:
-        """The terms as a formula for statsmodels to fit anew, in which a measured column is a straight line.
+        """The terms as a formula for statsmodels to fit anew, in which a smooth column is a broken line.
 
         `target` names the response: by default the name that ``y`` had at fit time, or else ``y``.
         """
@@ -117,6 +138,9 @@ class Exportable(TableEstimator):
     def to_lightgbm_constraints(self) -> list[list[int]]:
         """The columns that may share a branch, by position, for LightGBM's ``interaction_constraints``."""
         terms = [set(map(int, term.columns)) for term in self._parts().terms]
+        # LightGBM drops a column that is in no list, which is right only for one that was left out.
+        left_out = {columns[0] for columns in self._constraints().forbidden if len(columns) == 1}
+        terms += [{at} for at in self._schema.usable.tolist() if at not in left_out and {at} not in terms]
         return [sorted(term) for term in terms if not any(term < other for other in terms)]
 
     def _write_report(self, path: str | os.PathLike[str], cases: Cases | None, folds: int) -> None:
@@ -131,7 +155,16 @@ class Exportable(TableEstimator):
     def _parts(self) -> Parts:
         check_is_fitted(self)
         classes = self.classes_.tolist() if hasattr(self, "classes_") else []
-        return Parts(self._schema, self._family, self._intercept, self._terms, self._offset, classes)
+        return Parts(
+            self._schema,
+            self._family,
+            self._intercept,
+            self._terms,
+            self._offset,
+            classes,
+            self._base_row,
+            self.warnings_,
+        )
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"target": self._target_name}

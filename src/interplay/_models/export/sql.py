@@ -1,14 +1,25 @@
 """The model as one SELECT, in stages: read the cells, find their levels, add the terms, invert the link."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from interplay._arrays import Floats, Integers
-from interplay._data.coders import Coder
+from interplay._data.coders import Coder, NumericCoder
 from interplay._errors import InputError
 from interplay._models.additive.terms import Term
-from interplay._models.export.sql_levels import NO_LEVEL, level_of, literal, number_in, quoted_name, readings
+from interplay._models.export.sql_levels import (
+    NO_LEVEL,
+    level_of,
+    literal,
+    number_in,
+    ordered_literal,
+    quoted_name,
+    readings,
+)
 from interplay._models.export.views import Parts
 
 # SQLite refuses expressions over 1,000 deep, and parentheses about 30 deep.
@@ -17,25 +28,52 @@ _MOST_ADDENDS, _MOST_RIVALS = 64, 32
 _FENCE = f"LIMIT {10**18} OFFSET 0"
 _LARGEST_LOG = 700.0  # Some databases refuse to underflow.
 _TIE = 1e-12
+_NOWHERE = -2.0  # the place of a value that the fit never met
+
+_Knots: TypeAlias = tuple[int, tuple[float, ...]]  # a column, and the knots of one of its axes
+
+
+class _Axis(NamedTuple):
+    name: str  # of the column that has each row's level, or the ending of those that have its neighbours
+    groups: Integers | None  # None if it is smooth
 
 
 class _Query:
-    """Each stage selects from the one before, and passes on the `carried` columns."""
+    """Each stage selects from the one before, and passes on the `carried` columns.
 
-    def __init__(self, table: str) -> None:
-        self.text, self.carried = "", list[str]()
-        self._source = f"{table} AS source"
+    The stages are listed, since SQLite's parser has no room to nest them.
+    """
+
+    def __init__(self, table: Sequence[str]) -> None:
+        self.carried, self._stages = list[str](), list[str]()
+        self._source = f"{'.'.join(map(quoted_name, table))} AS source"
+        self._prefix = (
+            "step" if table[-1].lower().startswith("stage") else "stage"
+        )  # It must not hide the table.
 
     def select(self, columns: Iterable[tuple[str, str]], *, carry: Iterable[str] = ()) -> None:
-        items = [*self.carried, *carry, *(f"{expression} AS {name}" for name, expression in columns)]
-        listed = ",\n  ".join(items or ["1 AS one"])
-        self.text = f"SELECT\n  {listed}\nFROM {self._source}"
-        self._source = f"(\n{self.text}\n{_FENCE}\n) AS stage"
+        listed = _listed(
+            [*self.carried, *carry, *(f"{expression} AS {name}" for name, expression in columns)]
+        )
+        name = f"{self._prefix}_{len(self._stages) + 1}"
+        self._stages.append(f"{name} AS (\nSELECT\n  {listed}\nFROM {self._source}\n{_FENCE}\n)")
+        self._source = name
+
+    def text(self, results: Iterable[tuple[str, str]]) -> str:
+        listed, stages = (
+            _listed([f"{value} AS {quoted_name(name)}" for name, value in results]),
+            ",\n".join(self._stages),
+        )
+        return f"SELECT\n  {listed}\nFROM (\nWITH {stages}\nSELECT * FROM {self._source}\n) AS scored"
+
+
+def _listed(items: Sequence[str]) -> str:
+    return ",\n  ".join(items or ["1 AS one"])
 
 
 def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str], known: Mapping[str, str | float]) -> str:
     """`known` has the offset and the exposure, where there are any: each a column's name or a number."""
-    query = _Query(".".join(map(quoted_name, table)))
+    query = _Query(table)
     used = {column for term in parts.terms for column in term.columns}
     coders = {at: coder for at, coder in enumerate(parts.schema.coders) if coder and at in used}
     kept = {f"kept_{place}": name for place, name in enumerate(keep)}
@@ -47,15 +85,28 @@ def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str], known: Mappi
         cells[f"text_{at}"], cells[f"value_{at}"] = readings(coder, _cell(parts.schema.names[at]))
     query.select(cells.items())
     query.carried = list(passed)
+    smooth = {key: f"{key[0]}_{count}" for count, key in enumerate(_smooth_axes(parts))}
+    measured = sorted({at for at, _ in smooth})
+    # A smooth column's bins play no part.
+    unbinned = {
+        at: replace(own, cuts=()) if at in measured and isinstance(own, NumericCoder) else own
+        for at, own in coders.items()
+    }
+    levels = [(f"level_{at}", level_of(coder, f"text_{at}", f"value_{at}")) for at, coder in unbinned.items()]
+    query.select(levels, carry=[f"value_{at}" for at in measured])
+    if smooth:
+        stepped = [f"level_{at}" for at in coders if at not in measured]
+        query.select(
+            ((f"place_{name}", _place(at, unbinned[at], knots)) for (at, knots), name in smooth.items()),
+            carry=stepped,
+        )
+        query.select((own for name in smooth.values() for own in _neighbours(name)), carry=stepped)
     query.select(
-        (f"level_{at}", level_of(coder, f"text_{at}", f"value_{at}")) for at, coder in coders.items()
+        (f"score_{output}", _score(parts, smooth, output, known)) for output in range(len(parts.intercept))
     )
-    query.select((f"score_{output}", _score(parts, output, known)) for output in range(len(parts.intercept)))
     query.carried = list(kept)
     results = _probabilities(query, parts) if parts.classes else [("prediction", _mean(parts))]
-    query.carried = []
-    query.select((quoted_name(name), value) for name, value in [*((n, a) for a, n in kept.items()), *results])
-    return query.text
+    return query.text([*zip(keep, kept, strict=True), *results])
 
 
 def term_sql(
@@ -66,7 +117,7 @@ def term_sql(
     keep: Sequence[str],
 ) -> str:
     """The columns of an `InteractionTerm`. A side has a column's name, its coder, and a number's centre."""
-    query, factors = _Query(".".join(map(quoted_name, table))), ""
+    query, factors = _Query(table), ""
     kept = {f"kept_{place}": name for place, name in enumerate(keep)}
     cells, levels = {alias: _cell(name) for alias, name in kept.items()}, {}
     for at, (name, coder, centre) in enumerate(sides):
@@ -78,13 +129,13 @@ def term_sql(
             factors += f" * factor_{at}"
     query.select(cells.items())
     query.select(levels.items(), carry=kept)
-    own, is_read = list(map(np.arange, groups.shape)), "level_0 IS NOT NULL AND level_1 IS NOT NULL"
+    axes = [_Axis(f"level_{at}", np.arange(size)) for at, size in enumerate(groups.shape)]
+    is_read = "level_0 IS NOT NULL AND level_1 IS NOT NULL"
     results = [
-        (name, f"CASE WHEN {is_read} THEN {_joint((0, 1), own, 1.0 * (groups == group))}{factors} END")
+        (name, f"CASE WHEN {is_read} THEN {_joint(axes, 1.0 * (groups == group))}{factors} END")
         for group, name in enumerate(names, 1)
     ]
-    query.select((quoted_name(name), value) for name, value in [*((n, a) for a, n in kept.items()), *results])
-    return query.text
+    return query.text([*zip(keep, kept, strict=True), *results])
 
 
 def checked_names(table: str | Sequence[str], keep: str | Sequence[str]) -> tuple[list[str], list[str]]:
@@ -99,8 +150,43 @@ def _cell(name: str) -> str:
     return f"source.{quoted_name(name)}"
 
 
-def _score(parts: Parts, output: int, known: Collection[str]) -> str:
-    addends = [literal(float(parts.intercept[output])), *(_look_up(term, output) for term in parts.terms)]
+def _smooth_axes(parts: Parts) -> list[_Knots]:
+    axes = (axis for term in parts.terms for axis in zip(term.columns, term.grids, strict=True))
+    return list(dict.fromkeys((at, tuple(grid.knots.tolist())) for at, grid in axes if len(grid.knots)))
+
+
+def _place(at: int, coder: Coder, knots: Sequence[float]) -> str:
+    """A row's place on a smooth axis: 2.25 is a quarter of the way from knot 2 to knot 3."""
+    assert isinstance(coder, NumericCoder)
+    level, value, bins = f"level_{at}", f"value_{at}", len(coder.bins)
+    ends = [ordered_literal(knot, coder.notation) for knot in knots]
+    cases = [
+        f"WHEN {level} = {NO_LEVEL} THEN {literal(_NOWHERE)}",
+        f"WHEN {level} >= {bins} THEN {level} + {literal(float(len(knots) - bins))}",
+        f"WHEN {value} <= {ends[0]} THEN 0e0",
+    ]
+    for place, (low, high) in enumerate(pairwise(knots)):  # Halves cannot overflow.
+        share = f"({value} / 2 - ({literal(low / 2)})) / {literal(high / 2 - low / 2)}"
+        cases.append(f"WHEN {value} < {ends[place + 1]} THEN {place} + {share}")
+    return f"CASE {' '.join(cases)} WHEN {value} IS NOT NULL THEN {literal(len(knots) - 1.0)} END"
+
+
+def _neighbours(name: str) -> list[tuple[str, str]]:
+    """Of the two places around a row one is even and one odd, so a table lists each of its cells once."""
+    place = f"place_{name}"
+    odd = f"2 * FLOOR({place} / 2) + 1"
+    return [
+        (f"even_{name}", f"2 * FLOOR(({place} + 1) / 2)"),
+        (f"odd_{name}", odd),
+        (f"share_{name}", f"ABS({odd} - {place})"),
+    ]
+
+
+def _score(parts: Parts, smooth: Mapping[_Knots, str], output: int, known: Collection[str]) -> str:
+    addends = [
+        literal(float(parts.intercept[output])),
+        *(_look_up(term, smooth, output) for term in parts.terms),
+    ]
     if "offset" in known:
         addends.append("offset_value")
     if "exposure" in known:
@@ -118,27 +204,49 @@ def _chunks(items: Sequence[str], size: int) -> list[Sequence[str]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _look_up(term: Term, output: int) -> str:
+def _look_up(term: Term, smooth: Mapping[_Knots, str], output: int) -> str:
     values = term.values[..., output]
-    if len(term.columns) > 1:
-        return _joint(term.columns, term.groups, values)
-    # There is no ELSE, so that a cell that cannot be read makes the prediction NULL.
-    cases = [(NO_LEVEL, 0.0), *enumerate(values[term.groups[0]].tolist())]
-    return f"CASE level_{term.columns[0]} {' '.join(f'WHEN {k} THEN {literal(v)}' for k, v in cases)} END"
+    axes = [
+        _Axis(smooth[at, tuple(grid.knots.tolist())], None)
+        if len(grid.knots)
+        else _Axis(f"level_{at}", grid.groups)
+        for at, grid in zip(term.columns, term.grids, strict=True)
+    ]
+    # In a main effect, a cell that cannot be read makes the prediction NULL.
+    if len(axes) > 1 or axes[0].groups is None:
+        return _joint(axes, values) if len(axes) > 1 else _interpolated(axes, values)
+    cases = [(NO_LEVEL, 0.0), *enumerate(values[axes[0].groups].tolist())]
+    return f"CASE {axes[0].name} {' '.join(f'WHEN {k} THEN {literal(v)}' for k, v in cases)} END"
 
 
-def _joint(columns: Sequence[int], groups: Sequence[Integers], values: Floats) -> str:
+def _joint(axes: Sequence[_Axis], values: Floats) -> str:
     if not values.any():
         return "0e0"
-    if not columns:
+    if not axes:
         return literal(float(values))
+    name, groups = axes[0]
+    if groups is None:
+        return _interpolated(axes, values)
     cases = [
-        f"WHEN {_in_group(f'level_{columns[0]}', np.flatnonzero(groups[0] == group).tolist())} "
-        f"THEN {_joint(columns[1:], groups[1:], inner)}"
+        f"WHEN {_in_group(name, np.flatnonzero(groups == group).tolist())} THEN {_joint(axes[1:], inner)}"
         for group, inner in enumerate(values)
         if inner.any()
     ]
     return f"CASE {' '.join(cases)} ELSE 0e0 END"
+
+
+def _interpolated(axes: Sequence[_Axis], values: Floats) -> str:
+    name = axes[0].name
+    even, odd = (
+        " ".join(
+            f"WHEN {place} THEN {_joint(axes[1:], values[place])}" for place in range(first, len(values), 2)
+        )
+        for first in (0, 1)
+    )
+    return (
+        f"CASE even_{name} {even} ELSE 0e0 END * share_{name} + "
+        f"CASE odd_{name} {odd} ELSE 0e0 END * (1 - share_{name})"
+    )
 
 
 def _in_group(level: str, members: list[int]) -> str:

@@ -137,8 +137,10 @@ def _numeric_cases(coder: NumericCoder, text: str, value: str) -> list[tuple[str
         number = read_numbers([special], Notation(coder.notation.kind))[0][0]
         number = read_numbers([special], coder.notation)[0][0] if np.isnan(number) else number
         if not np.isnan(number):
-            cases.append((f"{value} = {_ordered(number, coder.notation)}", code))
-    cases += [(f"{value} < {_ordered(cut, coder.notation)}", code) for code, cut in enumerate(coder.cuts)]
+            cases.append((f"{value} = {ordered_literal(number, coder.notation)}", code))
+    cases += [
+        (f"{value} < {ordered_literal(cut, coder.notation)}", code) for code, cut in enumerate(coder.cuts)
+    ]
     return [*cases, (f"{value} IS NOT NULL", len(coder.bins) - 1 if coder.bins else NO_LEVEL)]
 
 
@@ -159,7 +161,9 @@ def _nominal_cases(coder: NominalCoder, text: str, value: str) -> list[tuple[str
         if code != UNSEEN:
             cases.append((f"LOWER({text}) = '{truth}'", code))
     by_value = _levels_by_value(coder)
-    return cases + [(f"{value} = {_ordered(own, coder.notation)}", code) for own, code in by_value.items()]
+    return cases + [
+        (f"{value} = {ordered_literal(own, coder.notation)}", code) for own, code in by_value.items()
+    ]
 
 
 def _levels_by_value(coder: NominalCoder) -> dict[float, int]:
@@ -172,7 +176,7 @@ def _levels_by_value(coder: NominalCoder) -> dict[float, int]:
     return {number: min(own) for number, own in codes.items() if len(own) == 1}
 
 
-def _ordered(number: float, notation: Notation) -> str:
+def ordered_literal(number: float, notation: Notation) -> str:
     if notation.kind == "time" and not 0 <= number < _DAY:
         raise InputError("The model has durations past a day, which SQL cannot order. Fit them as numbers.")
     return literal(float(number))

@@ -2,8 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Callable, Mapping, Set
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Set
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from interplay._models.hint import HintClassifier
 from interplay._models.naive_bayes import NaiveBayesClassifier
 from interplay._models.resolver.estimator import InteractionResolver
 from interplay._models.selector import InteractionSelector
+from interplay._models.storage.migrations import MIGRATIONS, Record
 from interplay._models.term import InteractionTerm
 from interplay._models.tree_augmented import TreeAugmentedClassifier
 
@@ -33,12 +34,6 @@ _CLASSES = (
     TreeAugmentedClassifier,
 )
 ESTIMATORS: dict[str, type] = {kind.__name__: kind for kind in _CLASSES}
-
-# One estimator as a file holds it, with its values decoded: "class", "parameters", "state" and "output".
-Record: TypeAlias = dict[str, Any]
-
-# The first turns a record of version 1 into one of version 2, and so on. Appending one raises the version.
-MIGRATIONS: list[Callable[[Record], Record]] = []
 
 
 def current_version() -> int:

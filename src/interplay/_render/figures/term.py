@@ -17,7 +17,7 @@ from interplay._render.figures.text import number, shortened
 from interplay._render.views import TermView
 from interplay._scan.crosstabs import largest
 
-_MOST_DOTS, _MOST_LEVELS, _MOST_PANELS = 30, 26, 24
+_MOST_DOTS, _MOST_LEVELS, _MOST_PANELS = 30, 30, 24
 _BARS = 50
 _WIDEST = 720.0
 _SMALL = FONT_SIZE - 2
@@ -37,7 +37,7 @@ def draw_term(view: TermView, *, ax: Axes | None = None) -> Sheet:
         sheet.caption = _draw_maps(sheet, view)
         return sheet
     outputs = largest(view.rows @ np.abs(view.values), len(palette.GROUPS))
-    sheet.caption = (_draw_steps if len(view.cuts) > 1 else _draw_dots)(sheet, view, outputs)
+    sheet.caption = (_draw_curve if len(view.cuts) > 1 else _draw_dots)(sheet, view, outputs)
     if view.classes:
         _draw_classes(sheet, [view.classes[output] for output in outputs])
     if len(outputs) < len(view.classes):
@@ -49,20 +49,28 @@ def _key_width(sheet: Sheet, view: TermView) -> float:
     return sheet.width_of(*view.classes) + 40 if view.classes else 0
 
 
-def _draw_steps(sheet: Sheet, view: TermView, outputs: Integers) -> str:
+def _draw_curve(sheet: Sheet, view: TermView, outputs: Integers) -> str:
     """Special values and the missing one stand apart, on the right."""
-    ax, bins, labels = sheet.ax, view.ordered[0], view.levels[0]
-    # The end bins have no bounds, so each is drawn as wide as its neighbour, or else wide enough to see.
-    widths = np.maximum(np.diff(view.cuts)[[0, -1]], np.ptp(view.cuts) / 40)
-    borders = np.array([view.cuts[0] - widths[0], *view.cuts, view.cuts[-1] + widths[1]])
+    ax, bins, labels = sheet.ax, len(view.cuts) + 1, view.levels[0]
+    if len(view.knots):  # The picture ends with the rows, though a trend may go on.
+        first, last = np.flatnonzero(view.rows[:bins])[[0, -1]]
+        shown = slice(first, last + 1)
+        borders = np.array([view.knots[first], *view.cuts[first:last], view.knots[last]])
+    else:  # The end bins have no bounds, so each is as wide as its neighbour, or else wide enough to see.
+        shown, widths = slice(bins), np.maximum(np.diff(view.cuts)[[0, -1]], np.ptp(view.cuts) / 40)
+        borders = np.array([view.cuts[0] - widths[0], *view.cuts, view.cuts[-1] + widths[1]])
     step = np.ptp(borders) / 7
     apart = borders[-1] + step * np.arange(1, len(labels) - bins + 1)
     for place, (output, colour) in enumerate(zip(outputs, palette.GROUPS, strict=False)):
         values, reach = view.values[:, output], 2 * view.errors[:, output]
-        low, high = (values - reach)[:bins], (values + reach)[:bins]
-        band = ax.stairs(high, borders, baseline=low, fill=True, color=colour, alpha=0.18, lw=0)
-        band.sticky_edges.y.clear()
-        ax.stairs(values[:bins], borders, baseline=None, color=colour, lw=1.5)
+        low, high = (values - reach)[shown], (values + reach)[shown]
+        if len(view.knots):
+            ax.fill_between(view.knots[shown], low, high, color=colour, alpha=0.18, lw=0)
+            ax.plot(view.knots[shown], values[shown], color=colour, lw=1.5)
+        else:
+            band = ax.stairs(high, borders, baseline=low, fill=True, color=colour, alpha=0.18, lw=0)
+            band.sticky_edges.y.clear()
+            ax.stairs(values[shown], borders, baseline=None, color=colour, lw=1.5)
         shift = 0.5 * step * ((place + 0.5) / len(outputs) - 0.5)
         ax.errorbar(apart + shift, values[bins:], reach[bins:], fmt="o", color=colour, ms=4, lw=1)
     places, ticks = zip(*_ticks(view, borders), *zip(apart, labels[bins:], strict=True), strict=True)
@@ -75,10 +83,13 @@ def _draw_steps(sheet: Sheet, view: TermView, outputs: Integers) -> str:
     ax.tick_params(length=3, labelsize=FONT_SIZE * sheet.scale)
     ax.set_xlabel(view.names[0], **sheet.lettering(color=palette.MUTED))
     _name_the_effect(sheet, ax.yaxis, view)
-    _draw_density(sheet, view.rows[:bins], borders)
+    _draw_density(sheet, view.rows[shown], borders)
+    ends = "The effect is level beyond the picture."
+    if len(view.knots) and shown != slice(0, bins):
+        ends = f"The trend goes on from {labels[0]} to {labels[bins - 1]}, and is level beyond."
     return (
         "Zero is the average row. Bands reach two standard errors each way, and grey bars show where the "
-        "rows are. The first and last steps go on beyond the picture."
+        f"rows are. {ends}"
     )
 
 
@@ -222,8 +233,12 @@ def _draw_maps(sheet: Sheet, view: TermView) -> str:
     )
     cut = len(panels) < weights.size or values.shape[-2:] != rows.shape[-2:]
     omission = " Only the commonest levels and the strongest maps are shown." if cut else ""
+    knots = [name for name, smooth in zip(view.names, view.smooth, strict=True) if smooth]
+    between = (
+        f" Between the values of {' and '.join(knots)} that are shown, it runs straight." if knots else ""
+    )
     crosses = "" if counts.all() else " A cross has no rows."
-    return f"What each cell adds to the columns' own effects. {certainty}{crosses}{omission}"
+    return f"What each cell adds to the columns' own effects.{between} {certainty}{crosses}{omission}"
 
 
 def _mark_cells(sheet: Sheet, cells: Floats, occupied: Flags, numbered: bool) -> None:

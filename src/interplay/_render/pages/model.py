@@ -26,6 +26,7 @@ _MOST_FIGURE_BYTES = 2_500_000
 class _Term(NamedTuple):
     names: list[str]
     importance: float
+    gain: float
     figure: InlineFigure | None
 
 
@@ -48,7 +49,7 @@ def _render(model: ModelView, scores: dict[str, Any] | None) -> str:
         if len(figure.svg) <= room:
             figures[place], room = figure, room - len(figure.svg)
     terms = [
-        _Term(ranked[place].names, ranked[place].importance, figures.get(place))
+        _Term(ranked[place].names, ranked[place].importance, ranked[place].gain, figures.get(place))
         for place in sorted(wanted[:_MOST_LISTED])
     ]
     return fill(
@@ -56,13 +57,15 @@ def _render(model: ModelView, scores: dict[str, Any] | None) -> str:
         target=model.target,
         family=model.family,
         classes=model.classes,
-        rows=float(ranked[0].rows.sum()) if ranked else None,
+        rows=round(float(ranked[0].rows.sum()), 6) if ranked else None,
         typical=model.typical,
         offset=model.offset,
         terms=terms,
         main_count=len(ranked) - len(joint),
         joint_count=len(joint),
         unused=model.unused,
+        warnings=model.warnings,
+        has_knots=any(any(term.smooth) for term in ranked),
         **_look_up_tables(model, ranked),
         scores=scores,
         settings={
@@ -83,7 +86,7 @@ def _look_up_tables(model: ModelView, ranked: list[TermView]) -> dict[str, Any]:
 
     tables, room = [], _MOST_VALUES
     for term in ranked:
-        cells = np.argwhere(term.values.any(axis=-1))
+        cells = np.argwhere((term.values.any(axis=-1)) | (term.errors.any(axis=-1) & any(term.smooth)))
         if (room := room - len(cells) * (len(model.intercept) + len(term.names))) < 0:
             break
         rows = [

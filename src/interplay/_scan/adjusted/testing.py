@@ -96,11 +96,11 @@ def sums_along(fit: Fit, among: Sequence[Direction]) -> Along:
         if clusters is None:
             products += _products(pulls, bends, twice)
         else:
-            own = clusters[batch.rows][:, None]
-            add_up(own, pulls * weights[:, None], cluster_pulls)
-            add_up(own, bends * weights[:, None], cluster_bends)
+            own = clusters[batch.rows].astype(np.uint32)[:, None], np.ones((len(weights), 1), np.float32), 1
+            add_up(*own, pulls * weights[:, None], cluster_pulls)
+            add_up(*own, bends * weights[:, None], cluster_bends)
             deviations = np.sqrt(diagonal if shares is None else shares) * weights[:, None]
-            add_up(own, (changes * deviations[:, None]).reshape(len(weights), -1), in_step)
+            add_up(*own, (changes * deviations[:, None]).reshape(len(weights), -1), in_step)
     squares, crossed, bent = products + _products(cluster_pulls, cluster_bends, np.ones(count))
     step, units = ratio(score, curvature), ratio(curvature**2, bent)
     after_step = np.maximum(squares - 2 * step * crossed + step**2 * bent, 0)
