@@ -293,10 +293,10 @@ def times_to_events(runs, only):
         "the columns of survival/gbsg": of_real_columns,
         "a planted slope": partial(simulated, term=0.5),
     }
-    for name, make in cases.items():
+    for case, (name, make) in enumerate(cases.items()):
         false = true = 0
         for run in range(runs):
-            found = analyze(make(np.random.default_rng([4, run])), "y", time="time").interactions.query(
+            found = analyze(make(np.random.default_rng([4, case, run])), "y", time="time").interactions.query(
                 "q <= 0.05"
             )
             is_true = (found["a"] == "w") & (found["b"] == "arm") & ("planted" in name)
@@ -389,7 +389,7 @@ PARTS = {
     "coverage": (coverage, 400),
     "misses": (misses, 500),
     "panel": (panel, 200),
-    "cox": (times_to_events, 100),
+    "cox": (times_to_events, 200),
     "tariff": (tariff, 50),
     "boosted": (boosted, 3),
 }

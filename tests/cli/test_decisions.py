@@ -41,7 +41,7 @@ def test_a_scan_about_one_column_says_who_benefits(command, trial):
     for text in (out, page):
         assert "Over all rows, the hazard ratio is 0." in text
         assert "The effect of arm depends on gene. Groups that a search picks out" in text
-        assert "It holds on the held-out rows" in text
+        assert "The held-out rows confirm it" in text
     assert 'aria-label="Effect of arm on the hazard of died"' in page
     assert ">&lt;b&gt;</text>" in page
 

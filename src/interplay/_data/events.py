@@ -13,12 +13,13 @@ _CENSORED = {"0", "false", "no", "n", "no event", "control", "censor", "censored
 
 def as_events(target: Batches) -> tuple[Batches, list[Notice]]:
     """One for an event, and zero for none. Sorted order would turn "died" and "survived" round."""
-    name, found = target.sample.name, set[str]()
+    name, spellings = target.sample.name, set[str]()
     for column in target.each():
         present = column.take(~column.is_missing())
         values = present.without_unused().levels if isinstance(present, Labels) else np.unique(present.values)
-        found |= {spell(value).lower() for value in values[:6]}
-    shown = ", ".join(repr(value[:40]) for value in sorted(found)[:5]) + ", ..." * (len(found) > 5)
+        spellings |= set(map(spell, values[:6]))
+    found = {value.lower() for value in spellings}
+    shown = ", ".join(repr(value[:40]) for value in sorted(spellings)[:5]) + ", ..." * (len(spellings) > 5)
     if len(found) > 2:
         raise InputError(
             f"With a time, the target says whether the event happened, but {name!r} has over two values: "

@@ -81,7 +81,7 @@ def later_roles(later: RawTable, roles: Roles, table: Table) -> Roles:
     for name in (*(own.name for columns in roles.values() for own in columns), *table.schema.names):
         if name not in later.positions:
             raise InputError(
-                f"The holdout lacks the column {name!r}. Give it the data's columns, or ignore that one.",
+                f"The holdout lacks the column {name!r}. Give it the same columns as the data.",
                 option="holdout",
             )
     return {

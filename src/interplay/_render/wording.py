@@ -127,7 +127,7 @@ def who_benefits(forest: Forest) -> list[str]:
 
 
 def overstated(is_held: bool) -> str:
-    remedy = "The held-out figures had no part in it." if is_held else "A holdout gives a fair figure."
+    remedy = "The held-out figures are fair." if is_held else "A holdout gives a fair figure."
     return f"Groups that a search picks out look further apart than they are. {remedy}"
 
 
@@ -147,9 +147,9 @@ def of_forest(*, is_held: bool) -> str:
 def on_the_holdout(gain: float, low: float, high: float) -> str:
     if math.isnan(gain):
         return "The held-out rows have none of its levels."
-    verdict = "It holds" if low > 0 else "It does not hold" if high < 0 else "It is not confirmed"
+    verdict = "confirm it" if low > 0 else "refute it" if high < 0 else "neither confirm nor refute it"
     removed = interval(gain, low, high, is_ratio=False)
-    return f"{verdict} on the held-out rows, where it removes a deviance of {removed}."
+    return f"The held-out rows {verdict}: there it removes a deviance of {removed}."
 
 
 def none_stands_out(pairs_scanned: int, triples_scanned: int = 0) -> str:

@@ -183,6 +183,8 @@ def _statistic(fit: Fit, along: Along, df: Floats) -> tuple[Floats, Floats]:
         excess = ratio(along.by_residuals / leverage, along.by_model) - 1
         statistic = by_model * bennett(excess) / leverage**_OVERFIT
         return statistic, log_chi_square_tail(statistic, df)
+    if regression.response.times is not None:  # Hazards are overfitted as probabilities are.
+        by_model = by_model / leverage_of(fit) ** _OVERFIT
     residual_df = np.full(len(df), math.inf if is_clustered else fit.residual_df)
     # A strong term swells the very residuals that judge it, so those that it would leave get a say too.
     before = ratio(squared, along.by_residuals)
