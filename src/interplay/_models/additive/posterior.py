@@ -42,6 +42,8 @@ class Posterior:
         )
         # A row of counts is so many cases. A row with a sampling weight is one, and so is a cluster's.
         self.cases = np.maximum(self.weights, 1) if response.fold_groups is None else np.ones(response.rows)
+        # What a case pulls with: a claim in a day's exposure is a huge rate, but of a tiny weight.
+        self._case_weights = self.weights if response.weighting == "weight" else np.ones(response.rows)
         offset = np.zeros((response.rows, 1)) if response.offset is None else response.offset[:]
         self.target, offset, self.scale = self.family.standardized(response.actual(), offset, self.weights)
         self.start = self.family.start(self.target, offset, self.weights)
@@ -175,7 +177,7 @@ class Posterior:
         precisions = np.ones(len(gradient))
         if self.family.scale == "identity":
             precisions = relative_precisions(self.scores()[:, 0], self.groups, gradient, self.weights)
-        trust = outlier_trust(gradient * np.sqrt(precisions), self.weights)
+        trust = outlier_trust(gradient * np.sqrt(precisions) * self._case_weights, self.weights / self._case_weights)
         # In the search an outlier is as much evidence as a row at the limit. In the end it pulls as hard.
         trust = precisions * (trust**2 if searching else trust)
         change = np.abs(np.log(trust / self.trust))
@@ -249,7 +251,7 @@ class Posterior:
         It is a ratio of sums, where Pearson's mean of ratios would hang on a claim in a day's exposure.
         """
         if count := self.observations:
-            weights = self.weights * self.trust
+            weights = self.weights * self._case_weights * self.trust
             ratio = float(
                 weights @ self.local.gradient[:, 0] ** 2 / (self.weights @ self.local.curvature[:, 0])
             )
