@@ -168,6 +168,10 @@ class Scale:
             (1 - _BY_VALUE) * ranks + _BY_VALUE * ((points / self.unit - low) / (high - low)).clip(0, 1)
         )
 
+    def nearest(self, points: Floats) -> Floats:
+        """The distinct values that are nearest to some points."""
+        return self.values[np.unique(np.searchsorted(self.values[1:] / 2 + self.values[:-1] / 2, points))]
+
     @cached_property
     def bulk(self) -> Floats:
         """The ends of the range in which a straight line is taken for granted: all but a long tail."""

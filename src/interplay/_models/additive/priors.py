@@ -104,7 +104,9 @@ def wiggle_block(column: int, axis: Axis, first: int, last: int) -> Block:
 
 def detail_block(column: int, axis: Axis) -> Block:
     """A value for each bin, for a column in which single values stand out."""
-    grid = axis.on_knots(np.unique(axis.points(axis.steps))) if axis.is_smooth else axis.steps
+    grid = axis.steps
+    if axis.scale and axis.is_smooth:
+        grid = axis.on_knots(axis.scale.nearest(axis.points(axis.steps)))
     return _plain((column,), [axis], [grid], "detail")
 
 

@@ -23,6 +23,7 @@ _LEAST_LOG_BAYES_FACTOR = 2.0  # in nats, beyond the prior odds against a block
 _LEAST_FOR_A_TREND = 3.0
 _FIRST_COSINES, _CURVED = 12, 3.0  # A curve that uses so many parameters is offered the later cosines.
 _BANDS = 4
+_REFINEMENTS = 30  # about how many are tried for a term, at most
 _FULL = 0.15  # the share of a band's parameters in use from which the next band is tried
 _PLACES_OF_A_STEP = 30  # about how many rivals each column holds
 _HOPELESS, _RESTING_ROUNDS = -3.0, 2
@@ -41,7 +42,7 @@ class Search:
         self._surface_size = int(np.clip(np.sqrt(rows) / 3, 64, 80))
         self._budget, self._round = math.inf, 0
         self._resting: dict[tuple[Columns, str], int] = {}  # until which round a hopeless block is not tried
-        self._log_p: dict[Columns, float] = {}  # of each term that was found, as it entered
+        self._log_p: dict[Columns, float] = {}  # of each term that was found, by the Bayes factors of its blocks
 
     def run(self) -> dict[Columns, Verdict]:
         posterior = self._posterior
@@ -181,6 +182,8 @@ class Search:
                 self._log_p[columns] = (
                     math.log(2 * math.comb(len(self._axes), len(columns))) - evidence.log_factor
                 )
+            elif columns in self._log_p:
+                self._log_p[columns] -= max(evidence.log_factor - math.log(_REFINEMENTS), 0)
             accepted.append(evidence)
             room -= block.size
         if accepted:

@@ -17,7 +17,7 @@ from interplay._render.figures.text import number, shortened
 from interplay._render.views import TermView
 from interplay._scan.crosstabs import largest
 
-_MOST_DOTS, _MOST_LEVELS, _MOST_PANELS = 30, 30, 24
+_MOST_DOTS, _MOST_LEVELS, _MOST_PANELS = 30, 40, 24
 _BARS = 50
 _WIDEST = 720.0
 _SMALL = FONT_SIZE - 2
