@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import shutil
 import subprocess
 from itertools import product
@@ -246,6 +247,21 @@ def test_one_signal_has_one_lead_and_its_echoes(bed, random):
     assert set(echoes["echo_of"]) == {f"{a} \N{MULTIPLICATION SIGN} {b}"}
     assert (echoes["q"] > 0.05).all()
     assert result.interactions["p"][1:].is_monotonic_increasing
+
+
+def test_the_gains_of_a_wide_fileset_are_scanned_later_and_hold_its_interactions(bed, random):
+    calls = drawn(random, np.full(50, 0.4), 500)
+    trait = calls[:, 0] * calls[:, 1] + random.normal(size=500)
+    result = pickle.loads(pickle.dumps(analyze(written(bed, calls).bed, trait, top=200)))
+    both = result.interactions.merge(result.pairs, on=["a", "b"])
+    assert len(both) == 200
+    assert (
+        both[["p", "q"]].to_numpy().tolist() == both[["nonadditive_p", "nonadditive_q"]].to_numpy().tolist()
+    )
+    every = analyze(bed, trait).pairs.merge(result.pairs, on=["a", "b"])
+    assert len(every) == len(result.pairs) > 400
+    assert every["nonadditive_p_x"].tolist() == pytest.approx(every["nonadditive_p_y"].tolist())
+    assert result.advice.query("keep")["name"].tolist()[:2] == ["s0", "s1"]
 
 
 def test_a_trait_without_noise_has_no_finding_in_its_rounding(bed, random):

@@ -361,7 +361,8 @@ def test_a_file_of_covariates_is_matched_by_id_and_gaps_drop_people(tmp_path, he
         {"IID": [f"{at:03}" for at in range(2, 60)], "age": np.arange(2, 60) * 7 % 41, "site": 0}
     )
     frame = frame.assign(site=frame.index % 2, age=frame["age"].mask(frame.index.isin([3, 4, 5]), -9))
-    for given in (tmp_path / "covariates", [str(tmp_path / "covariates"), "sex"], frame[::-1]):
+    unnamed = pd.DataFrame(dict(enumerate([[f"f{at}" for at in range(2, 60)], *frame.T.to_numpy().tolist()])))
+    for given in (tmp_path / "covariates", [str(tmp_path / "covariates"), "sex"], frame[::-1], unnamed):
         _, response, covariates = prepare(bed, "phenotype", covariates=given)
         kept = np.flatnonzero(response.kept)
         assert kept.tolist() == [2, 3, 4, *range(8, 60)]

@@ -92,10 +92,14 @@ class Result:
         # Copies, so that sorting or editing a frame cannot change the figures and the report.
         self.interactions = findings.interactions.copy()
         self.columns = findings.columns.copy()
-        self.pairs = findings.pairs.copy()
         self.triples = findings.triples.copy()
         self.skipped = findings.skipped.copy()
         self.warnings = findings.warnings.copy()
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """The pairs that were kept. A fileset's are scanned for their gains when they are first asked for."""
+        return self._findings.pairs.copy()
 
     @cached_property
     def advice(self) -> pd.DataFrame:
@@ -342,7 +346,8 @@ class Result:
         return pages.notebook_view(self._findings)
 
     def __repr__(self) -> str:
+        kept = len(self.interactions if self._findings.genome else self.pairs)
         return (
             f"<interplay.Result for {self.target!r}: {self.rows:,} rows, {len(self.columns):,} columns, "
-            f"{len(self.pairs):,} of {self._findings.tuples_scanned:,} pairs kept>"
+            f"{kept:,} of {self._findings.tuples_scanned:,} pairs kept>"
         )

@@ -12,7 +12,7 @@ from interplay._errors import InputError
 from interplay._io.columns import Column, Labels, Numbers, spell
 from interplay._io.header import fold
 from interplay._io.plink.fileset import GenotypeTable
-from interplay._io.plink.phenotypes import PHENOTYPE, as_id, match_file, match_people, type_covariate
+from interplay._io.plink.phenotypes import IDS, PHENOTYPE, as_id, match_file, match_people, type_covariate
 from interplay._io.tables import numbered
 
 SEX = "sex"
@@ -55,6 +55,8 @@ def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
     """The files and frames that list people by ID, and what is left, which any table would take."""
     if isinstance(given, pd.DataFrame) and "IID" in map(as_id, given.columns):
         return [given], None
+    if isinstance(given, pd.DataFrame) and _starts_with_ids(raw, given):
+        return [given.set_axis([*IDS, *given.columns[2:]], axis=1)], None
     items = [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(items, list | tuple | set) or not all(
         isinstance(one, str | os.PathLike) for one in items
@@ -73,6 +75,12 @@ def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
                 option="covariates",
             )
     return files, names or None
+
+
+def _starts_with_ids(raw: GenotypeTable, frame: pd.DataFrame) -> bool:
+    """As a file without a header does once it is loaded. Its rows must not go with the .fam's by position."""
+    listed = set(map(tuple, frame.iloc[:, :2].astype(object).map(spell).to_numpy()))
+    return 2 * len(listed & set(map(tuple, raw.ids.to_numpy()))) > min(len(frame), raw.rows)
 
 
 def _columns(raw: GenotypeTable, source: Any, taken: set[str]) -> Iterator[Column]:

@@ -50,8 +50,9 @@ def _add_up(
         for start in range(0, len(pairs), _PAIRS):
             for pair in range(_PAIRS):
                 first, second = codes[pairs[start + pair, 0], top:], codes[pairs[start + pair, 1], top:]
+                line, base, step = places[pair], np.int32(16 * pair * width), np.int32(width)
                 for row in range(rows):
-                    places[pair, row] = (16 * pair + 4 * first[row] + second[row]) * width
+                    line[row] = base + np.int32(4 * first[row] + second[row]) * step
             for part in range(0, width, _WIDTH):
                 own, source = sums[16 * start * width + part :], values[top * width + part :]
                 for row in range(rows):

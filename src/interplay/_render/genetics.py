@@ -16,15 +16,7 @@ _ABSENT = "-"
 
 
 def cautions(findings: Findings) -> list[tuple[str, Sequence[str], str]]:
-    """The warnings that bear on the interactions. Some of linkage are about a pair's gain alone."""
-    frame = findings.interactions
-    bears = (frame["q"] <= findings.settings["alpha"]) | ((frame["p"] == 1) & frame["echo_of"].isna())
-    pairs = set(map(tuple, frame.loc[bears, ["a", "b"]].to_numpy()))
-    return [
-        (kind, columns, message)
-        for kind, columns, message in findings.warnings.to_numpy()
-        if kind not in _ABOUT_COUNTS and (kind != "linkage" or columns in pairs)
-    ]
+    return [(kind, *rest) for kind, *rest in findings.warnings.to_numpy() if kind not in _ABOUT_COUNTS]
 
 
 def facts(findings: Findings) -> list[str]:

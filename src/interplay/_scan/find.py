@@ -1,7 +1,7 @@
 """From an encoded table to its findings."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -17,11 +17,13 @@ from interplay._scan.adjusted.stepwise import Search, scope_of
 from interplay._scan.adjusted.terms import Columns
 from interplay._scan.advice.choice import Scanned
 from interplay._scan.advice.reasons import Adviser
+from interplay._scan.epistasis.gains import LaterPairs
 from interplay._scan.epistasis.genome import genome_of, notices_of, with_echoes, with_genetics
 from interplay._scan.epistasis.replication import Earlier
+from interplay._scan.epistasis.search import SnpSearch
 from interplay._scan.epistasis.start import start_study
 from interplay._scan.evidence import Evidence, joined, taken
-from interplay._scan.findings import Findings
+from interplay._scan.findings import Advice, Findings
 from interplay._scan.linkage import with_linkage
 from interplay._scan.ranking import as_frame, no_triples
 from interplay._scan.request import Request
@@ -49,18 +51,23 @@ def find(
     study = None if table.loci is None else start_study(tabulator, covariates, scope)
     counting = tabulator.threads, tabulator.cluster, tabulator.counter
     search = study.search if study else start_search(table, response, covariates, scope, *counting)
-    gains = [
-        scan(tabulator, plan, scope.top(plan), request.alpha, *search.riders(plan)) for plan in scope.plans
-    ]
     tests = scope.plans[0].tuples if scope.plans else len(scope.listed)
-    if scope.listed:
+    if isinstance(search, SnpSearch):  # Its gains wait for `LaterPairs`.
+        gains = [of_listed(tabulator, np.empty((0, 2), np.int64))]
+    elif scope.listed:
         gains = [
             best(tabulator, of_listed(tabulator, np.array(scope.listed)), request.top, request.alpha / tests)
+        ]
+    else:
+        gains = [
+            scan(tabulator, own, scope.top(own), request.alpha, *search.riders(own)) for own in scope.plans
         ]
     search.run()
     search.add(columns for evidence in gains for columns in evidence["columns"].tolist())
     terms = with_echoes(study, kept_terms(search)) if study else kept_terms(search)
-    of_pairs, *of_triples = (_with_terms(tabulator, evidence, search, terms) for evidence in gains)
+    genome = genome_of(study, terms) if study else None
+    counted = terms[: len(search.passing())] if genome else terms
+    of_pairs, *of_triples = (_with_terms(tabulator, evidence, search, counted) for evidence in gains)
     of_columns = column_evidence(tabulator)
     pairs, columns = as_frame(tabulator, of_pairs, request, tests), _columns_frame(tabulator, of_columns)
     pairs, close_pairs = with_linkage(tabulator, pairs, request.alpha)
@@ -75,11 +82,18 @@ def find(
         *table.notices,
     ]
     warnings = pd.DataFrame(notices, columns=["kind", "columns", "message"])
-    adviser = Adviser(Scanned.of(search, covariates), columns, pairs, warnings, request.alpha)
     interactions, profiles = described(search, terms)
     if study:
         interactions = with_genetics(study, tabulator, terms, interactions, earlier)
-    lookups = _Lookups(tabulator, request, tests, columns, pairs)
+    all_pairs: Callable[[], pd.DataFrame] = pairs.copy
+    if genome and isinstance(search, SnpSearch):
+        all_pairs = LaterPairs(tabulator, search, terms, genome)
+        if tabulator.cluster is not None:  # The result must not need it.
+            all_pairs()
+    adviser = partial(
+        Adviser, Scanned.of(search, covariates), columns, warnings=warnings, alpha=request.alpha
+    )
+    lookups = _Lookups(tabulator, request, tests, columns, all_pairs, adviser)
     return Findings(
         target=response.name,
         classes=tuple(response.labels),
@@ -93,14 +107,14 @@ def find(
         columns=columns,
         skipped=pd.DataFrame(list(table.skipped), columns=["name", "reason"]),
         warnings=warnings,
-        pairs=pairs,
+        pairs=all_pairs if genome else pairs,
         triples=triples,
         triples_scanned=triples_scanned,
         square=lookups.square,
         table=lookups.table,
         tables=tabulator.crosstabs,
-        advice=adviser.advice,
-        genome=genome_of(study, terms) if study else None,
+        advice=lookups.advice,
+        genome=genome,
     )
 
 
@@ -155,17 +169,30 @@ class _Lookups:
     """What is counted only when asked for."""
 
     def __init__(
-        self, tabulator: Tabulator, request: Request, tests: int, columns: pd.DataFrame, pairs: pd.DataFrame
+        self,
+        tabulator: Tabulator,
+        request: Request,
+        tests: int,
+        columns: pd.DataFrame,
+        pairs: Callable[[], pd.DataFrame],
+        adviser: Callable[[pd.DataFrame], Adviser],
     ) -> None:
         self._tabulator, self._request, self._tests = tabulator, request, tests
-        self._columns, self._pairs = columns, pairs
+        self._columns, self._pairs, self._adviser = columns, pairs, adviser
+
+    def advice(self) -> Advice:
+        return self._advice
+
+    @cached_property
+    def _advice(self) -> Advice:
+        return self._adviser(self._pairs()).advice()
 
     def square(self) -> tuple[list[str], pd.DataFrame]:
         return self._square
 
     @cached_property
     def _square(self) -> tuple[list[str], pd.DataFrame]:
-        tabulator, pairs, alpha = self._tabulator, self._pairs, self._request.alpha
+        tabulator, pairs, alpha = self._tabulator, self._pairs(), self._request.alpha
         count = len(tabulator.names)
         if count <= SQUARE_COLUMNS and len(pairs) == count * (count - 1) // 2:
             return list(tabulator.names), pairs

@@ -27,7 +27,21 @@ class Advice(NamedTuple):
     cost: Cost | None  # None where the rows are too few to judge by
 
 
-@dataclass(frozen=True)
+class _Pairs:
+    """A field that is given as a frame, or as a function that makes one once, and is read as the frame."""
+
+    def __set__(self, findings: object, given: pd.DataFrame | Callable[[], pd.DataFrame]) -> None:
+        vars(findings)["pairs"] = given
+
+    def __get__(self, findings: object, _owner: type) -> pd.DataFrame:
+        if findings is None:
+            raise AttributeError("pairs")  # which tells the dataclass that it has no default
+        given = vars(findings)["pairs"]
+        frame: pd.DataFrame = given() if callable(given) else given
+        return frame
+
+
+@dataclass(frozen=True, kw_only=True)
 class Findings:
     target: str
     classes: tuple[str, ...]
@@ -41,7 +55,7 @@ class Findings:
     columns: pd.DataFrame
     skipped: pd.DataFrame
     warnings: pd.DataFrame
-    pairs: pd.DataFrame
+    pairs: _Pairs = _Pairs()
     # The 100 columns that matter most (or all), in the input's order, and a frame like `pairs` with
     # every pair of them. It may rescan, once.
     square: Callable[[], tuple[list[str], pd.DataFrame]]

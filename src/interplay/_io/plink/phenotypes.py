@@ -146,7 +146,7 @@ def as_id(name: object) -> str:
 
 
 def _with_names(rows: pd.DataFrame, where: str, kind: str) -> pd.DataFrame:
-    rows = rows.loc[:, (rows.to_numpy() != "").any(axis=0)]  # A separator may end each line.
+    rows = rows[rows.columns[(rows.to_numpy() != "").any(axis=0)]]  # A separator may end each line.
     names = list(map(as_id, rows.iloc[0]))
     if "IID" in names:
         rows = rows.iloc[1:]

@@ -20,7 +20,7 @@ from interplay._scan.epistasis.null import Null
 from interplay._scan.epistasis.replication import Earlier
 from interplay._scan.epistasis.search import SnpSearch
 from interplay._scan.epistasis.start import Study, sampled_pairs
-from interplay._scan.epistasis.testing import chi_squares, departures, tests_by_cells
+from interplay._scan.epistasis.testing import Tests, chi_squares, departures, tests_by_cells
 from interplay._scan.linkage import r_squared
 from interplay._scan.tabulator import Tabulator
 from interplay._stats.information import ratio
@@ -66,10 +66,14 @@ class Genome:
     _sample: Integers
     _best: Floats
 
+    def tested(self, pairs: Integers) -> Tests:
+        """By their cells, given the findings."""
+        return tests_by_cells(self._model, pairs, self._control)
+
     @cached_property
     def chance(self) -> Chance:
         with one_blas_thread():
-            sampled = np.sort(tests_by_cells(self._model, self._sample, self._control).each_log_p, axis=0)
+            sampled = np.sort(self.tested(self._sample).each_log_p, axis=0)
         statistics = chi_squares(sampled[:, 0])
         is_enough = len(statistics) >= _FEWEST_FOR_A_MEDIAN
         return Chance(

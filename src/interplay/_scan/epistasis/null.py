@@ -122,7 +122,9 @@ class Null:
             self.calls.loci.copies[pairs[:, 0], :, None],
             self.calls.loci.copies[pairs[:, 1], None],
         )
-        cells = np.where((first == NO_CALL) | (second == NO_CALL), 9, 3 * first + second).reshape(-1, 1, 16)
+        cells = np.where((first == NO_CALL) | (second == NO_CALL), 9, 3 * first + second).reshape(
+            len(pairs), 1, 16
+        )
         return CellSums.of((cells == np.arange(10)[:, None]).astype(np.float64) @ sums)
 
 

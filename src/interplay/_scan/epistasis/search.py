@@ -1,7 +1,7 @@
 """The stepwise search among pairs of SNPs: one lead for each signal, and none that linkage could explain."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, starmap
@@ -11,9 +11,8 @@ import numpy as np
 
 from interplay._arrays import Floats, Integers
 from interplay._data.table import NO_CALL
-from interplay._engine.cost import MOST_TUPLES
+from interplay._engine.cost import MOST_TUPLES, announce
 from interplay._engine.departures import Screen
-from interplay._engine.plan import Plan
 from interplay._progress import listener
 from interplay._scan.adjusted.baseline import Baseline
 from interplay._scan.adjusted.fit import Fit
@@ -162,21 +161,10 @@ class SnpSearch(_OfFileset):
         return self._screened[1]
 
     def run(self) -> None:
+        for plan in self.scope.plans:
+            announce(plan, self.calls.people, weighted=False, threads=self.regression.threads)
         self._screen()
         self._search()
-
-    def add(self, tuples: Iterable[Columns]) -> None:
-        """Those that the screen puts behind every pair that is kept keep the screen's p."""
-        if not (lacking := [own for columns in tuples if (own := self.term(columns)) not in self.outcomes]):
-            return
-        kept = np.sort([outcome.log_p for outcome in self.outcomes.values()])[: self.shortlisted]
-        bar = max(kept[-1], self._bar() + math.log(_PLAUSIBLE))
-        self._note_screened(np.array(lacking), self.residuals().of_listed(np.array(lacking)))
-        lacking = [pair for pair in lacking if self.outcomes[pair].log_p <= bar]
-        self._listed |= dict.fromkeys(lacking)
-        self._test_by_cells(lacking)
-        if not set(self._plausible()).isdisjoint(lacking):
-            self._search()
 
     def q_values(self) -> dict[Columns, float]:
         """Pairs that tag the same two regions are one discovery, so only the surest counts for the others."""
@@ -187,16 +175,13 @@ class SnpSearch(_OfFileset):
             q[pair] = min(max(q[surer], math.exp(self.outcomes[pair].log_p) * self.scope.tests), 1.0)
         return q
 
-    def _affordable_tests(self) -> int:
-        return _LEAST_SHORTLIST
-
-    def _shortlist_size(self, plan: Plan) -> int:
-        return max(self.scope.top(plan) or plan.tuples, _LEAST_SHORTLIST)
+    def needs_refit(self, columns: Columns) -> bool:
+        return True
 
     def _screen(self) -> None:
         self._listed |= dict.fromkeys(map(self.term, self.scope.listed))
         for plan in self.scope.plans:
-            self.shortlisted = size = self._shortlist_size(plan)
+            self.shortlisted = size = max(self.scope.top(plan) or plan.tuples, _LEAST_SHORTLIST)
             pairs = tuples_of(plan) if plan.tuples <= size else self.residuals().best(plan, size)[0].tolist()
             self._listed |= dict.fromkeys(map(self.term, pairs))
 
@@ -254,9 +239,8 @@ class SnpSearch(_OfFileset):
         self._note([pair], tests_in_full(model, pair, self._beside(*pair), self.inflation))
 
     def _note(self, pairs: Sequence[Columns], tests: Tests) -> None:
-        for pair, test in zip(
-            pairs, map(PairTest._make, zip(*(own.tolist() for own in tests), strict=True)), strict=True
-        ):
+        rows = map(PairTest._make, zip(*(own.tolist() for own in tests), strict=True))
+        for pair, test in zip(pairs, rows, strict=True):
             self.tests[pair], self.outcomes[pair] = test, Outcome(test.log_p, test.deviance, test.df)
 
     def _beside(self, a: int, b: int) -> Floats:
@@ -269,9 +253,8 @@ class SnpSearch(_OfFileset):
         others = calls.centred(np.array([b, a])).T
         predicted = covariates @ (covariates.T @ others)
         statistics = calls.people * ratio(predicted.var(axis=0), others.var(axis=0, dtype=np.float64))
-        predicted *= log_chi_square_tail(statistics, np.full(2, len(covariates.T) - 1.0)) < math.log(
-            _PREDICTS
-        )
+        log_p = log_chi_square_tail(statistics, np.full(2, len(covariates.T) - 1.0))
+        predicted *= log_p < math.log(_PREDICTS)
         columns = [calls.centred(self.linkage.nearest(a, b)).T, own[:, 1:] * np.tile(predicted, 2)]
         if calls.on_x[a] or calls.on_x[b]:
             columns.append(own * calls.loci.is_male[:, None])
@@ -286,7 +269,7 @@ class SnpSearch(_OfFileset):
         bar = self._bar()
         lenient = min(bar + math.log(_PLAUSIBLE), math.log(_NEVER_PLAUSIBLE))
         passing = set(self.passing())
-        pairs = [own for own in self.tests if self.outcomes[own].log_p <= lenient or own in passing]
+        pairs = [own for own, one in self.outcomes.items() if one.log_p <= lenient or own in passing]
 
         def key(pair: Columns) -> tuple[float, float, list[int]]:
             test = self.tests[pair]
@@ -344,11 +327,8 @@ class SnpSearch(_OfFileset):
         chosen: list[Columns] = []
         for pair, lead in self.aside.items():
             is_new = pair not in self._haplotypes and (lead is None or lead in self.admitted)
-            if (
-                is_new
-                and self._would_pass(pair)
-                and not any(self.linkage.tag_alike(pair, own) for own in chosen)
-            ):
+            is_new = is_new and self._would_pass(pair)
+            if is_new and not any(self.linkage.tag_alike(pair, own) for own in chosen):
                 chosen.append(pair)
         return chosen
 

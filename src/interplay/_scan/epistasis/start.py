@@ -104,7 +104,7 @@ def _allow_for_structure(
     message = "The trait follows ancestry or relatedness that the covariates miss."
     if remedies:
         message += (
-            f" So the tests allow for {' and '.join(remedies)}. beta and se do only where you ask for it."
+            f" So the tests allow for {' and '.join(remedies)}. beta and se allow only for what you name."
         )
     study.notices.append(Notice("structure", (), message))
     return kinship
