@@ -237,12 +237,13 @@ def speed(studies, options):
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         run_plink(bed)
         start = time.process_time()
-        scan()
-        seconds.append(
-            [time.process_time() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before]
-        )
-    ours, theirs = np.median(seconds, axis=0)
+        result, middle = scan(), time.process_time()
+        assert len(result.pairs)
+        theirs = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        seconds.append([middle - start, time.process_time() - middle, theirs])
+    ours, gains, theirs = np.median(seconds, axis=0)
     print(f"interplay {ours:.2f} s, PLINK {theirs:.2f} s: {theirs / ours:.1f} times as fast")
+    print(f"result.pairs takes {gains:.2f} s more")
 
 
 _MEASURED = """

@@ -161,4 +161,4 @@ def _with_names(rows: pd.DataFrame, where: str, kind: str) -> pd.DataFrame:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"{where} has several columns named {twice!r}. Give each its own name.")
-    return rows.set_axis(names, axis=1).reset_index(drop=True)
+    return pd.DataFrame(rows.to_numpy(), columns=names, dtype=object)

@@ -177,7 +177,9 @@ class Posterior:
         precisions = np.ones(len(gradient))
         if self.family.scale == "identity":
             precisions = relative_precisions(self.scores()[:, 0], self.groups, gradient, self.weights)
-        trust = outlier_trust(gradient * np.sqrt(precisions) * self._case_weights, self.weights / self._case_weights)
+        trust = outlier_trust(
+            gradient * np.sqrt(precisions) * self._case_weights, self.weights / self._case_weights
+        )
         # In the search an outlier is as much evidence as a row at the limit. In the end it pulls as hard.
         trust = precisions * (trust**2 if searching else trust)
         change = np.abs(np.log(trust / self.trust))

@@ -42,7 +42,9 @@ class Search:
         self._surface_size = int(np.clip(np.sqrt(rows) / 3, 64, 80))
         self._budget, self._round = math.inf, 0
         self._resting: dict[tuple[Columns, str], int] = {}  # until which round a hopeless block is not tried
-        self._log_p: dict[Columns, float] = {}  # of each term that was found, by the Bayes factors of its blocks
+        self._log_p: dict[
+            Columns, float
+        ] = {}  # of each term that was found, by the Bayes factors of its blocks
 
     def run(self) -> dict[Columns, Verdict]:
         posterior = self._posterior

@@ -30,9 +30,11 @@ class CellSums(NamedTuple):
     basis: Floats  # (pairs, 10, the fit's rank): the score's covariance with the fit's own
 
     @classmethod
-    def of(cls, sums: Floats) -> "CellSums":
+    def of(cls, sums: Floats, places: list[int]) -> "CellSums":
         plain = len(cls._fields) - 1
-        return cls._make([*np.moveaxis(sums[..., :plain], -1, 0), sums[..., plain:]])
+        return cls._make(
+            [*(sums[..., at] for at in places[:plain]), sums[..., places[plain] : places[-1] + 1]]
+        )
 
     def called(self) -> "CellSums":
         """The nine cells of those who have both calls."""
@@ -103,18 +105,21 @@ class Null:
         return max(float(first), 0.1), max(float(second), 0.1)
 
     @cached_property
-    def _by_person(self) -> Floats:
+    def _by_person(self) -> tuple[Floats, list[int]]:
+        """What is summed, and the place there of each column of `CellSums`."""
         roots, own = self.roots, self.residuals
-        plain = [np.ones(len(own)), roots**2, roots * own, own, own**2, abs(own), roots**2 * self._means]
-        return padded(np.column_stack([*plain, self.basis * roots[:, None]]))
+        plain, places = [np.ones(len(own)), own, own**2, abs(own)], [0, 0, 1, 1, 2, 3, 0]
+        if self.is_binary or (roots != 1).any():  # Otherwise these repeat the others, or are not needed.
+            plain, places = [*plain, roots**2, roots * own, roots**2 * self._means], [0, 4, 5, 1, 2, 3, 6]
+        places += range(len(plain), len(plain) + self.basis.shape[1])
+        return padded(np.column_stack([*plain, self.basis * roots[:, None]])), places
 
     def sums(self, pairs: Integers) -> CellSums:
-        values, codes = self._by_person, self.calls.codes
-        width = len(CellSums._fields) - 1 + self.basis.shape[1]
+        (values, places), codes = self._by_person, self.calls.codes
 
         def by_codes(part: Integers) -> Floats:
             checkpoint()
-            return sums_by_codes(codes, part, values)[..., :width]
+            return sums_by_codes(codes, part, values)
 
         parts = np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE))
         sums = np.concatenate(list(run_in_order(by_codes, parts, min(self.threads, len(parts)))))
@@ -125,7 +130,7 @@ class Null:
         cells = np.where((first == NO_CALL) | (second == NO_CALL), 9, 3 * first + second).reshape(
             len(pairs), 1, 16
         )
-        return CellSums.of((cells == np.arange(10)[:, None]).astype(np.float64) @ sums)
+        return CellSums.of((cells == np.arange(10)[:, None]).astype(np.float64) @ sums, places)
 
 
 def design_of(fit: Fit) -> Floats:
