@@ -7,6 +7,7 @@ line says what two threads can gain here at most, which is little where they sha
 import argparse
 import tempfile
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import interplay
 from benchmarks import speed
 from interplay._threads import one_blas_thread, run_in_order
 
-FILES, FILE_ROWS = 16, 250_000
+FILES, FILE_ROWS = 8, 250_000
 
 
 def wall_seconds(run):
@@ -48,6 +49,7 @@ def threads():
 def workers():
     from distributed import Client, LocalCluster
 
+    warnings.filterwarnings("ignore", "Port 8787")  # The second scheduler takes a free one.
     options = {"host": "127.0.0.1", "processes": True, "dashboard_address": None, "threads_per_worker": 1}
     with (
         tempfile.TemporaryDirectory() as folder,
