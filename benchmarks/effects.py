@@ -351,10 +351,22 @@ def tariff(runs, only):
     print(f"Of {runs} runs:", counts)
 
 
+def on_one_branch(node, above=()):
+    """The pairs of columns that a LightGBM tree splits on, on the way to some leaf."""
+    if "split_feature" not in node:
+        return {(f"x{a}", f"x{b}") for a in above for b in above if a < b}
+    return set().union(
+        *(
+            on_one_branch(node[side], (*above, node["split_feature"]))
+            for side in ("left_child", "right_child")
+        )
+    )
+
+
 def boosted(runs, only):
     import lightgbm
 
-    allowed, tally, seconds = [[0, 1], [2, 3], [4, 5]], {}, []
+    allowed, tally, seconds, sizes = [[0, 1], [2, 3], [4, 5]], {}, [], []
     for run in range(runs):
         rng = np.random.default_rng([6, run])
         X = pd.DataFrame(rng.normal(size=(5000, 10))).add_prefix("x")
@@ -377,11 +389,14 @@ def boosted(runs, only):
                 start = time.process_time()
                 used = interplay.model_interactions(getattr(model, "predict_proba", model.predict), X)
                 seconds.append(time.process_time() - start)
-                expected = {(f"x{a}", f"x{b}") for a, b in allowed if name != "stumps"}
+                trees = model.booster_.dump_model()["tree_info"]
+                expected = set().union(*(on_one_branch(tree["tree_structure"]) for tree in trees))
+                sizes.append(len(expected))
                 tally[objective, name] = tally.get((objective, name), 0) + (
                     set(zip(used["a"], used["b"], strict=True)) == expected
                 )
     print(f"Exactly right, of {runs} runs:", tally, f"median {np.median(seconds):.1f} s")
+    print("Pairs in the trees:", sizes)
 
 
 PARTS = {
@@ -391,7 +406,7 @@ PARTS = {
     "panel": (panel, 200),
     "cox": (times_to_events, 200),
     "tariff": (tariff, 50),
-    "boosted": (boosted, 3),
+    "boosted": (boosted, 5),
 }
 
 

@@ -94,13 +94,11 @@ def pairs_used(model: Model, scales: Sequence[str], budget: int) -> Used:
     if pairs and variance:
         squares = _squares(model.corners(_as_swaps(pairs), 0.4 * budget), scale)
         figures = _with_intervals(squares)
-        best = np.argsort(-figures[:, 0], kind="stable")[
-            : min(_MEASURED_AGAIN, np.count_nonzero(figures[:, 0]))
-        ]
+        best = np.argsort(-figures[:, 0], kind="stable")[:_MEASURED_AGAIN]
+        best = best[figures[best, 0] > 0]
         if len(best) and squares.shape[1] < _MOST_DRAWS / 2 and len(best) < len(pairs) / 4:
-            again = _with_intervals(
-                _squares(model.corners(_as_swaps(pairs[at] for at in best), 0.25 * budget), scale)
-            )
+            corners = model.corners(_as_swaps(pairs[at] for at in best), 0.25 * budget)
+            again = _with_intervals(_squares(corners, scale))
             figures[best] = np.where(again[:, :1] > 0, again, figures[best])
     order = [at for at in np.argsort(-figures[:, 0], kind="stable").tolist() if figures[at, 0]]
     found = [pairs[at] for at in order]

@@ -1,6 +1,7 @@
 """One column's effect in each group of another, and in those of all others: who benefits."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from interplay._arrays import Floats
 from interplay._data.coders import NumericCoder
 from interplay._errors import InputError
 from interplay._io.columns import spell
+from interplay._scan import selection
 from interplay._scan.adjusted.summaries import quantity
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Predictor
 from interplay._scan.effects.formula import formula
@@ -37,7 +39,7 @@ class Forest(NamedTuple):
     of: str
     overall: pd.DataFrame
     modifiers: list[Modifier]  # findings first
-    found: list[str]  # the columns whose interaction with it is a finding, shown or not
+    found: list[str]  # the columns that are in a finding with it, shown or not
     is_searched: bool  # whether all its pairs were
     unshown: int  # other columns
 
@@ -85,7 +87,8 @@ def forest(
         Modifier(predictors[at].name, *tests.get(predictors[at].name, (None, None)), own)
         for at, own in zip(shown, effects, strict=True)
     ]
-    found = [name for name, (q, _) in tests.items() if q <= settings["alpha"]]
+    terms = [term.names for term in selection.interactions(findings) if of in term.names]
+    found = [name for name in dict.fromkeys(chain(*terms)) if name != of]
     is_searched = moved >= 0 and not settings["pairs"] and of in (settings["involving"] or [of])
     return Forest(of, overall, modifiers, found, is_searched, len(names) - len(shown) if by is None else 0)
 
@@ -193,10 +196,8 @@ def _support(
     sides = within != 0
     if of.ordered:
         on_scale = (np.arange(len(factor.shares)) < of.ordered)[:, None].astype(np.float64)
-        own, sides = (
-            Block(own.columns, [*own.factors[:-1], factor._replace(functions=on_scale)]),
-            sides[:, 1:2],
-        )
+        own = Block(own.columns, [*own.factors[:-1], factor._replace(functions=on_scale)])
+        sides = sides[:, 1:2]
     sums = np.zeros((own.size, 2))
     for span in regression.spans:
         target, weights, _ = regression.observed(span)

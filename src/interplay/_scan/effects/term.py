@@ -109,25 +109,7 @@ def term_definition(
         fit = fit.with_blocks(
             [*(own for own in fit.blocks if not set(columns) <= set(own.columns)), *lacking]
         )
-        usual, rarest = (
-            np.clip(round(_SHARE_OF_ROWS * rows), _FEWEST_ROWS, _ENOUGH_ROWS),
-            LEAST_NAMED_ROWS / rows,
-        )
-        if are_totals(fit):  # Each row is a whole group already.
-            usual, rarest = 1, 0
-        least, axes = least_rows or float(usual), _axes([predictors[at] for at in columns], rarest, banded)
-        cells = _cells(fit, columns, axes)
-        groups, worth = best_groups(cells, count, least)
-        form = _Form(axes, groups)
-        if count is None and (rival := _product(fit, columns, axes, least, rarest, banded)):
-            is_better = _statistic(fit, rival.block(columns)[0]) >= worth - _CHOICE_OF_CUTS
-            form = rival if is_better or not groups.any() else form
-        if not form.groups.any():
-            raise InputError(
-                f"No group of {a!r} and {b!r} has {least:,.0f} rows and says more than their main effects. "
-                "Give a smaller min_rows, or choose another pair.",
-                option="min_rows",
-            )
+        form = _best_form(fit, {at: predictors[at] for at in columns}, count, least_rows, banded)
         block, scale = form.block(columns)
         # The pair's main effects keep the scan's curves, or a group would take up what a line misses.
         own = [INTERCEPT, block, *(one for one in fit.blocks if one.columns in (columns[:1], columns[1:]))]
@@ -141,7 +123,7 @@ def term_definition(
     neutral = float(fit.regression.family.scale != "identity")
     figures = {name: [neutral, *own.tolist()] for name, own in found.items()}
     return {
-        "columns": [axis.predictor.name for axis in axes],
+        "columns": [predictors[at].name for at in columns],
         "coders": [coder_to_dict(coder) for coder in coders],
         "groups": groups.tolist(),
         "centres": list(form.centres),
@@ -150,6 +132,33 @@ def term_definition(
         "figures": {"rows": (sizes if (sizes % 1).any() else sizes.astype(int)).tolist(), **figures},
         **measure_of(adjustment),
     }
+
+
+def _best_form(
+    fit: Fit,
+    pair: Mapping[int, Predictor],
+    count: int | None,
+    least_rows: int | None,
+    banded: Collection[str],
+) -> _Form:
+    rows, (first, second) = fit.regression.response.count, pair
+    usual = float(np.clip(round(_SHARE_OF_ROWS * rows), _FEWEST_ROWS, _ENOUGH_ROWS))
+    # In a table of totals, each row is a whole group already.
+    usual, rarest = (1, 0) if are_totals(fit) else (usual, LEAST_NAMED_ROWS / rows)
+    columns, least, axes = (first, second), least_rows or usual, _axes(list(pair.values()), rarest, banded)
+    groups, worth = best_groups(_cells(fit, columns, axes), count, least)
+    product = _product(fit, columns, axes, least, rarest, banded) if count is None else None
+    if product and (
+        not groups.any() or _statistic(fit, product.block(columns)[0]) >= worth - _CHOICE_OF_CUTS
+    ):
+        return product
+    if not groups.any():
+        raise InputError(
+            f"No group of {pair[first].name!r} and {pair[second].name!r} has {least:,.0f} rows and says more "
+            "than their main effects. Give a smaller min_rows, or choose another pair.",
+            option="min_rows",
+        )
+    return _Form(axes, groups)
 
 
 def _axes(pair: Sequence[Predictor], rarest: float, banded: Collection[str]) -> list[_Axis]:
@@ -175,11 +184,8 @@ def _axis(predictor: Predictor, most: int, rarest: float, banded: Collection[str
         is_named[np.argsort(-(factor.shares * is_named).round(12), kind="stable")[most:]] = False
     elif predictor.fine is not None and ordered:
         splits = np.flatnonzero(np.diff(predictor.fine.parents[:ordered])) + 1
-        splits = (
-            splits
-            if predictor.name in banded
-            else np.array(quantile_splits(predictor.scale_shares, most), int)
-        )
+        if predictor.name not in banded:
+            splits = np.array(quantile_splits(predictor.scale_shares, most), int)
         places[:ordered] = np.searchsorted(splits, np.arange(ordered), side="right")
     on_scale = int(places.max()) + bool(ordered)
     size = on_scale + int(is_named[ordered:].sum()) + 1
