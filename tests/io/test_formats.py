@@ -279,3 +279,74 @@ def test_an_orange_weight_must_be_given_a_role(tmp_path):
         interplay.analyze(path, "y")
     assert interplay.analyze(path, "y", frequency="w").rows == 25
     assert interplay.analyze(path, "y", ignore=["w"]).rows == 10
+
+
+@pytest.mark.parametrize(
+    ("text", "elsewhere", "options", "number"),
+    [
+        ("3,5", "a", {}, 3.5),
+        ("1.234,5", "a", {}, 1234.5),
+        ("1,234", "2,5", {}, 1.234),
+        ("1,234", "2.5", {}, 1234),
+        ("3.500", "a", {"decimal": ","}, 3500),
+        ("1,234", "a", {"decimal": ","}, 1.234),
+        ("1,234", "a", {"decimal": "."}, 1234),
+    ],
+)
+def test_a_sheets_own_numbers_stay_and_say_nothing_of_its_text(opened, text, elsewhere, options, number):
+    own = [7.867, -1.234, 1.234e-7, 0.5]
+    rows = [["x", "own", "y"], *([value, 1.001, elsewhere] for value in [*own, text])]
+    table = opened(workbook(data=rows), **options)
+    assert (cells(table)["x"], cells(table)["own"]) == ([*own, number], [1.001] * 5)
+    assert not table.column(0).reading.doubt
+
+
+def test_text_that_only_a_sheets_own_numbers_would_settle_is_in_doubt(opened):
+    assert opened(workbook(data=[["y"], [7.25], ["1,234"]])).column(0).reading.doubt.option == "decimal"
+    assert cells(opened(workbook(data=[["y"], [250.01], ["V57.1"]])))["y"] == ["250.01", "V57.1"]
+
+
+@pytest.mark.parametrize(("row", "column"), [(120_000, 90), (700, 16_000)])
+def test_a_sheet_with_a_far_stray_cell_is_refused(opened, row, column):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=[["x", "y"], [1, 2]])))
+    book["data"].cell(row, column, "stray")
+    book.save(saved := io.BytesIO())
+    with pytest.raises(InputError, match=f"reaches row {row:,} and column {column:,}"):
+        opened(saved.getvalue())
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1\tx\n2\t'y, 5%'\n",
+        "1  x\n2 ,\t'y, 5%'\n",
+        '1,x % it\'s a note\n2,"y, 5%"% another\n',
+        "{0 1} % x is left out\n{0 2, 1 'y, 5\\%'}\n",
+    ],
+)
+def test_arff_rows_are_split_as_weka_does(opened, rows):
+    header = "@relation r\n@attribute a real % size\n@attribute b {x\t'y, 5%'} % {kind}\n@data % rows\n"
+    assert cells(opened(header + rows)) == {"a": [1, 2], "b": ["x", "y, 5%"]}
+
+
+@pytest.mark.parametrize("row", ["2, 1, x", "{0 'A, B'}"])
+def test_an_undeclared_arff_value_is_refused(opened, row):
+    with pytest.raises(InputError, match=r"does not declare .* 'the code'"):
+        opened(ARFF + row)
+
+
+# Each is 10:00 on 1 July 2020 in UTC to Weka 3.6, with these milliseconds.
+@pytest.mark.parametrize(
+    ("pattern", "cell", "milliseconds"),
+    [
+        ("EEE MMM dd HH:mm:ss zzz yyyy", "Wed Jul 01 03:00:00 PDT 2020", 0),
+        ("yyyy-MM-dd HH:mm z", "2020-07-01 11:00 CET", 0),
+        ("yyyy-MM-dd HH:mm zzz", "2020-07-01 15:30 GMT+05:30", 0),
+        ("yyyy-MM-dd'T'HH:mm:ssXX", "2020-07-01T10:00:00Z", 0),
+        ("yyyy-MM-dd HH:mm:ss.S", "2020-07-01 10:00:00.5", 5),
+        ("d.M.y H:m:s,SSS", "1.7.2020 10:0:0,250", 250),
+    ],
+)
+def test_arff_dates_are_javas(opened, pattern, cell, milliseconds):
+    table = opened(f'@relation r\n@attribute on date "{pattern}"\n@data\n"{cell}"\n?\n')
+    assert cells(table) == {"on": [1_593_597_600 + milliseconds / 1000, None]}

@@ -1,14 +1,19 @@
+import uuid
+from datetime import UTC, datetime
 from decimal import Decimal
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._io.columns import Labels, UnsupportedColumnError
+from interplay._io.convert import read_vector
 
 
 def first_column(data):
@@ -77,3 +82,69 @@ def test_cells_that_are_not_single_values_are_refused(values):
 def test_what_is_no_table_is_refused(data):
     with pytest.raises(InputError, match="Give"):
         open_table(data)
+
+
+@pytest.fixture(params=["file", "folder"])
+def parquet(request, tmp_path):
+    """A folder is streamed."""
+
+    def saved(table, **options):
+        pq.write_table(pa.table(table), tmp_path / "t.parquet", **options)
+        return tmp_path / "t.parquet" if request.param == "file" else tmp_path
+
+    return saved
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_sparks_times_reach_from_the_year_1_to_9999(parquet, store_schema):
+    times = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2024, 1, 2, 3, 4, 5, 500_000)]
+    saved = parquet({"t": times}, use_deprecated_int96_timestamps=True, store_schema=store_schema)
+    assert first_column(saved) == [time.replace(tzinfo=UTC).timestamp() for time in times]
+
+
+@pytest.mark.parametrize("kind", [pa.decimal32(5), pa.decimal64(12), pa.decimal256(50), pa.decimal32(5, 2)])
+def test_decimals_of_every_width_are_numbers(parquet, kind):
+    table = pa.table({"a": pa.array(["10", None, "-2"]).cast(kind)})
+    assert first_column(table) == first_column(parquet(table)) == [10, None, -2]
+
+
+@pytest.mark.parametrize("index", [pa.int8(), pa.uint8()])
+def test_dictionaries_may_differ_by_chunk(parquet, index):
+    parts = [[f"{part}_{row}" for row in range(100)] for part in "abc"]
+    chunks = [pa.array(part).dictionary_encode().cast(pa.dictionary(index, pa.string())) for part in parts]
+    table = pa.table({"a": pa.chunked_array(chunks)})
+    cells = [cell for part in parts for cell in part]
+    assert first_column(table) == first_column(parquet(table, row_group_size=100)) == cells
+
+
+@pytest.mark.parametrize("kind", [pl.Int128, pl.UInt128])
+def test_integers_of_128_bits_are_numbers_or_long_codes(kind):
+    assert first_column(pl.DataFrame({"a": pl.Series([1, None], dtype=kind)})) == [1, None]
+    assert first_column(pl.DataFrame({"a": pl.Series([2**126], dtype=kind)})) == [str(2**126)]
+    assert read_vector("y", pl.Series([1, 2], dtype=kind)).values.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.PeriodIndex(["2020-01", None], freq="M"),
+        pd.PeriodIndex(["2020Q3"], freq="Q"),
+        pd.interval_range(0, 2),
+    ],
+)
+def test_pandas_own_types_come_back_from_parquet(parquet, values):
+    frame = pd.DataFrame({"a": values})
+    assert first_column(parquet(frame)) == first_column(frame)
+
+
+def test_arrows_extension_types_are_what_they_stand_for(parquet):
+    key = uuid.UUID(int=255 << 100)
+    assert first_column(parquet({"a": pa.array([key.bytes, None], pa.uuid())})) == [str(key), None]
+    assert first_column(parquet({"a": pa.array([2, 0], pa.bool8())})) == ["True", "False"]
+
+
+@pytest.mark.parametrize("values", [[1.5, None, 3.0], [Decimal("1.50"), None, Decimal(2)]])
+def test_numbers_that_dask_made_strings_of_are_numbers(values):
+    frame = pd.DataFrame({"a": pd.Series(values, dtype=object)})
+    assert first_column(dd.from_pandas(frame, 2)) == first_column(frame) == values
+    assert first_column(dd.from_pandas(pd.DataFrame({"a": ["12", "7"]}), 2)) == ["12", "7"]

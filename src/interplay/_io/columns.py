@@ -1,7 +1,7 @@
 """The two kinds of typed column that every format is read into."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -36,6 +36,7 @@ class Notation:
     zone: str | None = None  # of dates: "" if they have none; None if only some do, or it was not recorded
     first_year: int | None = None  # of the hundred that two digits can stand for; None if no year had two
     proven: bool | None = False  # whether the fit knew how to read 1,234 or 01/02/2024; None: not recorded
+    objects: bool = field(default=False, compare=False)  # whether pandas holds the numbers as Python objects
 
     def year(self, two_digits: int) -> int:
         first = self.first_year or FIRST_YEAR

@@ -26,6 +26,8 @@ from interplay._io.columns import (
     spell,
 )
 
+_OBJECTS = Reading(Notation(objects=True))
+
 
 def read_vector(name: str, values: Any) -> Column:
     """Read a series, an array or a list."""
@@ -34,7 +36,9 @@ def read_vector(name: str, values: Any) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return from_arrow(name, values)
     if hasattr(values, "to_arrow") and len(values.shape) == 1:
-        return from_arrow(name, values.to_arrow())
+        import narwhals
+
+        return from_arrow(name, as_arrow(narwhals.from_native(values, series_only=True).to_frame()).column(0))
     array = np.asanyarray(values, dtype=None if hasattr(values, "__array__") else object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -44,6 +48,20 @@ def read_vector(name: str, values: Any) -> Column:
             f"{type(values).__name__}, with shape {array.shape}."
         )
     return from_numpy(name, array)
+
+
+def as_arrow(frame: Any) -> pa.Table:
+    """Convert a narwhals frame. Arrow has no integers of 128 bits, but decimals that hold 38 digits."""
+    import narwhals
+
+    wide = [name for name, kind in frame.schema.items() if kind in (narwhals.Int128, narwhals.UInt128)]
+    if not wide:
+        return frame.to_arrow()
+    table = frame.with_columns(narwhals.col(wide).cast(narwhals.String)).to_arrow()
+    for name in wide:
+        digits = table[name].cast(pa.large_string())
+        table = table.set_column(table.column_names.index(name), name, digits.cast(pa.decimal256(39)))
+    return table
 
 
 def from_numpy(name: str, values: NDArray[Any]) -> Column:
@@ -75,11 +93,12 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
 
 def from_arrow(name: str, cells: pa.Array | pa.ChunkedArray) -> Column:
     kind = cells.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _from_extension(name, one_array(cells))
     if pa.types.is_dictionary(kind):
-        coded = one_array(cells)
-        return _from_categories(
-            name, coded.dictionary, coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-        )
+        # Each chunk has its own dictionary, and together they may outgrow the type of the indices.
+        coded = one_array(cells.cast(pa.dictionary(pa.int32(), kind.value_type)))
+        return _from_categories(name, coded.dictionary, coded.indices.fill_null(-1).to_numpy())
     if pa.types.is_boolean(kind):
         return _from_categories(name, ["False", "True"], cells.cast(pa.int8()).fill_null(-1).to_numpy())
     if pa.types.is_run_end_encoded(kind):
@@ -88,12 +107,16 @@ def from_arrow(name: str, cells: pa.Array | pa.ChunkedArray) -> Column:
         is_date = pa.types.is_date(kind) or pa.types.is_timestamp(kind)
         notation = Notation("date", zone=getattr(kind, "tz", None) or "") if is_date else Notation("time")
         return Numbers(name, to_seconds(cells), Reading(notation))
-    is_whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)
-    if is_whole and any(abs(end or 0) >= EXACT_INTEGERS for end in pc.min_max(cells).as_py().values()):
+    if pa.types.is_integer(kind) and _reaches_inexact(cells):
         return _long_codes(name, cells)
-    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+    if pa.types.is_decimal(kind):
         # Arrow's direct cast of a decimal is not always the nearest float.
-        return from_arrow(name, cells.cast(pa.string()).cast(pa.float64()))
+        floats = cells.cast(pa.string()).cast(pa.float64())
+        if kind.scale == 0 and _reaches_inexact(floats):
+            return _long_codes(name, cells)
+        return Numbers(name, floats.to_numpy(zero_copy_only=False), _OBJECTS)
+    if pa.types.is_null(kind):
+        return from_arrow(name, cells.cast(pa.float64()))
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         return Numbers(name, cells.to_numpy(zero_copy_only=False))
     try:
@@ -107,6 +130,21 @@ def one_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(cells, pa.Array):
         return cells
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def _from_extension(name: str, cells: pa.ExtensionArray) -> Column:
+    """Its storage may mean something else: a period is held as its number since 1970."""
+    kind = cells.type.extension_name
+    if kind.startswith("pandas."):
+        return from_pandas(name, cells.to_pandas())
+    if kind in ("arrow.uuid", "arrow.bool8"):
+        values = cells.to_pylist()
+        return from_arrow(name, spell_all(values) if kind == "arrow.uuid" else pa.array(values, pa.bool_()))
+    return from_arrow(name, cells.storage)
+
+
+def _reaches_inexact(numbers: pa.Array | pa.ChunkedArray) -> bool:
+    return any(abs(end or 0) >= EXACT_INTEGERS for end in pc.min_max(numbers).as_py().values())
 
 
 def _long_codes(name: str, integers: pa.Array | pa.ChunkedArray) -> Labels:
@@ -131,14 +169,16 @@ def _from_objects(name: str, values: NDArray[Any]) -> Column:
     except (pa.ArrowException, OverflowError, TypeError):
         pass
     else:
-        return from_arrow(name, cells)
+        column = from_arrow(name, cells)
+        is_boxed = values.dtype == object and isinstance(column, Numbers) and column.reading == Reading()
+        return replace(column, reading=_OBJECTS) if is_boxed else column
     # No single Arrow type holds these cells.
     gaps = pd.isna(values)
     kinds = set(map(type, values[~gaps]))
     if kinds & {list, tuple, set, dict, np.ndarray}:
         raise UnsupportedColumnError(name, "lists or other collections")
     if all(issubclass(kind, Real | Decimal) for kind in kinds) and kinds != {int}:
-        return Numbers(name, np.where(gaps, np.nan, values).astype(np.float64))
+        return Numbers(name, np.where(gaps, np.nan, values).astype(np.float64), _OBJECTS)
     return replace(read_labels(name, spell_all(values)), origin="text")
 
 

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -26,12 +27,18 @@ from interplay._io.header import (
 )
 from interplay._io.tables import RawTable, TextTable, default_names
 
+_SMALL_SHEET, _MOST_CELLS_A_BYTE = 10_000_000, 20  # Only empty cells take so little room in a file.
+_USAGE_CELLS = 100_000
+_EITHER_MARK = re.compile(r"\W*[1-9]\d{0,2}[.,]\d{3}(?!\d)")
+_DECIMAL_COMMA = re.compile(r"\W*[\d.]+,\d")
+
 
 def read_workbook(content: bytes, where: str, hints: Hints, sheet: str | int | None) -> RawTable:
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             names = _candidates(book, sheet, where)
-            chosen = _choose(book, names, hints, where)
+            sheets = (_loaded(book, name, len(content), where) for name in names)
+            chosen = _choose(sheets, hints, where)
     except CalamineError as error:
         remedy = "Save it again without a password, or unpack it if it is a zip archive of several files"
         if "Cell limit" in str(error):
@@ -60,13 +67,23 @@ def _candidates(book: CalamineWorkbook, sheet: str | int | None, where: str) -> 
     raise InputError(f"{where} has no sheet {sheet!r}. Choose among {', '.join(map(repr, names)):.300}.")
 
 
-def _choose(book: CalamineWorkbook, names: list[str], hints: Hints, where: str) -> CalamineSheet | None:
+def _loaded(book: CalamineWorkbook, name: str, file_bytes: int, where: str) -> CalamineSheet:
+    sheet = book.get_sheet_by_name(name)
+    if sheet.end and sheet.height * sheet.width > max(_SMALL_SHEET, _MOST_CELLS_A_BYTE * file_bytes):
+        raise InputError(
+            f"Sheet {name!r} of {where} is nearly empty, but reaches row {sheet.end[0] + 1:,} and column "
+            f"{sheet.end[1] + 1:,}. Delete the cells that lie far from the table, or name another sheet."
+        )
+    return sheet
+
+
+def _choose(sheets: Iterable[CalamineSheet], hints: Hints, where: str) -> CalamineSheet | None:
     """Take the first sheet whose header has an expected name, else the first with any cells.
 
     Refuse one that has a twin, which would hold the rest of its rows or a later version of them.
     """
     found = []
-    for sheet in map(book.get_sheet_by_name, names):
+    for sheet in sheets:
         if head := _spelled(islice(_filled_rows(sheet), HEAD_ROWS)):
             place, is_named = find_header(head, hints.expect if hints.header else ())
             cells = head[place].cells
@@ -111,10 +128,13 @@ def _read_sheet(sheet: CalamineSheet, where: str, hints: Hints) -> RawTable:
         filled = dict(rows)
         rows = [(line, filled.get(line) or [""] * sheet.width) for line in range(first_line, rows[-1][0] + 1)]
     _fill_merged(dict(rows), sheet)
-    columns = [_as_text([cells[at] for _, cells in rows], hints.dialect.decimal) for at in range(sheet.width)]
+    typed_in = (cell for _, cells in rows for cell in cells if isinstance(cell, str))
+    shown = pa.table({"": pa.array(list(islice(typed_in, _USAGE_CELLS)), pa.string())})
+    # Only its text cells show a sheet's notation.
+    dialect = replace(with_usage(hints.dialect, shown), separator=",")
+    has_commas = (dialect.decimal or dialect.usual_decimal) == ","
+    columns = [_as_text([cells[at] for _, cells in rows], has_commas) for at in range(sheet.width)]
     text, trimmed = trim_margins(name_columns(pa.table(columns, default_names(sheet.width)), names), where)
-    # A sheet's own numbers have a point, as in a file separated by commas, whatever its text cells have.
-    dialect = replace(with_usage(hints.dialect, text), separator=",", usual_decimal=None)
     table = TextTable(text, dialect)
     table.notes += trimmed + notes
     return table
@@ -129,14 +149,25 @@ def _fill_merged(rows: dict[int, list[Any]], sheet: CalamineSheet) -> None:
                 rows[line][column - left] = rows[first + 1][column - left]
 
 
-def _unmistakable(number: float, decimal: str | None) -> str:
-    """Beside decimal commas, the sheet's own 1.234 would be taken for a thousand and more."""
-    return re.sub(r"\.\d{3}$", r"\g<0>0", spell(number)).replace(".", decimal or ".")
-
-
-def _as_text(cells: list[Any], decimal: str | None) -> pa.Array:
+def _as_text(cells: list[Any], has_commas: bool) -> pa.Array:
+    """The sheet's own 1.234 must not be taken for thousands, nor say how to read the text 1,234."""
     if cells.count("") == len(cells):
         return pa.nulls(len(cells), pa.string())
-    if decimal == "," or any(isinstance(cell, str) and "," in cell for cell in cells):
-        cells = [_unmistakable(cell, decimal) if isinstance(cell, float) else cell for cell in cells]
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    is_unclear = any(map(_EITHER_MARK.match, texts))
+    if is_unclear or has_commas or any(map(_DECIMAL_COMMA.match, texts)):
+        cells = [
+            _without_mark(cell)
+            if isinstance(cell, float) and (is_unclear or _EITHER_MARK.match(repr(cell)))
+            else cell
+            for cell in cells
+        ]
     return pa.array([spell(cell).strip() or None for cell in cells], pa.string())
+
+
+def _without_mark(number: float) -> str:
+    """Write 1.234 as 1234e-3."""
+    if "." not in (text := spell(number)):
+        return text
+    is_negative, digits, exponent = Decimal(text).as_tuple()
+    return f"{'-' * is_negative}{''.join(map(str, digits))}e{exponent}"

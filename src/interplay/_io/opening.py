@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._errors import InputError
+from interplay._io.convert import as_arrow
 from interplay._io.plink.fileset import GenotypeTable, as_fileset
 from interplay._io.sources import Source, read_table
 from interplay._io.tables import ArrayTable, ArrowTable, PandasTable, RawTable
@@ -67,4 +68,4 @@ def _from_other_frame(data: Any) -> RawTable:
             f"Cannot read data of type {type(data).__name__}. "
             "Give a path, a pandas, polars, Arrow or Dask frame, or a 2-D array."
         )
-    return ArrowTable(frame.to_arrow())
+    return ArrowTable(as_arrow(frame))

@@ -70,6 +70,8 @@ class StoredColumn:
         if pa.types.is_floating(kind) or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind)):
             return cells
         column = from_arrow(self.name, cells)
+        if column.reading.notation.kind == "date" and not isinstance(column, Labels):  # periods
+            return pa.array(one_array(cells).to_pandas().dt.start_time)
         if not isinstance(column, Labels):
             return pa.array(column.values, from_pandas=True)
         self._categories |= column.origin == "categories"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import pandas.core.arrays.arrow.extension_types  # noqa: F401  (or Arrow reads a period as its bare number)
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -148,7 +149,9 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 def _opened(source: Path | bytes, where: str) -> Iterator[pq.ParquetFile]:
     try:
         opened = pa.BufferReader(source) if isinstance(source, bytes) else source
-        with pq.ParquetFile(opened, pre_buffer=False, buffer_size=_READ_BYTES) as file:
+        # In nanoseconds, which are the default, Spark's and Hive's times wrap around past the year 2262.
+        options = {"pre_buffer": False, "buffer_size": _READ_BYTES, "coerce_int96_timestamp_unit": "us"}
+        with pq.ParquetFile(opened, **options) as file:
             yield file
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{where} is not a sound Parquet file ({error}). Copy or save it again.") from None

@@ -5,14 +5,25 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from interplay._io.columns import NO_DIALECT
 from interplay._io.convert import spell_all
 from interplay._io.streamed import StreamedTable, store
 from interplay._progress import listener
 
 
 def read_partitions(frame: Any) -> StreamedTable:
-    return StreamedTable(*store(_parts(frame)))
+    stored, rows = store(_parts(frame))
+    for column, dtype in zip(stored, frame.dtypes, strict=False):
+        # Dask makes strings of every column of objects, so decimals among them were not declared as text.
+        if isinstance(dtype, pd.StringDtype) and _has_decimals(next(column.batches(), None)):
+            column.dialect = NO_DIALECT
+    return StreamedTable(stored, rows)
+
+
+def _has_decimals(cells: pa.Array | None) -> bool:
+    return cells is not None and bool(pc.any(pc.match_substring_regex(cells, r"^-?\d+\.\d+$")).as_py())
 
 
 def _parts(frame: Any) -> Iterator[pa.Table]:
