@@ -12,3 +12,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: set INTERPLAY_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def in_postgresql():
+    from databases import postgresql
+
+    with postgresql() as run:
+        yield run

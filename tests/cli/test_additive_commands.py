@@ -180,7 +180,7 @@ def test_export(run, policies):
         "l'\u00eele",
     }
     _, formula, note = run("export m.json --to formula")
-    assert formula == "claims ~ C(area) + C(car) + age + C(area):C(car)\n"
+    assert formula == "claims.astype('float') ~ C(area) + C(car) + age + C(area):C(car)\n"
     assert "also has the exposure 'years'" in note
 
 

@@ -2,7 +2,6 @@
 
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -14,7 +13,8 @@ from interplay import InputError
 from interplay._data.coders import NumericCoder, coder_from_dict, coder_to_dict
 from interplay._io import open_table
 from interplay._io.columns import Notation
-from interplay._models.export.sql_levels import readings
+from interplay._models.export.sql_cells import reading
+from interplay._models.export.sql_query import Query
 
 CLOCK = pd.Series(pd.date_range("2024-02-29 22:00", periods=240, freq="min"))
 BERLIN = CLOCK.dt.tz_localize("Europe/Berlin")
@@ -93,13 +93,13 @@ def test_sql_agrees_with_predict_on_text_with_offsets(engine):
 
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 def test_sql_reads_iso_text_as_pandas_does(engine):
-    coder = NumericCoder((), (), (), False, False, Notation("date"))
     local = ["1900-02-28", "1900-03-01", "1969-12-31 23:59:59.25", "2000-02-29T07:05", "2100-03-01 00:00:01"]
     local += [f"2023-{month:02}-28" for month in range(1, 13)]
     zoned = [f"2024-01-01T00:30:15{zone}" for zone in ("Z", " UTC", "+01", ".5-0330", " +05:45")]
     unreadable = ["soon", "abcd-ef-gh", "2024-01-01 noon", "2024-01-01 12:00 CET", "2024-01-01 12:00+0x:00"]
     for zone, readable in ((None, local + zoned), ("", local), ("UTC", zoned)):
-        value = readings(replace(coder, notation=Notation("date", zone=zone)), "t")[1]
+        select = Query("rows", "place", engine)
+        select.read([reading(0, select.cell("t"), Notation("date", zone=zone), select.dialect)])
         cells = local + zoned + unreadable
         expected = [pd.Timestamp(cell).timestamp() if cell in readable else None for cell in cells]
-        assert query(engine, f"SELECT place, {value} FROM rows", cells) == expected
+        assert query(engine, select.text([("seconds", "value_0")]), cells) == expected

@@ -1,16 +1,18 @@
 """Each export is run by the program that it is for."""
 
 import json
-import sqlite3
-from contextlib import closing
+from copy import copy
+from datetime import date, time
+from decimal import Decimal
 
-import duckdb
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula
 import statsmodels.formula.api as smf
+from databases import in_duckdb, in_sqlite
 from interpret import glassbox
 
 from interplay import InputError, InteractionClassifier, InteractionRegressor
@@ -51,19 +53,6 @@ NEW.loc[0, OWNER], NEW.loc[1, "depot"], NEW.loc[2, "depot"], NEW.loc[3, "floor"]
 NEW.loc[4, "age"], NEW.loc[5, "age"], NEW.loc[6, "level_0"], NEW.loc[7, "code"] = -5, np.inf, 17, "0007"
 
 
-def in_sqlite(sql, rows, table="data"):
-    with closing(sqlite3.connect(":memory:")) as database:
-        rows.to_sql(table, database, index=False)
-        return pd.read_sql(sql, database)
-
-
-def in_duckdb(sql, rows, table="data"):
-    with duckdb.connect() as database:
-        database.register(table, rows)
-        assert len(database.extract_statements(sql)) == 1
-        return database.execute(sql).df()
-
-
 ENGINES = pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 FITS = {
     "two classes": (InteractionClassifier, SCORE > 0, {"offset": "base"}),
@@ -93,6 +82,10 @@ def assert_predicts(found, model, rows):
 @ENGINES
 def test_sql_gives_the_predictions(model, run):
     assert_predicts(run(model.to_sql(), NEW), model, NEW)
+
+
+def test_sql_gives_the_predictions_in_postgresql(model, in_postgresql):
+    assert_predicts(in_postgresql(model.to_sql(dialect="postgresql"), NEW), model, NEW)
 
 
 @ENGINES
@@ -237,6 +230,32 @@ def test_statsmodels_fits_the_formula_of_counts(switches):
     assert fit.params["C"] == pytest.approx(0.2, abs=0.05)
 
 
+@pytest.mark.parametrize("engine", ["patsy", "formulaic"])
+@pytest.mark.parametrize(
+    ("name", "held", "labels"),
+    [
+        ("cost", lambda step: Decimal(step) / 100, [0, 1]),
+        ("the cost", lambda step: Decimal(step) / 100, ["no", "yes"]),
+        ("C", lambda step: step / 100, [0, 1]),
+        ("at", lambda step: time(step // 60, step % 60), [False, True]),
+        ("on", lambda step: date.fromordinal(730_000 + step), [0, 1]),
+    ],
+)
+def test_the_formula_fits_pythons_objects_and_a_categorical_target(monkeypatch, engine, name, held, labels):
+    monkeypatch.setattr(statsmodels.formula.options, "formula_engine", engine)
+    rng = np.random.default_rng(0)
+    steps, sides = rng.integers(0, 600, 600), rng.integers(0, 2, 600)
+    rows = pd.DataFrame({name: pd.Series(map(held, steps.tolist()), dtype=object)})
+    rows["side" if name == "C" else OWNER] = np.take(KINDS, sides)
+    events = steps / 150 + sides - 2.5 + rng.logistic(size=600) > 0
+    y = pd.Series(np.take(labels, events), dtype="category", name="y")
+    special = {name: [0.05]} if "cost" in name else None
+    model = InteractionClassifier(special=special).fit(rows, y)
+    fit = smf.glm(model.to_formula(engine=engine), rows.join(y), family=sm.families.Binomial()).fit()
+    assert len(fit.params) <= 5
+    assert np.abs(fit.fittedvalues - model.predict_proba(rows)[:, 1]).mean() < 0.02
+
+
 @pytest.fixture(scope="module")
 def parity():
     rng = np.random.default_rng(0)
@@ -263,3 +282,11 @@ def test_lightgbm_takes_the_constraints(parity):
     settings = {"interaction_constraints": groups, "verbose": -1, "num_threads": 1, "learning_rate": 0.5}
     booster = lightgbm.train(settings, lightgbm.Dataset(rows, y), 30)
     assert np.std(booster.predict(rows) - y) < 0.2
+
+
+def test_lightgbm_keeps_a_column_that_missed_the_cap_on_main_effects(parity):
+    rows, y, model = parity
+    capped = copy(model)
+    capped._terms = [term for term in model._terms if term.columns != (3,)]
+    assert [3] in capped.to_lightgbm_constraints()
+    assert [3] not in InteractionRegressor(forbid=[3], max_terms=0).fit(rows, y).to_lightgbm_constraints()

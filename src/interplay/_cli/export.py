@@ -23,6 +23,9 @@ _TABLE = Parameter(
 _KEEP = Parameter(
     group=MAIN, metavar="COLS", show_default=False, help="Columns that the SQL passes through, such as a key."
 )
+_DIALECT = Parameter(
+    group=MAIN, metavar="NAME", show_default=False, help="The database. The first two take the same SQL."
+)
 
 
 def export(
@@ -32,11 +35,14 @@ def export(
     to: Annotated[Literal["sql", "table", "rating", "formula"], _TO],
     table: Annotated[str | None, _TABLE] = None,
     keep: Annotated[tuple[str, ...], _KEEP] = (),
+    dialect: Annotated[Literal["sqlite", "duckdb", "postgresql"], _DIALECT] = "sqlite",
     offsets: LaterOffsets = LaterOffsets(),  # noqa: B008  (it is frozen)
 ) -> None:
     """Print an additive model or a term as SQL, as tables or as a formula."""
     if to != "sql" and (table is not None or keep):
         raise InputError(f"--table and --keep do not apply to --to {to}. Drop them, or give --to sql.")
+    if to != "sql" and dialect != "sqlite":
+        raise InputError(f"--dialect does not apply to --to {to}. Drop it, or give --to sql.")
     if to != "sql":
         refuse_given(offsets, LaterOffsets(), f"does not apply to --to {to}")
     fitted = interplay.load(model)
@@ -52,7 +58,8 @@ def export(
             raise InputError(f"{model!r} holds a term, which has no {to} form. Give --to sql or --to table.")
     if to == "sql":
         source = ["data"] if table is None else spellings.table_name(table)
-        _write_code(fitted.to_sql(source, keep=spellings.items("--keep", keep), **offsets.keywords()))
+        kept = spellings.items("--keep", keep)
+        _write_code(fitted.to_sql(source, keep=kept, dialect=dialect, **offsets.keywords()))
         return
     if to == "formula":
         _write_code(fitted.to_formula())

@@ -15,7 +15,8 @@ from interplay._errors import InputError
 from interplay._io import open_table
 from interplay._io.columns import Column
 from interplay._models.base import as_data
-from interplay._models.export.sql import checked_names, term_sql
+from interplay._models.export.sql import term_sql
+from interplay._models.export.sql_query import Query
 
 _STRANGE_ROWS = 100
 
@@ -122,13 +123,16 @@ class InteractionTerm(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 cells[f"{side}_below"] = np.array([*coder.cuts, np.inf, *apart])[levels]
         return pd.DataFrame(cells).join(self.groups_.take(groups.ravel()).reset_index(drop=True))
 
-    def to_sql(self, table: str | Sequence[str] = "data", *, keep: str | Sequence[str] = ()) -> str:
+    def to_sql(
+        self, table: str | Sequence[str] = "data", *, keep: str | Sequence[str] = (), dialect: str = "sqlite"
+    ) -> str:
         """One ``SELECT`` that gives the columns of `transform`, after those in `keep`.
 
-        `table` is a name, or its parts, as in ``("schema", "table")``.
+        `table` is a name, or its parts, as in ``("schema", "table")``. `dialect` is ``"sqlite"`` or
+        ``"duckdb"``, which take the same query, or ``"postgresql"``.
         """
         sides = list(zip(self._own["columns"], self._coders, self._own["centres"], strict=True))
-        return term_sql(sides, self._groups, list(self.get_feature_names_out()), *checked_names(table, keep))
+        return term_sql(sides, self._groups, list(self.get_feature_names_out()), Query(table, keep, dialect))
 
     @property
     def _own(self) -> Mapping[str, Any]:

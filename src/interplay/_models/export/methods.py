@@ -12,7 +12,8 @@ from interplay._errors import InputError
 from interplay._models.base import TableEstimator
 from interplay._models.export.baselines import beside_baselines, read_cases
 from interplay._models.export.formula import formula
-from interplay._models.export.sql import checked_names, to_sql
+from interplay._models.export.sql import to_sql
+from interplay._models.export.sql_query import Query
 from interplay._models.export.views import Parts, long_table, model_view, rating_table, term_view
 from interplay._render.views import TermView
 from interplay._validate.folds import Cases
@@ -62,6 +63,7 @@ class Exportable(TableEstimator):
         keep: str | Sequence[str] = (),
         offset: str | float | None = None,
         exposure: str | float | None = None,
+        dialect: str = "sqlite",
     ) -> str:
         """One ``SELECT`` that gives each row's ``prediction``, and a ``p_`` column for each class.
 
@@ -73,6 +75,8 @@ class Exportable(TableEstimator):
             Columns to pass through, such as the rows' key.
         offset, exposure : str or float, optional
             A column's name, or one number for all rows. By default, the column that the fit had.
+        dialect : "sqlite", "duckdb" or "postgresql"
+            The database. The first two take the same query.
 
         Examples
         --------
@@ -86,14 +90,14 @@ class Exportable(TableEstimator):
         ('tile', 'dry')
         >>> database.close()
         """
-        table, keep = checked_names(table, keep)
+        query = Query(table, keep, dialect)
         known = self._known(offset, exposure)
         for role, own in known.items():
             if not isinstance(own, str | Real):
                 raise InputError(f"{role} is {own!r:.60}. Give a column's name, or a number.", option=role)
         if "exposure" in known and not self._family.takes_exposure:
             raise InputError(f"The {self._family.name} family takes no exposure.", option="exposure")
-        return to_sql(self._parts(), table, keep, known)
+        return to_sql(self._parts(), query, known)
 
     def to_table(self) -> pd.DataFrame:
         """The intercept and every `term_table` as one frame, with a row for each cell.
@@ -124,12 +128,13 @@ class Exportable(TableEstimator):
         """
         return rating_table(self._parts())
 
-    def to_formula(self, target: str | None = None) -> str:
+    def to_formula(self, target: str | None = None, *, engine: str = "patsy") -> str:
         """The terms as a formula for statsmodels to fit anew, in which a smooth column is a broken line.
 
         `target` names the response: by default the name that ``y`` had at fit time, or else ``y``.
+        `engine` is the one that statsmodels is set to use, ``"patsy"`` or ``"formulaic"``.
         """
-        return formula(self._parts(), self._target_name if target is None else str(target))
+        return formula(self._parts(), self._target_name if target is None else str(target), engine)
 
     def to_ebm_interactions(self) -> list[tuple[int, ...]]:
         """The joint terms, by the positions of their columns, for an EBM's ``interactions``."""

@@ -1,6 +1,6 @@
 """The model as one SELECT, in stages: read the cells, find their levels, add the terms, invert the link."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -9,23 +9,15 @@ import numpy as np
 
 from interplay._arrays import Floats, Integers
 from interplay._data.coders import Coder, NumericCoder
-from interplay._errors import InputError
+from interplay._io.columns import PLAIN
 from interplay._models.additive.terms import Term
-from interplay._models.export.sql_levels import (
-    NO_LEVEL,
-    level_of,
-    literal,
-    number_in,
-    ordered_literal,
-    quoted_name,
-    readings,
-)
+from interplay._models.export.sql_cells import as_float, literal, reading
+from interplay._models.export.sql_levels import NO_LEVEL, level_stages
+from interplay._models.export.sql_query import Query
 from interplay._models.export.views import Parts
 
 # SQLite refuses expressions over 1,000 deep, and parentheses about 30 deep.
 _MOST_ADDENDS, _MOST_RIVALS = 64, 32
-# A subquery with an OFFSET is not merged into its parent, which would repeat each expression at each use.
-_FENCE = f"LIMIT {10**18} OFFSET 0"
 _LARGEST_LOG = 700.0  # Some databases refuse to underflow.
 _TIE = 1e-12
 _NOWHERE = -2.0  # the place of a value that the fit never met
@@ -38,116 +30,54 @@ class _Axis(NamedTuple):
     groups: Integers | None  # None if it is smooth
 
 
-class _Query:
-    """Each stage selects from the one before, and passes on the `carried` columns.
-
-    The stages are listed, since SQLite's parser has no room to nest them.
-    """
-
-    def __init__(self, table: Sequence[str]) -> None:
-        self.carried, self._stages = list[str](), list[str]()
-        self._source = f"{'.'.join(map(quoted_name, table))} AS source"
-        self._prefix = (
-            "step" if table[-1].lower().startswith("stage") else "stage"
-        )  # It must not hide the table.
-
-    def select(self, columns: Iterable[tuple[str, str]], *, carry: Iterable[str] = ()) -> None:
-        listed = _listed(
-            [*self.carried, *carry, *(f"{expression} AS {name}" for name, expression in columns)]
-        )
-        name = f"{self._prefix}_{len(self._stages) + 1}"
-        self._stages.append(f"{name} AS (\nSELECT\n  {listed}\nFROM {self._source}\n{_FENCE}\n)")
-        self._source = name
-
-    def text(self, results: Iterable[tuple[str, str]]) -> str:
-        listed, stages = (
-            _listed([f"{value} AS {quoted_name(name)}" for name, value in results]),
-            ",\n".join(self._stages),
-        )
-        return f"SELECT\n  {listed}\nFROM (\nWITH {stages}\nSELECT * FROM {self._source}\n) AS scored"
-
-
-def _listed(items: Sequence[str]) -> str:
-    return ",\n  ".join(items or ["1 AS one"])
-
-
-def to_sql(parts: Parts, table: Sequence[str], keep: Sequence[str], known: Mapping[str, str | float]) -> str:
+def to_sql(parts: Parts, query: Query, known: Mapping[str, str | float]) -> str:
     """`known` has the offset and the exposure, where there are any: each a column's name or a number."""
-    query = _Query(table)
-    used = {column for term in parts.terms for column in term.columns}
-    coders = {at: coder for at, coder in enumerate(parts.schema.coders) if coder and at in used}
-    kept = {f"kept_{place}": name for place, name in enumerate(keep)}
-    passed = {alias: _cell(name) for alias, name in kept.items()}
-    for role, own in known.items():
-        passed[f"{role}_value"] = number_in(_cell(own)) if isinstance(own, str) else literal(float(own))
-    cells = dict(passed)
-    for at, coder in coders.items():
-        cells[f"text_{at}"], cells[f"value_{at}"] = readings(coder, _cell(parts.schema.names[at]))
-    query.select(cells.items())
-    query.carried = list(passed)
     smooth = {key: f"{key[0]}_{count}" for count, key in enumerate(_smooth_axes(parts))}
-    measured = sorted({at for at, _ in smooth})
-    # A smooth column's bins play no part.
-    unbinned = {
-        at: replace(own, cuts=()) if at in measured and isinstance(own, NumericCoder) else own
-        for at, own in coders.items()
-    }
-    levels = [(f"level_{at}", level_of(coder, f"text_{at}", f"value_{at}")) for at, coder in unbinned.items()]
-    query.select(levels, carry=[f"value_{at}" for at in measured])
-    if smooth:
-        stepped = [f"level_{at}" for at in coders if at not in measured]
-        query.select(
-            ((f"place_{name}", _place(at, unbinned[at], knots)) for (at, knots), name in smooth.items()),
-            carry=stepped,
-        )
-        query.select((own for name in smooth.values() for own in _neighbours(name)), carry=stepped)
+    used, readings = {column for term in parts.terms for column in term.columns}, []
+    for role, own in known.items():
+        if isinstance(own, str):
+            readings.append(reading(role, query.cell(own), PLAIN, query.dialect))
+        else:
+            readings.append([{f"exact_{role}": query.dialect.number(float(own))}])
+    for at, coder in enumerate(parts.schema.coders):
+        if coder and at in used:
+            places = {
+                f"place_{name}": _place(at, coder, knots)
+                for (own, knots), name in smooth.items()
+                if own == at
+            }
+            if places and isinstance(coder, NumericCoder):  # A smooth column's bins play no part.
+                coder = replace(coder, cuts=())
+            stages = level_stages(at, query.cell(parts.schema.names[at]), coder, query.dialect)
+            readings.append([*stages, places])
+    query.read(readings)
+    query.select(own for name in smooth.values() for own in _neighbours(name))
     query.select(
         (f"score_{output}", _score(parts, smooth, output, known)) for output in range(len(parts.intercept))
     )
-    query.carried = list(kept)
     results = _probabilities(query, parts) if parts.classes else [("prediction", _mean(parts))]
-    return query.text([*zip(keep, kept, strict=True), *results])
+    return query.text(results, parts.schema.names)
 
 
 def term_sql(
-    sides: Sequence[tuple[str, Coder, float | None]],
-    groups: Integers,
-    names: Sequence[str],
-    table: Sequence[str],
-    keep: Sequence[str],
+    sides: Sequence[tuple[str, Coder, float | None]], groups: Integers, names: Sequence[str], query: Query
 ) -> str:
     """The columns of an `InteractionTerm`. A side has a column's name, its coder, and a number's centre."""
-    query, factors = _Query(table), ""
-    kept = {f"kept_{place}": name for place, name in enumerate(keep)}
-    cells, levels = {alias: _cell(name) for alias, name in kept.items()}, {}
+    readings, factors = [], ""
     for at, (name, coder, centre) in enumerate(sides):
-        cells[f"text_{at}"], cells[f"value_{at}"] = readings(coder, _cell(name))
-        levels[f"level_{at}"] = level_of(coder, f"text_{at}", f"value_{at}")
+        readings.append(level_stages(at, query.cell(name), coder, query.dialect))
         if centre is not None:
-            centred = f"value_{at} - ({literal(float(centre))})"
-            levels[f"factor_{at}"] = f"CASE WHEN ABS(value_{at}) < 9e999 THEN {centred} ELSE 0e0 END"
+            is_finite = f"ABS(exact_{at}) < {query.dialect.infinity}"
+            centred = f"exact_{at} - ({literal(float(centre))})"
+            readings[-1].append({f"factor_{at}": f"CASE WHEN {is_finite} THEN {centred} ELSE 0e0 END"})
             factors += f" * factor_{at}"
-    query.select(cells.items())
-    query.select(levels.items(), carry=kept)
+    query.read(readings)
     axes = [_Axis(f"level_{at}", np.arange(size)) for at, size in enumerate(groups.shape)]
     is_read = "level_0 IS NOT NULL AND level_1 IS NOT NULL"
-    results = [
+    return query.text(
         (name, f"CASE WHEN {is_read} THEN {_joint(axes, 1.0 * (groups == group))}{factors} END")
         for group, name in enumerate(names, 1)
-    ]
-    return query.text([*zip(keep, kept, strict=True), *results])
-
-
-def checked_names(table: str | Sequence[str], keep: str | Sequence[str]) -> tuple[list[str], list[str]]:
-    table, keep = ([names] if isinstance(names, str) else list(names) for names in (table, keep))
-    if not table or not all(isinstance(name, str) and name for name in (*table, *keep)):
-        raise InputError(f"The table is {table!r} and keep is {keep!r}. Give names, none of them empty.")
-    return table, keep
-
-
-def _cell(name: str) -> str:
-    """Unqualified, the quoted name of an absent column would be a string to SQLite, and not an error."""
-    return f"source.{quoted_name(name)}"
+    )
 
 
 def _smooth_axes(parts: Parts) -> list[_Knots]:
@@ -158,8 +88,8 @@ def _smooth_axes(parts: Parts) -> list[_Knots]:
 def _place(at: int, coder: Coder, knots: Sequence[float]) -> str:
     """A row's place on a smooth axis: 2.25 is a quarter of the way from knot 2 to knot 3."""
     assert isinstance(coder, NumericCoder)
-    level, value, bins = f"level_{at}", f"value_{at}", len(coder.bins)
-    ends = [ordered_literal(knot, coder.notation) for knot in knots]
+    level, value, bins = f"level_{at}", f"exact_{at}", len(coder.bins)
+    ends = list(map(literal, knots))
     cases = [
         f"WHEN {level} = {NO_LEVEL} THEN {literal(_NOWHERE)}",
         f"WHEN {level} >= {bins} THEN {level} + {literal(float(len(knots) - bins))}",
@@ -168,7 +98,7 @@ def _place(at: int, coder: Coder, knots: Sequence[float]) -> str:
     for place, (low, high) in enumerate(pairwise(knots)):  # Halves cannot overflow.
         share = f"({value} / 2 - ({literal(low / 2)})) / {literal(high / 2 - low / 2)}"
         cases.append(f"WHEN {value} < {ends[place + 1]} THEN {place} + {share}")
-    return f"CASE {' '.join(cases)} WHEN {value} IS NOT NULL THEN {literal(len(knots) - 1.0)} END"
+    return f"CASE {' '.join(cases)} WHEN {level} IS NOT NULL THEN {literal(len(knots) - 1.0)} END"
 
 
 def _neighbours(name: str) -> list[tuple[str, str]]:
@@ -184,13 +114,13 @@ def _neighbours(name: str) -> list[tuple[str, str]]:
 
 def _score(parts: Parts, smooth: Mapping[_Knots, str], output: int, known: Collection[str]) -> str:
     addends = [
-        literal(float(parts.intercept[output])),
+        as_float(literal(float(parts.intercept[output]))),  # Else PostgreSQL would work in decimals.
         *(_look_up(term, smooth, output) for term in parts.terms),
     ]
     if "offset" in known:
-        addends.append("offset_value")
+        addends.append("exact_offset")
     if "exposure" in known:
-        addends.append("LN(CASE WHEN exposure_value > 0 THEN exposure_value END)")
+        addends.append("LN(CASE WHEN exact_exposure > 0 THEN exact_exposure END)")
     return _sum(addends, "\n    + ")
 
 
@@ -266,19 +196,19 @@ def _clipped(score: str) -> str:
     return f"CASE WHEN {score} < -{most} THEN -{most} WHEN {score} > {most} THEN {most} ELSE {score} END"
 
 
-def _probabilities(query: _Query, parts: Parts) -> list[tuple[str, str]]:
+def _probabilities(query: Query, parts: Parts) -> list[tuple[str, str]]:
     """The largest score is taken off before EXP, so that nothing overflows."""
     named = [f"score_{output}" for output in range(len(parts.intercept))]
     scores = rivals = named if len(named) > 1 else ["0e0", *named]
     while len(rivals) > 1:
         winners = [_largest(chunk) for chunk in _chunks(rivals, _MOST_RIVALS)]
         rivals = [f"best_{place}_of_{len(winners)}" for place in range(len(winners))]
-        query.select(zip(rivals, winners, strict=True), carry=named)
+        query.select(zip(rivals, winners, strict=True))
     odds = [f"odds_{place}" for place in range(len(scores))]
     query.select(
         (name, f"EXP({_clipped(f'{s} - {rivals[0]}')})") for name, s in zip(odds, scores, strict=True)
     )
-    query.select([("total", _sum(odds))], carry=odds)
+    query.select([("total", _sum(odds))])
     labelled = list(zip(odds, parts.classes, strict=True))
     choices = " ".join(f"WHEN {name} > {literal(1 - _TIE)} THEN {literal(label)}" for name, label in labelled)
     return [
