@@ -3,7 +3,11 @@
 import os
 import re
 import shutil
+import signal
+import threading
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from interplay._errors import InputError
@@ -16,29 +20,63 @@ _OUR_OPENING = re.compile(
     rb'\s*(<!doctype html|<html|(<\?xml[^>]*>\s*)?<graphml|\{\s*"format":\s*"interplay)', re.I
 )
 _HEAD_BYTES = 1024
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
+_ENDINGS = signal.SIGINT, signal.SIGTERM
 
 
 def write_whole(path: str | os.PathLike[str], text: str) -> None:
     """Write UTF-8 text beside `path`, then move it there, so that a failure leaves the old file as it was."""
     given = Path(path).expanduser()
-    final = given.resolve()
-    content = text.encode()
-    draft = final.parent / f".interplay-{uuid.uuid4().hex}"
+    final, content = given.resolve(), text.encode()
     try:
-        if given.exists() and not given.is_file():  # A device or a pipe must not be replaced.
-            given.write_bytes(content)
+        if is_stream(given):
+            with given.open("ab") as stream:
+                stream.write(content)
             return
         if cause := why_not_writable(final):
             raise InputError(f"Cannot write {str(path)!r}: {cause}. Choose another path.")
-        try:
-            draft.write_bytes(content)
-            if final.exists():
-                shutil.copymode(final, draft)
+        with draft_beside(final) as draft:
+            with draft.open("wb") as file:
+                if final.exists():  # before the content, which the mode may be there to hide
+                    shutil.copymode(final, draft)
+                file.write(content)
             draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another path.") from error
+
+
+def is_stream(path: Path) -> bool:
+    """A device or a pipe is written in place, and so is standard output, even where it leads to a file."""
+    return path.exists() and (not path.is_file() or bool(_DESCRIPTOR.fullmatch(str(path))))
+
+
+@contextmanager
+def draft_beside(final: Path) -> Iterator[Path]:
+    """An empty file that is gone afterwards. Where Windows denies one, `tempfile` would try for hours."""
+    draft = final.parent / f".interplay-{uuid.uuid4().hex}"
+    with _ending_put_off():
+        draft.touch(exist_ok=False)
+        try:
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _ending_put_off() -> Iterator[None]:
+    """Hold back the signals that would end the process on the spot, as Ctrl-C does in the command."""
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [own for own in _ENDINGS if is_main and signal.getsignal(own) == signal.SIG_DFL]
+    received: list[int] = []
+    for own in fatal:
+        signal.signal(own, lambda number, _frame: received.append(number))
+    try:
+        yield
+    finally:
+        for own in fatal:
+            signal.signal(own, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def why_not_writable(path: Path) -> str | None:

@@ -92,3 +92,10 @@ def test_a_refusal_leaves_an_older_report_alone(command):
     Path("out.html").write_text("older")
     assert_refused(command(*ANALYZE, "--report", "out.html"), "table.csv")
     assert (os.listdir(), Path("out.html").read_text()) == (["out.html"], "older")
+
+
+@pytest.mark.parametrize("line", ["analyze --top 2.7", "analyze --order 2.5", "evaluate --folds 3.2"])
+def test_a_count_is_never_rounded(command, known_table, line):
+    name, *flags = line.split()
+    outcome = command(name, known_table(), "--target", "y", *flags)
+    assert (outcome.status, flags[0] in outcome.err, "whole number" in outcome.err) == (2, True, True)

@@ -170,3 +170,10 @@ def test_the_table_says_how_every_column_was_read(command, known_table):
     assert len({column["read_as"] for column in columns}) == 2
     for column in columns:
         assert any(column["name"] in line and column["read_as"] in line for line in lines)
+
+
+def test_marks_of_direction_are_spelled_out_in_tables_and_kept_in_csv(command, known_table):
+    table = known_table(("le\u200fft", "ri\u061cght", "si\u200egnal", "copy"))
+    shown = command("analyze", table, "--target", "y").out
+    assert all(name in shown for name in (r"le\u200fft", r"ri\u061cght", r"si\u200egnal"))
+    assert "le\u200fft" in command("analyze", table, "--target", "y", "--format", "csv").out

@@ -1,14 +1,21 @@
 """What only a real process shows: imports, encodings, pipes, signals and terminals."""
 
+import json
 import os
 import re
 import signal
+import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 import interplay
+from interplay._cli.arguments import check_destination
+from interplay._files import write_whole
 
+TO_STANDARD_OUTPUT = "--model", "naive-bayes", "--output", "/dev/stdout"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes, signals and terminals")
 
 
@@ -97,3 +104,46 @@ def test_a_table_can_be_piped_in(process, known_table):
         child = process("analyze", "-", "--target", " Y", "--format", "csv", stdin=table)
         out, _ = child.communicate()
     assert (child.returncode, out.splitlines()[1][:11]) == (0, b"left,right,")
+
+
+@posix_only
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_stream_brings_no_traceback(process, closed):
+    child = process("--version" if closed == 1 else "analyze", preexec_fn=lambda: os.close(closed))
+    assert (child.communicate(), child.returncode) == ((b"", b""), 0 if closed == 1 else 2)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_standard_error_costs_no_result_and_a_model_can_be_piped(process, known_table):
+    with open("/dev/full", "wb") as full:
+        child = process("fit", known_table(), "--target", "y", *TO_STANDARD_OUTPUT, stderr=full)
+    assert (json.loads(child.communicate()[0])["format"], child.returncode) == ("interplay model", 0)
+
+
+@posix_only
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM"])
+def test_a_signal_during_a_write_leaves_no_draft(ending):
+    script = f"""if True:
+        import pathlib, signal
+        from interplay._files import write_whole
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        move = pathlib.Path.replace
+        pathlib.Path.replace = lambda *paths: (signal.raise_signal(signal.{ending}), move(*paths))
+        write_whole("page.html", "whole")
+    """
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -getattr(signal, ending)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"page.html": "whole"}
+
+
+@posix_only
+def test_a_file_keeps_its_mode_and_standard_output_its_file():
+    for mode in (0o600, 0o664):
+        (page := Path("page.html")).touch()
+        page.chmod(mode)
+        write_whole(page, "new")
+        assert (page.read_text(), page.stat().st_mode & 0o777) == ("new", mode)
+    with open("log.txt", "w") as log:
+        print("earlier", file=log, flush=True)
+        check_destination("--output", descriptor := f"/dev/fd/{log.fileno()}")
+        write_whole(descriptor, "later")
+    assert Path("log.txt").read_text() == "earlier\nlater"

@@ -14,6 +14,7 @@ import interplay
 from interplay._cli import formats, spellings, terminal
 from interplay._cli.arguments import (
     REPORT,
+    WHOLE,
     Count,
     Family,
     File,
@@ -62,7 +63,7 @@ class Regression:
 @Parameter(name="*", group=Group("Scan", sort_key=4))
 @dataclass(frozen=True, kw_only=True)
 class Scan:
-    order: Annotated[int, Parameter(metavar="N")] = 2
+    order: Annotated[int, WHOLE, Parameter(metavar="N")] = 2
     """2 scans every pair, and 3 every triple as well."""
     involving: Names = ()
     """Scan only the pairs and triples that hold one of these columns."""
@@ -245,7 +246,9 @@ def _connected(address: str | None) -> Iterator[Any]:
     except ImportError:
         raise InputError("--scheduler needs Dask. Run: pip install 'interplay[dask]'") from None
     try:
-        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+        # A client keeps its time-out for every later connection, where a busy cluster needs Dask's own.
+        Client(address, timeout=_PATIENCE, set_as_default=False).close()
+        client = Client(address, set_as_default=False)
     except OSError:
         raise InputError(
             f"No Dask scheduler answered at {address!r} within {_PATIENCE} s. {remedy}"

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Annotated, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from interplay._errors import InputError
-from interplay._files import why_not_writable
+from interplay._files import draft_beside, is_stream, why_not_writable
 
 MAIN = Group("Main", sort_key=0)
 REPORT = Parameter(group=MAIN, metavar="OUT.html", help="Write an HTML report here.")
@@ -32,6 +32,15 @@ def _refuse_fileset(_type: object, file: str) -> None:
         )
 
 
+def _whole(_type: object, tokens: Sequence[Token]) -> int:
+    """cyclopts would round 2.7 to 3."""
+    with suppress(ValueError):
+        if (number := float(tokens[0].value)).is_integer():
+            return int(number)
+    raise ValueError(f"{tokens[0].value!r} is no whole number.")
+
+
+WHOLE = Parameter(converter=_whole)
 File = Annotated[
     str,
     Parameter(
@@ -63,7 +72,7 @@ Names = Annotated[tuple[str, ...], Parameter(metavar="COLS", show_default=False)
 Name = Annotated[str | None, Parameter(metavar="COL")]
 Pairs = Annotated[tuple[str, ...], Parameter(metavar="COL,COL", show_default=False)]
 Power = Annotated[float | None, Parameter(metavar="POWER")]
-Count = Annotated[int | None, Parameter(metavar="N")]
+Count = Annotated[int | None, WHOLE, Parameter(metavar="N")]
 Bins = Annotated[tuple[str, ...], Parameter(metavar="RULE", show_default=False)]
 
 
@@ -82,13 +91,14 @@ def check_destination(flag: str, path: str, sources: Sequence[str] = ()) -> None
                 raise refusal("it is the input file")
             if not os.access(final, os.W_OK):
                 raise refusal("it is read-only")
-            if not final.is_file():  # A device or a pipe is written in place.
-                return
+        if is_stream(Path(path).expanduser()):
+            return
         if cause := why_not_writable(final):
             raise refusal(cause)
         if not final.parent.is_dir():
             raise refusal("its folder does not exist")
-        TemporaryFile(dir=final.parent).close()
+        with draft_beside(final):
+            pass
     except OSError as error:
         raise refusal(str(error.strerror)) from error
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import interplay
 from interplay._cli import formats, models, spellings, terminal
-from interplay._cli.arguments import MAIN, Format, TableFile, Target
+from interplay._cli.arguments import MAIN, WHOLE, Format, TableFile, Target
 from interplay._cli.options import Additive, ModelColumns, Reading, Sampling
 from interplay._cli.progress import showing_progress
 from interplay._errors import InputError
@@ -37,7 +37,7 @@ def evaluate(
     *,
     target: Target,
     model: Annotated[tuple[str, ...], _MODELS] = (),
-    folds: Annotated[int, _FOLDS] = 10,
+    folds: Annotated[int, WHOLE, _FOLDS] = 10,
     prediction: Annotated[tuple[str, ...], _PREDICTION] = (),
     format: Format = "table",
     reading: Reading = Reading(),

@@ -7,7 +7,7 @@ import sys
 from codecs import getwriter
 from typing import TYPE_CHECKING
 
-from interplay._cli.terminal import printable
+from interplay._text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ def _inert(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     lines = re.split(r"(\r\n|[\t\n])", cell)
-    lines[::2] = map(printable, lines[::2])
+    lines[::2] = (printable(line, keep_marks=True) for line in lines[::2])
     text = "".join(lines)
     opening = match.end() if (match := _FORMULA.match(text)) else 0
     text = text[:opening] + _INNER_FORMULA.sub("'", text[opening:])

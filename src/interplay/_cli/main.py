@@ -2,11 +2,10 @@
 
 import errno
 import gc
-import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import NoReturn, TextIO
+from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -23,6 +22,7 @@ from interplay._version import __version__
 
 _COMMANDS: Sequence[Callable[..., None]] = (demo, analyze, fit, predict, evaluate, suggest, export)
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # At the default, collecting during imports takes a tenth of a run.
+_DISK_FULL = "error: The disk is full, so the output is incomplete. Free some space and run again."
 _USERS_MISTAKE = 2
 _CLOSED_PIPE = 141  # What a shell reports of a program that SIGPIPE ended.
 
@@ -33,20 +33,21 @@ def main() -> NoReturn:
     # it. The system's own way of ending is immediate and silent, and stops a shell loop too.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    terminal.escape_unencodable()
+    terminal.prepare_streams()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:
-        _discard(sys.stdout, sys.stderr)
-        status = _CLOSED_PIPE
     except OSError as error:
-        if error.errno != errno.ENOSPC:
+        if _is_closed_pipe(error):
+            terminal.discard(sys.stdout, sys.stderr)
+            status = _CLOSED_PIPE
+        elif error.errno == errno.ENOSPC:
+            terminal.discard(sys.stdout)
+            terminal.note(_DISK_FULL)
+            status = _USERS_MISTAKE
+        else:
             raise
-        _discard(sys.stdout)
-        terminal.note("error: The disk is full, so the output is incomplete. Free some space and run again.")
-        status = _USERS_MISTAKE
     gc.freeze()  # Spares the exit a last walk over every imported object.
     sys.exit(status)
 
@@ -71,10 +72,10 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _discard(*streams: TextIO) -> None:
-    """Keep the flush at exit from failing again on a stream that takes no more."""
-    for stream in streams:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a write to one as an invalid argument."""
+    is_invalid_write = error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and is_invalid_write)
 
 
 def _app() -> App:

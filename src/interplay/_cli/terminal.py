@@ -1,7 +1,7 @@
 """Text for people to read. Names and values come from users' files, and must never act on the terminal."""
 
 import io
-import re
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TextIO, TypeAlias
@@ -12,23 +12,21 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from interplay._text import printable as printable
+
 Block: TypeAlias = Sequence[str | Text | Padding | Table]
 
-# Control characters, line and paragraph separators, direction overrides, and undecodable bytes of a path.
-_ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH_OF_A_FILE = 200
 _WIDTH_OF_PROSE = 100
 
 
-def printable(text: str) -> str:
-    r"""Spell out the characters that a terminal would obey: the escape character becomes ``\x1b``."""
-    return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def escape_unencodable() -> None:
-    r"""Let a standard output that lacks a character print ``\u20ac`` for it, as standard error does."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+def prepare_streams() -> None:
+    r"""Let a closed stream swallow its text, and one that lacks a character print ``\u20ac`` for it."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 class _Console(Console):
@@ -47,7 +45,16 @@ def console(stream: TextIO, width: int | None = None) -> Console:
 def note(message: str) -> None:
     """Print one line on standard error, after any results that are waiting to be written."""
     sys.stdout.flush()
-    print(printable(message), file=sys.stderr, flush=True)
+    try:
+        print(printable(message), file=sys.stderr, flush=True)
+    except OSError:  # A note that cannot be written must not cost the results.
+        discard(sys.stderr)
+
+
+def discard(*streams: TextIO) -> None:
+    """Keep later writes, and the flush at exit, from failing again on a stream that takes no more."""
+    for stream in streams:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def table(texts: Mapping[str, Sequence[str]], figures: Mapping[str, Sequence[str]]) -> Table:

@@ -19,6 +19,7 @@ from interplay._models.concepts import Concept, decompose
 from interplay._models.counting import classes_of, distinct_rows, weights_of
 from interplay._models.naive_bayes import NEVER, checked_m
 from interplay._models.reduction import min_complexity_groups, min_error_groups
+from interplay._text import printable
 
 _MOST_COLUMNS = 24
 _LEAST_ROWS_TO_HOLD_OUT = 40
@@ -107,7 +108,7 @@ class HintClassifier(TableClassifier):
     def describe(self) -> str:
         """The hierarchy as indented text, with each concept's number of values."""
         check_is_fitted(self)
-        return "\n".join(_lines(self._root, "class", self._schema.names))
+        return "\n".join(_lines(self._root, "class", list(map(printable, self._schema.names))))
 
     def _learner(self) -> _Learner:
         m, most = checked_m(self.m), whole_number("max_columns", self.max_columns, 1, _MOST_COLUMNS)

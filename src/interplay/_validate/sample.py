@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
@@ -99,7 +100,9 @@ class Sample:
 
     def _fitted_copy(self, model: Any, rows: Integers, weights: Floats) -> Any:
         options = weight_options(model, weights) if (weights != 1).any() else {}
-        return clone(model).fit(self.take(rows), self.y[rows], **options)
+        # The weights are addressed to a pipeline's steps by name, which routing would refuse.
+        with config_context(enable_metadata_routing=False if options else None):
+            return clone(model).fit(self.take(rows), self.y[rows], **options)
 
     def prior(self, rows: Integers, weights: Floats) -> Floats:
         counts = np.bincount(self.codes[rows], weights, len(self.classes))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import pandas.core.arrays.arrow.extension_types  # noqa: F401  (or Arrow reads a period as its bare number)
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -24,6 +24,9 @@ _READ_BYTES = 1 << 16  # Without a buffer, Arrow loads each column of a row grou
 _GROUP_COLUMNS = 500  # Arrow takes some 10 kB for each column that it reads at once.
 _TALL_ROWS = 50_000  # A file with so many is worth opening again for each run of its columns.
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+# pandas tells Arrow of its own types when it first converts one. Until then, a period is read as a number.
+pa.array(pd.Series([], dtype="period[D]"))
 
 
 def read_parquet(source: Path | bytes, where: str) -> RawTable:
