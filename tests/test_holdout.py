@@ -65,6 +65,17 @@ def test_later_rows_change_nothing_else_and_may_have_new_values():
     ]
 
 
+def test_a_new_level_moves_no_held_out_effect_and_names_may_differ_in_case():
+    earlier, later = book(0, rows=2000), book(1, rows=2000)
+    strangers = pd.concat([later, later[:300].assign(car="van", claims=9)]).rename(columns=str.upper)
+    plain, mixed = (
+        interplay.analyze(earlier, "claims", exposure="years", holdout=own) for own in (later, strangers)
+    )
+    np.testing.assert_allclose(
+        *(own.effect("car", "driver")["holdout_estimate"] for own in (plain, mixed)), 1e-6
+    )
+
+
 def test_a_share_is_analyzed_as_if_its_rows_were_not_there():
     frame = book(0, rows=4000).assign(size=np.random.default_rng(0).normal(size=4000))
     kept = prepare(frame, "claims", exposure="years", holdout=0.25).response.kept

@@ -12,10 +12,11 @@ import pandas as pd
 from interplay._arrays import Floats, Integers
 from interplay._data.read_response import LEAST_CLUSTERS
 from interplay._data.response import HeldOut, Response
-from interplay._data.roles import Role, Roles
+from interplay._data.roles import Roles, read_role
 from interplay._data.table import Notice, Table, extremes
 from interplay._errors import InputError
 from interplay._folds import set_aside
+from interplay._io.header import fold
 from interplay._io.tables import RawTable
 
 _FEWEST_ROWS = 20
@@ -78,16 +79,14 @@ def later_roles(later: RawTable, roles: Roles, table: Table) -> Roles:
                 "tables and give its name, or hold out a share.",
                 option="holdout",
             )
+    known = set(map(fold, later.names))
     for name in (*(own.name for columns in roles.values() for own in columns), *table.schema.names):
-        if name not in later.positions:
+        if fold(name) not in known:
             raise InputError(
                 f"The holdout lacks the column {name!r}. Give it the same columns as the data.",
                 option="holdout",
             )
-    return {
-        role: [Role(own.name, later.positions[own.name], None) for own in columns]
-        for role, columns in roles.items()
-    }
+    return {role: [read_role(later, own.name, role) for own in columns] for role, columns in roles.items()}
 
 
 def with_held_out(

@@ -100,7 +100,7 @@ class HeldOut:
     is_later: bool  # or else a share of the table itself
 
     def codes(self, name: str, coder: Coder) -> Codes:
-        column = self.given.get(name) or self.raw.column(self.raw.positions[name], keep_spelling=True)
+        column = self.given.get(name) or self.raw.column(self.raw.find(name, "holdout"), keep_spelling=True)
         if isinstance(coder, NumericCoder) and not self.is_later:  # The draw may have taken its only word.
             coder = replace(coder, any_word_is_gap=True)
         return coder.encode(column if self.response.kept is None else column.take(self.response.kept[:]))

@@ -1,7 +1,7 @@
 """Carry blocks over to held-out rows, and measure there what each finding removes of the deviance."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +12,7 @@ from interplay._data.coders import UNSEEN, NumericCoder
 from interplay._data.evidence.weigh import apart_from_classes
 from interplay._data.holdout import about_the_holdout
 from interplay._data.response import HeldOut
+from interplay._engine.matrix import Piece
 from interplay._progress import listener
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.regression import Regression, matrix_of
@@ -19,6 +20,22 @@ from interplay._scan.adjusted.stepwise import Search
 from interplay._scan.adjusted.terms import Block, Columns, Factor, Predictors
 
 GAIN_COLUMNS = ("holdout_gain", "holdout_low", "holdout_high")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _InSomeRows(Block):
+    whole: Block
+    flags: Flags
+
+    @property
+    def size(self) -> int:
+        return self.whole.size
+
+    def piece(self, rows: slice) -> Piece:
+        piece, flags = self.whole.piece(rows), self.flags[rows, None].astype(np.float64)
+        if piece.basis is not None:
+            return Piece(np.zeros_like(piece.cells), 1, piece.basis[piece.cells] * flags)
+        return piece._replace(values=piece.values * flags if len(piece.values) else flags)
 
 
 class HeldRows:
@@ -36,6 +53,11 @@ class HeldRows:
     def factor(self, column: int, factor: Factor) -> Factor:
         is_fine = len(factor.shares) > len(self._predictors[column].shares)
         return factor._replace(codes=self._factor_codes(column, is_fine).__getitem__)
+
+    def apart(self, block: Block) -> list[Block]:
+        """A moved block again, in just the rows with a stand-in, so that they cannot move its estimates."""
+        are_new = ~self.are_known(block.columns)
+        return [_InSomeRows(block.columns, block.factors, whole=block, flags=are_new)] * bool(are_new.any())
 
     def are_known(self, columns: Iterable[int]) -> Flags:
         """The rows that have no level which the fit never met."""

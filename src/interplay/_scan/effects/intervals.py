@@ -32,8 +32,9 @@ class Estimates(NamedTuple):
 
 
 def estimated(fit: Fit, contrasts: Floats, scale: float = 1) -> Estimates:
-    """`contrasts` is (contrasts, the fit's size). `scale` multiplies them, on the link's scale."""
+    """`contrasts` is (contrasts, first coefficients). `scale` multiplies them, on the link's scale."""
     regression = fit.regression
+    contrasts = np.pad(contrasts, ((0, 0), (0, len(fit.precision) - contrasts.shape[1])))
     steps = _steps(fit, contrasts)
     is_told = _is_told(contrasts, steps, fit.precision)
     if regression.family.scale != "identity":

@@ -97,13 +97,13 @@ class Adjustment:
         return kept
 
     def estimates(self, blocks: Sequence[Block], contrasts: Floats, scale: float = 1) -> dict[str, Floats]:
-        """The contrasts are of the first blocks. With a holdout, the same model is fitted to it as well."""
-        contrasts = np.pad(contrasts, ((0, 0), (0, sum(own.size for own in blocks) - contrasts.shape[1])))
+        """The contrasts are of the block after the intercept. A holdout gets the same model, fitted anew."""
         response = self.regression.response
         scale *= -1 if response.family.has_classes and self.label != response.event else 1
         found = estimated(Fit.exact(self.regression, blocks), contrasts, scale)._asdict()
         if self.held is not None:
             moved = [self.held.moved(block) for block in blocks]
+            moved += self.held.apart(moved[1])
             later = estimated(Fit.exact(self._regression_of(self.held.response), moved), contrasts, scale)
             found |= {f"holdout_{name}": own for name, own in zip(Estimates._fields, later, strict=True)}
         return found
