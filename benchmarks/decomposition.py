@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from interplay import HintClassifier, NaiveBayesClassifier
 
 # The share of rows to learn from, and the number of random splits.
-SAMPLES = {"car": (0.2, 10), "nursery": (0.08, 10), "adult": (0.7, 1), "splice": (0.7, 1)}
+SAMPLES = {"car": (0.2, 50), "nursery": (0.08, 50), "adult": (0.7, 1), "splice": (0.7, 1)}
 NOISY = {"adult", "splice"}
 LEARNERS = {
     "HINT, minimal complexity": HintClassifier(),
@@ -56,6 +56,7 @@ def report(data_folder: Path) -> str:
         if name in NOISY and not path.exists():
             continue
         table = pd.read_csv(path)
+        table = table[table.groupby(table.columns[-1]).transform("size") > 2]  # Nursery has a class of two.
         X, y = table.iloc[:, :-1], table.iloc[:, -1]
         for title, learner in (LEARNERS | ({} if name in NOISY else {"decision tree": TREE})).items():
             lines.append(f"| {name}, {share:.0%} | {title} | {measure(learner, X, y, share, splits)} |")

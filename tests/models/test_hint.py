@@ -31,6 +31,14 @@ def test_parity_is_learned_from_half_of_its_rows_without_the_idle_column():
     assert model.score(X[256:], y[256:]) == 1
 
 
+def test_a_misleading_first_step_is_outgrown():
+    X = pd.DataFrame(product(range(3), repeat=7), columns=list("abcdefg"))
+    left, right = (X["a"] + X["b"]) // 2, X[["c", "d"]].max(axis=1)
+    y = np.minimum(left, right) + (X["e"] == X["f"]) * X["g"] // 2
+    splits = ShuffleSplit(5, train_size=150, test_size=500, random_state=0)
+    assert cross_val_score(HintClassifier(), X, y, cv=splits).min() > 0.95  # One start leaves 0.73.
+
+
 def test_an_unseen_level_is_averaged_over_the_known_ones():
     X = pd.DataFrame({"roof": ["tile", "tile", "tile", "slate"] * 40, "wall": ["brick"] * 80 + ["wood"] * 80})
     model = HintClassifier().fit(X, (X["roof"] == "tile") ^ (X["wall"] == "wood"))
@@ -75,8 +83,8 @@ def test_a_bad_option_is_named(option):
         HintClassifier(**option).fit([[0], [1]], [0, 1])
 
 
-@pytest.mark.parametrize(("name", "share", "least"), [("car", 0.2, 0.96), ("nursery", 0.08, 0.98)])
+@pytest.mark.parametrize(("name", "share", "least"), [("car", 0.2, 0.96), ("nursery", 0.08, 0.99)])
 def test_the_thesis_accuracy_from_small_samples(shared_data, name, share, least):
     table = pd.read_csv(shared_data / f"{name}.csv.gz")
-    splits = ShuffleSplit(10, train_size=share, random_state=1)
+    splits = ShuffleSplit(5, train_size=share, random_state=1)
     assert cross_val_score(HintClassifier(), table.iloc[:, :-1], table["class"], cv=splits).mean() >= least

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nlargest
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 
@@ -90,49 +91,78 @@ class _Attribute(NamedTuple):
     levels: int
 
 
-def decompose(
-    schema: Schema,
-    codes: Integers,
-    rows: KeptRows,
-    reduce: Callable[[Cells], Reduction],
-    sizes: Sequence[int],
-    most: int,
-) -> Concept:
-    """Replace the best bound set, of one of the `sizes`, by its concept until two give the class."""
+class Method(NamedTuple):
+    reduce: Callable[[Cells], Reduction]
+    sizes: Sequence[int]  # of a bound set
+    starts: int  # how many of the best first steps are followed to the end
+
+
+class _Step(NamedTuple):
+    """A bound set, and the value that each of its combinations gets."""
+
+    merit: tuple[float, int]  # Of equal scores, the one that merges more values wins.
+    places: tuple[int, ...]
+    groups: Integers
+
+
+def decompose(schema: Schema, codes: Integers, rows: KeptRows, method: Method, most: int) -> Concept:
+    """Replace the best bound set by its concept until two give the class.
+
+    The first step has the most contexts, so in a small sample few combinations meet in one, and a wrong set
+    can look best. Its hierarchy then needs large tables: of several starts, the shortest to describe wins.
+    """
     by_name = sorted(schema.usable.tolist(), key=schema.names.__getitem__)  # Their order breaks ties.
     attributes = [_Attribute(column, codes[column], int(schema.levels[column])) for column in by_name]
     attributes = _most_informative(attributes, rows, most)
+    starts = [_taken(step, attributes, rows) for step in _best_steps(attributes, rows, method, method.starts)]
+    roots = [_completed(start, rows, method) for start in starts or [attributes]]
+    return min(roots, key=lambda root: round(_description_length(root), 6))
+
+
+def _completed(attributes: list[_Attribute], rows: KeptRows, method: Method) -> Concept:
     while len(attributes) > 2 or (len(attributes) == 2 and _cell_count(attributes) > MOST_CELLS):
-        best = max(_candidates(attributes, rows, reduce, sizes), key=lambda found: found[0], default=None)
-        if best is None:
+        if best := _best_steps(attributes, rows, method, 1):
+            attributes = _taken(best[0], attributes, rows)
+        else:
             attributes = _most_informative(attributes, rows, len(attributes) - 1)
-            continue
-        _, places, groups = best
-        bound = [attributes[place] for place in places]
-        output = groups[_joint(bound, rows)]
-        attributes = [attribute for place, attribute in enumerate(attributes) if place not in places]
-        if values := int(output.max()):  # A concept of one value says that its inputs are not needed.
-            concept = _concept(bound, output, values + 1, rows, m=0.0)
-            attributes.insert(places[0], _Attribute(concept, output, values + 1))
     return _concept(attributes, classes_of(rows), len(rows.labels), rows, m=1.0)
 
 
-def _candidates(
-    attributes: list[_Attribute], rows: KeptRows, reduce: Callable[[Cells], Reduction], sizes: Sequence[int]
-) -> Iterator[tuple[tuple[float, int], tuple[int, ...], Integers]]:
-    """Each bound set's merit, places and groups. Of equal scores, the one that merges more values wins."""
-    for size in (size for size in sizes if size < len(attributes)):
+def _taken(step: _Step, attributes: list[_Attribute], rows: KeptRows) -> list[_Attribute]:
+    bound = [attributes[place] for place in step.places]
+    output = step.groups[_joint(bound, rows)]
+    left = [attribute for place, attribute in enumerate(attributes) if place not in step.places]
+    if values := int(output.max()):  # A concept of one value says that its inputs are not needed.
+        concept = _concept(bound, output, values + 1, rows, m=0.0)
+        left.insert(step.places[0], _Attribute(concept, output, values + 1))
+    return left
+
+
+def _description_length(concept: Concept) -> float:
+    """The nats that name a value for each combination that occurred, and the rows that depart from it."""
+    combinations, places = np.unique(concept.cells // concept.shape[-1], return_inverse=True)
+    departures = -concept.rows @ np.log(concept.rows / np.bincount(places, concept.rows)[places])
+    below = sum(_description_length(own) for own in concept.inputs if isinstance(own, Concept))
+    return float(len(combinations) * math.log(concept.shape[-1]) + departures + below)
+
+
+def _best_steps(attributes: list[_Attribute], rows: KeptRows, method: Method, count: int) -> list[_Step]:
+    return nlargest(count, _steps(attributes, rows, method), key=lambda step: step.merit)
+
+
+def _steps(attributes: list[_Attribute], rows: KeptRows, method: Method) -> Iterator[_Step]:
+    for size in (size for size in method.sizes if size < len(attributes)):
         for places in combinations(range(len(attributes)), size):
             bound = [attributes[place] for place in places]
             if _cell_count(bound) > (MOST_CELLS if size == 2 else MOST_CELLS // 8):
                 continue
             context = [attribute.codes for place, attribute in enumerate(attributes) if place not in places]
             cells = context_counts(_joint(bound, rows), context, classes_of(rows), weights_of(rows))
-            groups, score = reduce(cells)
+            groups, score = method.reduce(cells)
             seen = np.flatnonzero(np.bincount(cells.values))
             used, groups[seen] = np.unique(groups[seen], return_inverse=True)
             if len(used) <= MOST_VALUES:
-                yield (round(score, 9), len(seen)), places, groups
+                yield _Step((round(score, 9), len(seen)), places, groups)
 
 
 def _most_informative(attributes: list[_Attribute], rows: KeptRows, most: int) -> list[_Attribute]:

@@ -15,7 +15,7 @@ from interplay._data.table import Schema
 from interplay._errors import InputError
 from interplay._folds import deal
 from interplay._models.base import TableClassifier
-from interplay._models.concepts import Concept, decompose
+from interplay._models.concepts import Concept, Method, decompose
 from interplay._models.counting import classes_of, distinct_rows, weights_of
 from interplay._models.naive_bayes import NEVER, checked_m
 from interplay._models.reduction import min_complexity_groups, min_error_groups
@@ -34,6 +34,8 @@ class HintClassifier(TableClassifier):
 
     Each step joins the columns or concepts whose combinations reduce best, given all the others. It suits
     a target that is nearly a function of a few nominal columns. For a noisy one, choose "min-error".
+    Unlike the thesis's greedy search, "min-complexity" follows the four best first steps to the end, and
+    keeps the hierarchy that is shortest to describe.
 
     A combination that never occurred takes after its neighbours, and an unseen level is averaged over the
     known ones. The tables fit their own rows too well, so a second hierarchy is built on three quarters of
@@ -113,9 +115,10 @@ class HintClassifier(TableClassifier):
     def _learner(self) -> _Learner:
         m, most = checked_m(self.m), whole_number("max_columns", self.max_columns, 1, _MOST_COLUMNS)
         if self.reduction == "min-complexity":
-            return partial(decompose, reduce=min_complexity_groups, sizes=(2, 3), most=most)
+            return partial(decompose, method=Method(min_complexity_groups, sizes=(2, 3), starts=4), most=most)
         if self.reduction == "min-error":
-            return partial(decompose, reduce=partial(min_error_groups, m=m), sizes=(2,), most=most)
+            method = Method(partial(min_error_groups, m=m), sizes=(2,), starts=1)
+            return partial(decompose, method=method, most=most)
         raise InputError(f"reduction cannot be {self.reduction!r}. Choose 'min-complexity' or 'min-error'.")
 
     def _keep(self, root: Concept, trust: float) -> Self:
