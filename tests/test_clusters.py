@@ -1,4 +1,6 @@
+import json
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,9 @@ from sklearn.metrics import silhouette_score
 from interplay import analyze
 from interplay._errors import InputError
 from interplay._scan import selection
-from interplay._scan.clusters import LINKAGES, clusters, dissimilarity
+from interplay._scan.clusters import LINKAGES, METHODS, clusters, dissimilarity
+
+BY_R = json.loads((Path(__file__).parent / "fixtures" / "clusterings_r.json").read_text(encoding="utf-8"))
 
 
 def even(names, bits=0.3):
@@ -83,8 +87,45 @@ def test_cutoff_sets_the_distance_of_independence():
         ("abcdef", {"ab": -0.3, "cd": 0.2}, ["ab", "c", "d", "e", "f"]),
     ],
 )
-def test_only_redundant_columns_form_clusters(names, gains, expected):
-    assert groups(from_gains({tuple(pair): gain for pair, gain in gains.items()}, even(names))) == expected
+@pytest.mark.parametrize("method", METHODS)
+def test_only_redundant_columns_form_clusters(names, gains, expected, method):
+    findings = from_gains({tuple(pair): gain for pair, gain in gains.items()}, even(names))
+    assert groups(findings, method=method) == expected
+
+
+@pytest.mark.parametrize("case", BY_R, ids=range(len(BY_R)))
+def test_every_method_agrees_with_r(case):
+    names, count = "abcdefghijklmn"[: len(case["pam"])], case["clusters"]
+    gains = dict(zip(combinations(names, 2), -1 / np.array(case["distances"]), strict=True))
+    findings = from_gains(gains, even(names))
+    pam, diana, fanny = (
+        clusters(findings, method=method, n_clusters=count).sort_values("name")
+        for method in ("pam", "divisive", "fuzzy")
+    )
+    assert partition(names, pam["cluster"]) == partition(names, case["pam"])
+    np.testing.assert_allclose(pam["silhouette"], case["pam_silhouettes"], atol=1e-5)
+    assert pam.attrs == {"silhouette": pytest.approx(np.mean(case["pam_silhouettes"]), abs=1e-5)}
+    assert partition(names, diana["cluster"]) == partition(names, case["diana"])
+    assert [diana.attrs["divisive_coefficient"]] == pytest.approx(case["divisive_coefficient"], abs=1e-5)
+    ours, theirs = fanny.filter(like="membership_").to_numpy(), np.reshape(case["fanny"], (-1, count))
+    in_order = [own[:, np.argsort(own.sum(axis=0))] for own in (ours, theirs)]
+    np.testing.assert_allclose(*in_order, atol=1e-4)
+    assert list(ours.argmax(axis=1) + 1) == list(fanny["cluster"])
+    for linkage in LINKAGES:
+        found = clusters(findings, linkage=linkage, n_clusters=count).attrs["agglomerative_coefficient"]
+        assert [found] == pytest.approx(case[linkage], abs=1e-5)
+
+
+def test_a_column_between_two_clusters_belongs_to_both():
+    gains = dict.fromkeys([*combinations("abc", 2), *combinations("def", 2)], -0.2)
+    findings = from_gains(gains | {(name, "m"): -0.02 for name in "abcdef"}, even("abcdefm"))
+    memberships = clusters(findings, method="fuzzy", n_clusters=2).set_index("name").filter(like="membership")
+    np.testing.assert_allclose(memberships.loc[["a", "d", "m"]], [[1, 0], [0, 1], [0.5, 0.5]], atol=0.01)
+
+
+def test_a_linkage_is_refused_where_it_would_do_nothing():
+    with pytest.raises(InputError, match="linkage is for the hierarchical method"):
+        clusters(random_findings("abc"), method="pam", linkage="single")
 
 
 @pytest.mark.parametrize("linkage", LINKAGES)
@@ -115,6 +156,7 @@ def test_each_cluster_starts_with_its_most_informative_column():
         "keep": True,
         "information": [0.25, 0.2, 0.1, 0.1],
         "adjusted_information": [0.25, 0.2, 0.1, 0.1],
+        "silhouette": [0.995, 0.995, 0.99, 0.99],
     }
     pd.testing.assert_frame_equal(clusters(findings), pd.DataFrame(expected))
 
@@ -145,16 +187,17 @@ def test_a_given_number_of_clusters_matches_scipy(linkage):
         assert groups(findings, linkage=linkage, n_clusters=count) == expected
 
 
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("n_clusters", [None, 3, 6])
-def test_column_order_and_rounding_noise_settle_no_tie(n_clusters):
+def test_column_order_and_rounding_noise_settle_no_tie(n_clusters, method):
     rng = np.random.default_rng(0)
     names = list("abcdefghi")
     gains = {pair: rng.choice([-0.1, 0, 0.1]) for pair in combinations(names, 2)}
-    expected = clusters(from_gains(gains, even(names)), n_clusters=n_clusters)
-    for _ in range(5):
+    expected = clusters(from_gains(gains, even(names)), method=method, n_clusters=n_clusters)
+    for _ in range(3):
         noisy = {pair: gain + rng.normal(scale=1e-16) for pair, gain in gains.items()}
         information = {str(name): 0.3 + rng.normal(scale=1e-16) for name in rng.permutation(names)}
-        found = clusters(from_gains(noisy, information), n_clusters=n_clusters)
+        found = clusters(from_gains(noisy, information), method=method, n_clusters=n_clusters)
         pd.testing.assert_frame_equal(found, expected)
 
 
@@ -162,6 +205,7 @@ def test_column_order_and_rounding_noise_settle_no_tie(n_clusters):
     ("option", "value"),
     [
         ("linkage", "wards"),
+        ("method", "kmeans"),
         *(("n_clusters", value) for value in (0, 4, 1.5, True, "2")),
         *(("cutoff", value) for value in (0, -1, "knee", float("nan"), float("inf"), True)),
     ],

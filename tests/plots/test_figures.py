@@ -1,4 +1,5 @@
 import io
+import math
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.text import Text
 from plots.handmade import AWKWARD_NAMES, from_counts, from_frame, from_gains, random_findings, triples
 
 from interplay._errors import InputError
+from interplay._render.figures.column_map import draw_map
 from interplay._render.figures.dendrogram import draw_dendrogram
 from interplay._render.figures.graph import draw_graph
 from interplay._render.figures.matrix import draw_matrix
@@ -21,8 +23,8 @@ def captioned(draw):
     return lambda *given, **options: draw(*given, **options).captioned()
 
 
-plot_dendrogram, plot_graph, plot_matrix, plot_pair = map(
-    captioned, (draw_dendrogram, draw_graph, draw_matrix, draw_pair)
+plot_dendrogram, plot_graph, plot_map, plot_matrix, plot_pair = map(
+    captioned, (draw_dendrogram, draw_graph, draw_map, draw_matrix, draw_pair)
 )
 
 PLOTS = {
@@ -69,16 +71,14 @@ def test_given_axes_are_drawn_on_and_their_figure_is_left_alone(plot, dollars):
     assert not figure.texts
 
 
-@pytest.mark.parametrize("plot", ["dendrogram", "graph", "matrix"])
+@pytest.mark.parametrize("plot", ["dendrogram", "graph", "map", "matrix"])
 @pytest.mark.parametrize("names", [AWKWARD_NAMES, [f"pos{i:+}" for i in range(-30, 30)]], ids=["odd", "60"])
 def test_names_neither_overlap_nor_leave_the_figure(plot, names):
-    figure = PLOTS[plot](random_findings(names))
+    figure = (PLOTS | {"map": plot_map})[plot](random_findings(names))
     (ax,) = figure.axes
     with missing_glyphs_allowed():
         figure.draw_without_rendering()
-        labels = (
-            ax.texts if plot == "graph" else ax.get_yticklabels() + ax.get_xticklabels() * (plot == "matrix")
-        )
+        labels = ax.texts or ax.get_yticklabels() + ax.get_xticklabels() * (plot == "matrix")
         boxes = [label.get_window_extent() for label in labels]
     assert len(boxes) > 10
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
@@ -89,6 +89,28 @@ def test_names_neither_overlap_nor_leave_the_figure(plot, names):
 def test_redundant_columns_lie_side_by_side(plot):
     findings = from_gains({("a", "c"): -0.1, ("b", "d"): -0.2}, {"a": 0.1, "b": 0.2, "c": 0.15, "d": 0.3})
     assert [label.get_text() for label in PLOTS[plot](findings).axes[0].get_yticklabels()] == list("dbca")
+
+
+def test_the_map_restores_points_that_lie_in_a_plane():
+    points = dict(zip("abcde", [(0, 0), (0.7, 0), (2, 1), (0, 2), (2.5, 2)], strict=True))
+    wanted = {(a, b): math.dist(points[a], points[b]) * math.log(2) / 0.7 for a, b in combinations(points, 2)}
+    gains = {pair: -0.4 / math.exp(distance) for pair, distance in wanted.items()}
+    sheet = draw_map(from_gains(gains, dict.fromkeys("abcdez", 0.3)))
+    dots = {
+        sheet.marks[dot.get_gid()].columns[0]: dot.get_xydata()[0] for dot in sheet.ax.lines if dot.get_gid()
+    }
+    scales = [math.dist(dots[a], dots[b]) / distance for (a, b), distance in wanted.items()]
+    assert scales == pytest.approx([scales[0]] * 10, rel=0.01)
+    assert "distorts them by 0%" in sheet.caption
+    assert sheet.caption.endswith("with no redundancy: z.")
+
+
+@pytest.mark.parametrize(("gain", "shown"), [(-0.1, "$a_{$"), (0.1, "Nothing found")])
+def test_the_map_of_two_columns_is_drawn_on_given_axes(gain, shown):
+    ax = Figure().subplots()
+    figure = plot_map(from_gains({("$a_{$", "b"): gain}, {"$a_{$": 0.2, "b": 0.2}), ax=ax)
+    figure.draw_without_rendering()
+    assert ax.texts[0].get_text().startswith(shown)
 
 
 def test_matrix_cells_hold_the_supported_gains_of_their_labels():

@@ -203,19 +203,41 @@ class Result:
         return clusters.dissimilarity(self._findings, cutoff=cutoff)
 
     def clusters(
-        self, *, linkage: str = "ward", n_clusters: int | None = None, cutoff: float | None = None
+        self,
+        *,
+        method: str = "hierarchical",
+        linkage: str = "ward",
+        n_clusters: int | None = None,
+        cutoff: float | None = None,
     ) -> pd.DataFrame:
         """Group the columns that say the same thing, in part or in whole.
 
-        The dendrogram is cut where the silhouette is highest, unless `n_clusters` is given. Without
-        that, every pair in a cluster is redundant. `cutoff` is as in `dissimilarity`.
+        Parameters
+        ----------
+        method : "hierarchical", "divisive", "pam" or "fuzzy"
+            Cut the dendrogram; split from the top (DIANA); group around medoids; or give each column a
+            membership of every cluster (FANNY), starting from the medoids' clusters.
+        linkage : "ward", "average", "complete", "single" or "weighted"
+            For "hierarchical".
+        n_clusters : int
+            By default, of the clusterings in which every pair in a cluster is redundant, the one with the
+            best silhouette in shares of information.
+        cutoff : float
+            As in `dissimilarity`.
 
-        Returns a frame of ``name``, ``cluster``, ``keep``, ``information`` and ``adjusted_information``.
-        ``keep`` is that of `advice`: several columns of a cluster may each add something, or none.
+        Returns
+        -------
+        DataFrame
+            ``name``, ``cluster``, ``keep``, ``information``, ``adjusted_information``, the ``silhouette`` by
+            `dissimilarity`, and for "fuzzy" ``membership_1`` and so on. ``keep`` is that of `advice`: several
+            columns of a cluster may each add something, or none. ``attrs`` has the mean ``silhouette``, and a
+            tree's ``agglomerative_coefficient`` or ``divisive_coefficient``.
         """
         from interplay._scan import clusters
 
-        return clusters.clusters(self._findings, linkage=linkage, n_clusters=n_clusters, cutoff=cutoff)
+        return clusters.clusters(
+            self._findings, method=method, linkage=linkage, n_clusters=n_clusters, cutoff=cutoff
+        )
 
     def plot_interaction(
         self, a: str, b: str, *, ax: "Axes | None" = None, target_class: object = None
@@ -261,6 +283,15 @@ class Result:
         from interplay._render.figures.dendrogram import draw_dendrogram
 
         return draw_dendrogram(self._findings, ax=ax, linkage=linkage, cutoff=cutoff).captioned()
+
+    def plot_map(self, *, ax: "Axes | None" = None, cutoff: float | None = None) -> "Figure":
+        """Draw the columns that have a redundancy on a plane, by multidimensional scaling of `dissimilarity`.
+
+        The closer two lie, the more they share. `cutoff` is as in `dissimilarity`.
+        """
+        from interplay._render.figures.column_map import draw_map
+
+        return draw_map(self._findings, ax=ax, cutoff=cutoff).captioned()
 
     def plot_graph(
         self, *, ax: "Axes | None" = None, cutoff: Literal["knee"] | float | pd.DataFrame | None = None

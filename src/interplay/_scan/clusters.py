@@ -1,6 +1,7 @@
-"""Group the columns that say the same thing about the target (section 7.1 of the thesis)."""
+"""Group the columns that say the same thing about the target (section 7.1 and appendix A of the thesis)."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,11 @@ from interplay._checks import whole_number
 from interplay._errors import InputError
 from interplay._scan import selection
 from interplay._scan.findings import Findings
+from interplay._stats import clustering
 
+METHODS = ("hierarchical", "divisive", "pam", "fuzzy")
 LINKAGES = ("ward", "average", "complete", "single", "weighted")
+_MEMBERSHIP_DIGITS = 4  # Past these, the descent's last steps would break a tie.
 
 
 @dataclass(frozen=True)
@@ -55,22 +59,45 @@ def dissimilarity(findings: Findings, *, cutoff: float | None = None) -> pd.Data
 def clusters(
     findings: Findings,
     *,
+    method: str = "hierarchical",
     linkage: str = "ward",
     n_clusters: int | None = None,
     cutoff: float | None = None,
 ) -> pd.DataFrame:
     """Give each column's cluster, numbered from 1, and the advice on it. The most informative come first."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise InputError(f"method={method!r} is not known. Choose one of {', '.join(METHODS)}.")
     tree = grow_tree(findings, linkage=linkage, cutoff=cutoff)
-    rows = [
-        (tree.names[leaf], number)
-        for number, group in enumerate(cut_tree(tree, n_clusters), start=1)
-        for leaf in group
-    ]
+    if method != "hierarchical" and linkage != "ward":
+        raise InputError(f"linkage is for the hierarchical method, not for {method!r}. Leave it out.")
+    if n_clusters is not None:
+        whole_number("n_clusters", n_clusters, 1, len(tree.names))
+    if method == "divisive":
+        tree = replace(tree, merges=clustering.divisive_merges(tree.distances))
+    is_tree = method in ("hierarchical", "divisive")
+    labels = _cut(tree, n_clusters) if is_tree or not tree.names else _partition(tree, n_clusters)
+    memberships = np.empty((len(labels), 0))
+    if method == "fuzzy" and tree.names:
+        memberships = clustering.fuzzy_memberships(tree.distances, labels)
+        labels = memberships.round(_MEMBERSHIP_DIGITS).argmax(axis=1)
+
+    groups = _groups(tree, labels)
+    leaves = [leaf for group in groups for leaf in group]
+    rows = [(tree.names[leaf], number) for number, group in enumerate(groups, start=1) for leaf in group]
     frame = pd.DataFrame(rows, columns=["name", "cluster"])
     frame["keep"] = frame["name"].map(findings.advice().columns.set_index("name")["keep"])
     columns = findings.columns.set_index("name")
     for measure in ("information", "adjusted_information"):
         frame[measure] = frame["name"].map(selection.settled(columns[measure]))
+    frame["silhouette"] = clustering.silhouettes(tree.distances, labels)[leaves]
+    # A fuzzy cluster that is no column's nearest comes last.
+    in_order = dict.fromkeys([*labels[leaves], *range(memberships.shape[1])]) if memberships.size else ()
+    shares = {f"membership_{number}": memberships[leaves, label] for number, label in enumerate(in_order, 1)}
+    frame = pd.concat([frame, pd.DataFrame(shares, frame.index)], axis=1)
+    frame.attrs["silhouette"] = float(frame["silhouette"].mean())
+    if is_tree:
+        name = "divisive_coefficient" if method == "divisive" else "agglomerative_coefficient"
+        frame.attrs[name] = clustering.tree_coefficient(tree.merges)
     return frame
 
 
@@ -88,18 +115,33 @@ def grow_tree(findings: Findings, *, linkage: str = "ward", cutoff: float | None
     return Tree(names, np.asarray(information, np.float64), scores, distances, merges)
 
 
-def cut_tree(tree: Tree, n_clusters: int | None = None) -> list[list[int]]:
-    """Give the leaves of each cluster, best first. With no number given, cut by silhouette."""
-    size = len(tree.names)
-    if n_clusters is not None:
-        whole_number("n_clusters", n_clusters, 1, size)
-    if size == 0:
-        return []
-    labels = _best_cut(tree) if n_clusters is None else _cuts(tree, redundant_only=False)[size - n_clusters]
+def cut_tree(tree: Tree) -> list[list[int]]:
+    """Give the leaves of each cluster, best first, at the cut with the best silhouette."""
+    return _groups(tree, _cut(tree, None))
+
+
+def _groups(tree: Tree, labels: Integers) -> list[list[int]]:
     groups: dict[int, list[int]] = {}
-    for leaf in sorted(range(size), key=tree.rank):
+    for leaf in sorted(range(len(labels)), key=tree.rank):
         groups.setdefault(labels[leaf], []).append(leaf)
     return list(groups.values())
+
+
+def _cut(tree: Tree, n_clusters: int | None) -> Integers:
+    cuts = _cuts(tree, redundant_only=n_clusters is None)
+    if n_clusters is not None:
+        return cuts[len(tree.names) - n_clusters]
+    return _best(tree, cuts) if len(cuts) > 1 else cuts[0]
+
+
+def _partition(tree: Tree, n_clusters: int | None) -> Integers:
+    """Group around medoids. With no number given, all the pairs in a cluster must be redundant."""
+    if n_clusters is not None:
+        return clustering.around_medoids(tree.distances, n_clusters)
+    size = len(tree.names)
+    unrelated = ~tree.redundant & ~np.eye(size, dtype=bool)
+    found = (clustering.around_medoids(tree.distances, count) for count in range(size, 0, -1))
+    return _best(tree, (labels for labels in found if not (labels[:, None] == labels)[unrelated].any()))
 
 
 def _score_matrix(names: list[str], pairs: pd.DataFrame) -> Floats:
@@ -144,8 +186,8 @@ def _cuts(tree: Tree, *, redundant_only: bool) -> list[Integers]:
     return cuts
 
 
-def _best_cut(tree: Tree) -> Integers:
-    """Take the cut with the best mean silhouette, and of equal ones the finest.
+def _best(tree: Tree, clusterings: Iterable[Integers]) -> Integers:
+    """Take the labels with the best mean silhouette, and of equal ones the first.
 
     The silhouette's distance is the share of the better column's information that the other lacks.
     Measured in eq. 7.1's reciprocals, one independent column lies so far out that all the rest pass for
@@ -155,18 +197,5 @@ def _best_cut(tree: Tree) -> Integers:
     shared = np.divide(-tree.scores, larger, out=np.zeros_like(larger), where=tree.redundant & (larger > 0))
     unshared = (1 - shared).clip(min=1e-9)
     np.fill_diagonal(unshared, 0)
-    cuts = _cuts(tree, redundant_only=True)
-    return max(cuts, key=lambda labels: round(_mean_silhouette(unshared, labels), 9))
-
-
-def _mean_silhouette(distances: Floats, labels: Integers) -> float:
-    """Average Rousseeuw's silhouette width over the columns. A column on its own counts as zero.
-
-    Where there is no other cluster, an unrelated column, at distance 1, stands in for the nearest.
-    """
-    member = labels[:, None] == np.unique(labels)
-    totals, sizes = distances @ member, member.sum(axis=0)
-    companions = member @ sizes - 1
-    within = totals[member] / np.maximum(companions, 1)
-    nearest = np.where(member, 1, totals / sizes).min(axis=1)
-    return float(np.where(companions > 0, (nearest - within) / np.maximum(nearest, within), 0).mean())
+    # Where there is no other cluster, an unrelated column, at distance 1, stands in for the nearest.
+    return max(clusterings, key=lambda labels: clustering.silhouettes(unshared, labels, 1).mean().round(9))

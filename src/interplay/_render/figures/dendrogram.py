@@ -32,11 +32,7 @@ def draw_dendrogram(
         sheet.say_only("A tree needs two columns or more.")
         return sheet
     groups = [group for group in cut_tree(tree) if len(group) > 1]
-    rule = (
-        f"beyond chance ({selection.level(findings)})"
-        if cutoff is None
-        else f"above {cutoff:g} bits, as counted"
-    )
+    rule = redundancy_rule(findings, cutoff)
     strength = -tree.scores.min(axis=1)
     for group in groups:  # A cluster is never shown without its most informative column.
         strength[group[0]] = strength[group].max()
@@ -78,6 +74,12 @@ def draw_dendrogram(
             name = tree.names[leaf]
             sheet.mark(artist, [name], f"{name}: {bits(tree.information[leaf])} bits on its own")
     return sheet
+
+
+def redundancy_rule(findings: Findings, cutoff: float | None) -> str:
+    if cutoff is None:
+        return f"beyond chance ({selection.level(findings)})"
+    return f"above {cutoff:g} bits, as counted"
 
 
 def leaves_shown(tree: Tree, strength: Floats, most: int | None) -> list[int]:
