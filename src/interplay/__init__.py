@@ -21,6 +21,7 @@ if _TYPE_CHECKING:
     from interplay._models.resolver.estimator import InteractionResolver
     from interplay._models.selector import InteractionSelector
     from interplay._models.storage.files import load, save
+    from interplay._models.switch.estimator import SwitchClassifier
     from interplay._models.term import InteractionTerm
     from interplay._models.tree_augmented import TreeAugmentedClassifier
 
@@ -35,6 +36,7 @@ __all__ = [
     "InteractionTerm",
     "NaiveBayesClassifier",
     "Result",
+    "SwitchClassifier",
     "TreeAugmentedClassifier",
     "__version__",
     "actual_vs_expected",
@@ -61,6 +63,7 @@ _HOMES = {
     "InteractionSelector": "_models.selector",
     "InteractionTerm": "_models.term",
     "Discretizer": "_models.discretizer",
+    "SwitchClassifier": "_models.switch.estimator",
     "TreeAugmentedClassifier": "_models.tree_augmented",
     "NaiveBayesClassifier": "_models.naive_bayes",
     "load": "_models.storage.files",

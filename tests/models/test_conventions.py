@@ -17,6 +17,7 @@ ESTIMATORS = [
     interplay.InteractionRegressor(),
     interplay.NaiveBayesClassifier(),
     interplay.TreeAugmentedClassifier(),
+    interplay.SwitchClassifier(),
     interplay.HintClassifier(),
     interplay.HintClassifier(reduction="min-error"),
     interplay.Discretizer(),

@@ -15,6 +15,7 @@ PREDICTORS = [
     InteractionRegressor(),
     interplay.NaiveBayesClassifier(),
     interplay.TreeAugmentedClassifier(),
+    interplay.SwitchClassifier(),
     interplay.HintClassifier(),
 ]
 ESTIMATORS = [

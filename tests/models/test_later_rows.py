@@ -19,6 +19,7 @@ CLASSIFIERS = [
     InteractionClassifier(),
     interplay.NaiveBayesClassifier(),
     interplay.TreeAugmentedClassifier(),
+    interplay.SwitchClassifier(),
     interplay.HintClassifier(),
 ]
 ESTIMATORS = [*CLASSIFIERS, interplay.Discretizer(), interplay.InteractionResolver()]

@@ -14,6 +14,7 @@ CLASSIFIERS = {
     "resolved": "naive Bayes with interacting columns joined",
     "naive-bayes": "naive Bayes",
     "tan": "tree-augmented naive Bayes",
+    "switch": "a naive Bayes for each group of one column's levels",
     "hint": "function decomposition",
 }
 REGRESSORS = {
@@ -64,6 +65,7 @@ def build(name: str, options: Mapping[str, Any]) -> Any:
     kinds: dict[str, Any] = {
         "naive-bayes": interplay.NaiveBayesClassifier,
         "tan": interplay.TreeAugmentedClassifier,
+        "switch": interplay.SwitchClassifier,
         "hint": interplay.HintClassifier,
     }
     return kinds[name](**encoding)

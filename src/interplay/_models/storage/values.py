@@ -17,6 +17,7 @@ from interplay._models.naive_bayes import NaiveBayesClassifier
 from interplay._models.resolver.estimator import InteractionResolver
 from interplay._models.selector import InteractionSelector
 from interplay._models.storage.migrations import MIGRATIONS, Record
+from interplay._models.switch.estimator import SwitchClassifier
 from interplay._models.term import InteractionTerm
 from interplay._models.tree_augmented import TreeAugmentedClassifier
 
@@ -31,6 +32,7 @@ _CLASSES = (
     InteractionSelector,
     InteractionTerm,
     NaiveBayesClassifier,
+    SwitchClassifier,
     TreeAugmentedClassifier,
 )
 ESTIMATORS: dict[str, type] = {kind.__name__: kind for kind in _CLASSES}
