@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -32,6 +32,7 @@ from interplay._models.counting import weights_of
 from interplay._models.responses import check_row_order, checked_weights, class_response
 
 _STRANGE_ROWS = 100
+_BLOCK_CELLS = 1 << 20
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -189,19 +190,25 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     def _scores(self, codes: Codes) -> Floats:
         raise NotImplementedError
 
+    def _log_probabilities(self, X: Any) -> tuple[int, Callable[[slice], Floats]]:
+        """The number of rows, and how to work out some of them."""
+        codes = self._encode(X)
+        return codes.shape[1], lambda rows: log_softmax(
+            self._scores(codes[:, rows]) + self._class_shift, axis=1
+        )
+
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        codes = self._encode(X)
-        return np.asarray(log_softmax(self._scores(codes) + self._class_shift, axis=1))
+        return in_blocks(*self._log_probabilities(X), len(self.classes_))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, an array (rows, classes) in the order of ``classes_``."""
-        return np.exp(self.predict_log_proba(X))
+        logarithms = self.predict_log_proba(X)
+        return np.asarray(np.exp(logarithms, out=logarithms))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        best = self.predict_log_proba(X).round(12).argmax(axis=1)  # Rounding error must not break a tie.
-        return np.asarray(self.classes_[best])
+        return most_probable(*self._log_probabilities(X), self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
@@ -215,6 +222,24 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     def _restore(self, state: Mapping[str, Any]) -> Self:
         self._class_shift = np.array(state["class_shift"], np.float64)
         return super()._restore(state)
+
+
+def in_blocks(rows: int, answers: Callable[[slice], NDArray[Any]], classes: int) -> NDArray[Any]:
+    """Gather the answers for a few rows at a time, since each step makes an array of rows by classes."""
+    step = max(1, _BLOCK_CELLS // classes)
+    first = answers(slice(0, step))
+    whole = np.empty((rows, *first.shape[1:]), first.dtype)
+    whole[:step] = first
+    for start in range(step, rows, step):
+        whole[start : start + step] = answers(slice(start, start + step))
+    return whole
+
+
+def most_probable(rows: int, logarithms: Callable[[slice], Floats], classes: NDArray[Any]) -> NDArray[Any]:
+    """Rounding error must not break a tie."""
+    return np.asarray(
+        classes[in_blocks(rows, lambda own: logarithms(own).round(12).argmax(axis=1), len(classes))]
+    )
 
 
 def _rows_read_as(response: Response) -> str:

@@ -16,6 +16,7 @@ from interplay._stats.information import ratio
 MOST_COMBINATIONS = 4096
 _MOST_CONTEXTS = 64
 _CONTEXT_WORK = 1 << 22  # A reduction compares every two combinations in every context.
+_MOST_COMPARED = 512
 _TREE_LEAVES = 8
 
 
@@ -65,13 +66,33 @@ def joined(
         cells, counts = np.argwhere(occurs), table[occurs]
         if reduction == "tree":
             groups = _leaves(cells, table.sum(axis=2), (left.ordered, right.ordered))
-        elif reduction == "min-error":
-            groups = min_error_groups(counts, m).groups
+        elif reduction:
+            pools, pooled = _pooled(counts)
+            found = min_error_groups(pooled, m) if reduction == "min-error" else min_complexity_groups(pooled)
+            groups = found.groups[pools]
         else:
-            groups = min_complexity_groups(counts).groups if reduction else np.arange(len(cells))
+            groups = np.arange(len(cells))
         join = Join(cells, counts.sum(axis=1), pd.factorize(groups)[0] + 1)
         codes[fit] = join.apply(left.codes[fit], right.codes[fit])
     return Attribute(left.columns | right.columns, (left.recipe, right.recipe, join), codes)
+
+
+def _pooled(counts: Floats) -> tuple[Integers, Floats]:
+    """Of very many combinations, pool those that favour one class about as surely in every context.
+
+    Gives each one's pool, and the pools' counts. A reduction would merge them too, at the square of the cost.
+    """
+    if len(counts) <= _MOST_COMPARED:
+        return np.arange(len(counts)), counts
+    sureness = counts.max(axis=2) / (counts.sum(axis=2) + 1)
+    for steps in (64, 16, 4):
+        marks = counts.argmax(axis=2) * (steps + 1) + np.ceil(sureness * steps)
+        distinct, pools = np.unique(marks, axis=0, return_inverse=True)
+        if len(distinct) <= _MOST_COMPARED:
+            break
+    pooled = np.zeros((len(distinct), *counts.shape[1:]))
+    np.add.at(pooled, pools.ravel(), counts)
+    return pools.ravel(), pooled
 
 
 def _contexts(folds: Folds, columns: Sequence[int], room: int) -> Codes:
