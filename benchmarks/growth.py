@@ -1,9 +1,9 @@
-"""How the public calls' CPU time and memory grow with ten times the rows, the columns or the levels. Linux only.
+"""How the public calls' CPU time and memory grow with ten times the rows, columns or levels. Linux only.
 
 python -m benchmarks.growth [CALL ...]
 
-The usual table has 20,000 rows and 20 columns, five of them text of six levels. Each measurement has a process
-of its own, forked after a run on a small table has loaded the kernels.
+The usual table has 20,000 rows and 20 columns, five of them text of six levels. Each measurement has a
+process of its own, forked after a run on a small table has loaded the kernels.
 """
 
 import argparse

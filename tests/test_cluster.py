@@ -1,5 +1,6 @@
 """Scans on a real cluster of two worker processes give exactly what threads give."""
 
+import operator
 import os
 import pickle
 import subprocess
@@ -283,3 +284,22 @@ def test_anything_but_a_client_is_refused(local_cluster):
 def test_dask_is_not_imported_without_a_client():
     script = "import sys; from interplay import analyze; sys.exit('dask' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_cluster_that_adapts_from_no_worker_starts_one_and_a_deadly_task_is_named(
+    local_cluster, client, monkeypatch
+):
+    monkeypatch.setattr(local_cluster.scheduler, "allowed_failures", 0)
+    local_cluster.scale(0)
+    while local_cluster.workers or client.nthreads():
+        time.sleep(0.02)
+    adaptive = local_cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+    try:
+        with cluster_of(client) as cluster:
+            assert list(cluster.map(operator.mul, b"x", range(3))) == [b"", b"x", b"xx"]
+            with pytest.raises(RuntimeError, match="short of memory"):
+                list(cluster.in_order(lambda status: cluster.submit(os._exit, status), [1]))
+    finally:
+        adaptive.stop()
+        local_cluster.scale(2)
+        client.wait_for_workers(2, timeout=60)

@@ -1,5 +1,10 @@
 """What the libraries and the machine around us do: settings, signals, threads and caches."""
 
+import errno
+import os
+import signal
+
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import interplay
-from interplay import InputError, evaluation
+from interplay import InputError, _jit, evaluation
 from interplay._threads import one_blas_thread
 
 RNG = np.random.default_rng(0)
@@ -57,3 +62,53 @@ def test_overlapping_fits_leave_blas_its_threads(first_to_end):
         assert threads() == {1}
         fits.pop().__exit__(None, None, None)
         assert threads() == {2}
+
+
+def double(number):
+    return 2 * number
+
+
+def slow(values, steps):
+    for step in range(steps):
+        values[0] = np.sqrt(values[0] + step)
+    return values.copy(), 1.0
+
+
+@pytest.mark.parametrize("damage", ["nbi", "nbc", "full disk"])
+def test_a_kernel_outlives_a_damaged_cache(tmp_path, monkeypatch, damage):
+    def answer():
+        return _jit.kernel(double)(2)
+
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    if damage == "full disk":
+        monkeypatch.setattr(os, "replace", fail)
+        assert answer() == 4
+        return
+    answer()
+    (file,) = tmp_path.rglob(f"*.{damage}")
+    file.write_bytes(file.read_bytes()[:40])
+    assert answer() == 4
+    assert file.stat().st_size > 40
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer that sends signals")
+def test_ctrl_c_in_a_kernel_that_returns_arrays_is_a_keyboard_interrupt():
+    compiled = _jit.kernel(slow)
+    compiled(np.zeros(1), 1)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+        with pytest.raises(KeyboardInterrupt):
+            compiled(np.zeros(1), 20_000_000)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def test_kernels_that_may_not_be_compiled_say_so(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    with pytest.raises(InputError, match="NUMBA_DISABLE_JIT"):
+        _jit.kernel(double)(2)

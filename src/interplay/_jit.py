@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -18,9 +19,11 @@ from numba import types
 from numba.core import compiler
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
-from numba.core.registry import cpu_target
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
+
+from interplay._errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -89,10 +92,28 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
         super().__init__(typing, target, library, *others)
 
 
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **keywords)
+        except SystemError as error:  # Numba overlooks a Ctrl-C that arrives as it hands back arrays.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            raise cause or error from None
+
+
+def _refuse(*_arguments: Any) -> None:
+    raise InputError("NUMBA_DISABLE_JIT is set, but interplay's kernels run only when compiled. Unset it.")
+
+
 def _kernel(function: Any, *, allocates: bool) -> Any:
+    if numba.config.DISABLE_JIT:
+        return _refuse
     compiled = numba.njit(
         nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates, pipeline_class=_KernelCompiler
     )(function)
+    compiled.__class__ = _Kernel
     with suppress(RuntimeError):  # No folder is writable: compile again in each process.
         compiled._cache = _Cache(function)
     return compiled
@@ -119,6 +140,18 @@ def _offer_subroutine(function: Any, *, is_inlined: bool) -> None:
 
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba notices changes to a kernel's own file only. This heeds those of all that it could call."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # A damaged file can fail in any way. Forget it, and compile again.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):  # A full disk costs only the next run's time.
+            super().save_overload(signature, compiled)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         files, waiting = {__file__}, [self._py_func]

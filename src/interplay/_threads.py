@@ -1,6 +1,5 @@
 """A thread pool made for one call, which gives results in order and stops soon after Ctrl-C."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +17,10 @@ _blas_limits: list[Any] = []  # one entry for each call under way
 
 
 def available_threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 @contextmanager

@@ -20,7 +20,9 @@ from interplay._threads import checkpoint
 Job = TypeVar("Job")
 
 _ATTEMPTS = 6
+_FEWEST_UNDER_WAY = 8
 _WORKER_WAIT_SECONDS = 120
+_WHY_LOST = "The workers' logs say why; they may be short of memory."
 
 
 class Cluster:
@@ -43,16 +45,16 @@ class Cluster:
 
     def threads(self) -> int:
         """Of all workers, once there is one."""
-        started, told = time.monotonic(), False
+        started, demand = time.monotonic(), None
         while not (threads := sum(self._client.nthreads().values())):
             if time.monotonic() - started > _WORKER_WAIT_SECONDS:
                 raise InputError(
                     f"The Dask cluster has had no worker for {_WORKER_WAIT_SECONDS} s. Start one, or scan "
                     "without a cluster."
                 )
-            if not told:
+            if demand is None:
                 listener().note("Waiting for a Dask worker.")
-                told = True
+                demand = self.submit(int)  # An adaptive cluster starts a worker only for a waiting task.
             checkpoint()
             time.sleep(0.1)
         return int(threads)
@@ -94,11 +96,12 @@ class Cluster:
     ) -> Generator[tuple[Job, Any], None, None]:
         """Yield each job with the result of the future that `start` makes for it, a few being under way."""
         pending: deque[tuple[Job, Any]] = deque()
-        window = 2 * self.threads()
+        self.threads()
         try:
             for job in jobs:
                 pending.append((job, self._started(start, job)))
-                if len(pending) > window:
+                # An adaptive cluster grows with the tasks that wait, and then takes more.
+                while len(pending) > _FEWEST_UNDER_WAY and len(pending) > 2 * self.threads():
                     yield self._first_result(start, pending)
             while pending:
                 yield self._first_result(start, pending)
@@ -114,6 +117,8 @@ class Cluster:
         return start(job)
 
     def _first_result(self, start: Callable[[Job], Any], pending: deque[tuple[Job, Any]]) -> tuple[Job, Any]:
+        from distributed import KilledWorker
+
         attempt = 0
         while True:
             job, future = pending[0]
@@ -122,12 +127,13 @@ class Cluster:
                 time.sleep(0.002)
             try:
                 outcome = future.result()
+            except KilledWorker as error:  # Dask has tried it several times already.
+                raise RuntimeError(f"Every Dask worker that took one task died. {_WHY_LOST}") from error
             except CancelledError as error:  # Dask cancels whatever needed the scattered data that it lost.
                 attempt += 1
                 if attempt == _ATTEMPTS:
                     raise RuntimeError(
-                        f"The Dask cluster lost the same task {_ATTEMPTS} times. Its workers' logs say why; "
-                        "they may be short of memory."
+                        f"The Dask cluster lost the same task {_ATTEMPTS} times. {_WHY_LOST}"
                     ) from error
                 self._recover(attempt)
                 for index, (job, future) in enumerate(list(pending)):

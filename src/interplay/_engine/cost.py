@@ -13,6 +13,7 @@ LONG_SECONDS = 3.0
 
 # Nanoseconds on one core with AVX2.
 _PER_PLANE_ROW, _PER_GROUPED_ROW, _PER_CELL, _PER_HISTOGRAM_ROW = 1.6, 1.3, 1.0, 0.5
+_PER_LISTED_ROW, _PER_TESTED_CELL = 3.0, 200.0
 
 
 def expected_seconds(plan: Plan, rows: int, *, weighted: bool, threads: int) -> float:
@@ -43,8 +44,11 @@ def refuse_if_too_large(plan: Plan) -> None:
         )
 
 
-def announce(plan: Plan, rows: int, *, weighted: bool, threads: int) -> None:
+def announce(plan: Plan, rows: int, *, weighted: bool, threads: int, tested: int = 0) -> None:
+    """Up to `tested` tuples are counted again and tested, once the scan has chosen them."""
     seconds = expected_seconds(plan, rows, weighted=weighted, threads=threads)
+    each = rows * _PER_LISTED_ROW + plan.cells / plan.tuples * _PER_TESTED_CELL if tested else 0
+    seconds += min(tested, plan.tuples) * each / 1e9 / threads
     if seconds >= LONG_SECONDS:
         unit, size = next(one for one in (("h", 3600), ("min", 60), ("s", 1)) if seconds >= 2 * one[1])
         listener().note(

@@ -45,6 +45,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
     _schema: Schema
     _class_shift: Floats  # what the classes' weights add to their log-probabilities; (1,) if nothing
     _least_levels = USUAL_LEVELS  # where `max_levels` is None
+    _bytes_a_class = 0  # about what the fit holds for each row and class
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,6 +101,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         def encode(chosen: Integers, rows: Response) -> Table:
             return encode_table(raw, chosen, self._rules_for(raw, rules, rows), rows)
 
+        _require_memory(response.rows, len(response.labels), self._bytes_a_class)
         positions = np.delete(np.arange(len(raw.names)), list(left_out))
         if isinstance(sample_weight, KeptRows):
             fields = "weights", "weighting", "groups", "people", "discount"
@@ -240,6 +242,17 @@ def most_probable(rows: int, logarithms: Callable[[slice], Floats], classes: NDA
     return np.asarray(
         classes[in_blocks(rows, lambda own: logarithms(own).round(12).argmax(axis=1), len(classes))]
     )
+
+
+def _require_memory(rows: int, classes: int, bytes_a_class: int) -> None:
+    """Ask the system for the room, which costs nothing until it is written to."""
+    try:
+        np.empty(size := rows * classes * bytes_a_class, np.uint8)
+    except MemoryError:
+        raise InputError(
+            f"Fitting {rows:,} rows of {classes:,} classes would take about {size / 1e9:,.1f} GB of memory, "
+            "which is not to be had. Give fewer rows or classes, or use NaiveBayesClassifier."
+        ) from None
 
 
 def _rows_read_as(response: Response) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import networkx as nx
+import pandas as pd
 
 from interplay._scan import selection
 from interplay._scan.findings import Findings
@@ -39,7 +40,7 @@ def _add_node(graph: nx.Graph, name: str, kind: str, attributes: Mapping[str, An
 
 
 def _without(record: Mapping[Any, Any], *keys: str) -> dict[str, Any]:
-    kept = {key: value for key, value in record.items() if key not in keys}
+    kept = {key: value for key, value in record.items() if key not in keys and not pd.isna(value)}
     return {key: _writable(value) if isinstance(value, str) else value for key, value in kept.items()}
 
 

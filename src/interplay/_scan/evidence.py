@@ -17,6 +17,8 @@ from interplay._stats.information import A, B, Counted, Y
 # Arrays with an entry for each tuple. "columns" has the tuples' columns, in the order of their tables' axes.
 Evidence: TypeAlias = dict[str, NDArray[Any]]
 
+_SMALL_TABLE, _ROWS_A_CELL = 1000, 10  # A larger table needs so many rows.
+
 
 def joined(parts: Sequence[Evidence]) -> Evidence:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -53,5 +55,11 @@ def of_gain(tabulator: Tabulator, tuples: Integers, counted: Counted) -> Evidenc
 
 
 def of_table(counted: Counted) -> Evidence:
+    """A triple's table that is too sparse has no such figures: its fit would crawl towards infinite odds."""
+    cells = counted.tables.shapes[:, :-1].prod(axis=1)
+    is_triple = counted.tables.shapes.shape[1] > 3
+    is_sparse = is_triple & (cells > np.maximum(_SMALL_TABLE, counted.totals / _ROWS_A_CELL))
+    if is_sparse.any():
+        counted = Counted(counted.tables.scaled(1.0 - is_sparse))
     divergence, df = nonadditivity(counted)
-    return {"nonadditive": divergence, "df": df.astype(np.int64)}
+    return {"nonadditive": np.where(is_sparse, np.nan, divergence), "df": df.astype(np.int64)}

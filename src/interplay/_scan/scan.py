@@ -15,6 +15,7 @@ from interplay._engine.shortlist import Shortlist
 from interplay._engine.sieves import GainSieve, Sieve, scores_of, show
 from interplay._engine.tile import Tile
 from interplay._engine.vectors import LANES
+from interplay._progress import listener
 from interplay._scan.evidence import Evidence, joined, of_gain, of_table, taken
 from interplay._scan.ranking import ranked
 from interplay._scan.tabulator import Tabulator
@@ -22,6 +23,7 @@ from interplay._stats.information import Counted
 from interplay._threads import run_in_order
 
 _CELLS_FOR_A_THREAD = 20_000
+_TESTING_COST = 4  # Smaller parts let progress and Ctrl-C through about once a second.
 
 
 def scan(tabulator: Tabulator, plan: Plan, top: int | None, alpha: float, *riders: Sieve) -> Evidence:
@@ -29,7 +31,8 @@ def scan(tabulator: Tabulator, plan: Plan, top: int | None, alpha: float, *rider
     if not plan.tuples:
         return of_listed(tabulator, np.empty((0, plan.order), np.int64))
     weighted = tabulator.response.weighting != "none"
-    cost.announce(plan, tabulator.counter.size, weighted=weighted, threads=tabulator.counter.threads)
+    size, threads = tabulator.counter.size, tabulator.counter.threads
+    cost.announce(plan, size, weighted=weighted, threads=threads, tested=2 * top if top else plan.tuples)
     if top is None or plan.tuples <= 2 * top:
         if tabulator.counter.is_brief(plan):  # The riders' owner lists them too.
             return of_listed(tabulator, plan.every_tuple())
@@ -82,7 +85,7 @@ def _in_parts(
     tabulator: Tabulator, tuples: Integers, test: Callable[[Tabulator, Integers, Counted], Evidence]
 ) -> Evidence:
     found: list[Evidence] = []
-    for chunk in tabulator.in_chunks(tuples):
+    for chunk in (chunks := tabulator.in_chunks(tuples, _TESTING_COST)):
         part, counted = tuples[chunk], tabulator.counted(tuples[chunk])
         threads = min(
             tabulator.threads, 1 + len(counted.tables.cells) // _CELLS_FOR_A_THREAD, max(len(part), 1)
@@ -90,6 +93,8 @@ def _in_parts(
         ends = pairwise(len(part) * thread // threads for thread in range(threads + 1))
         jobs = [(part[first:stop], counted.part(first, stop)) for first, stop in ends]
         found += run_in_order(lambda job: test(tabulator, *job), jobs, threads)
+        if len(chunks) > 1:
+            listener().advance("Testing", int(chunk[-1]) + 1, len(tuples))
     return joined(found)
 
 

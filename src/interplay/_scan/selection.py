@@ -165,7 +165,8 @@ def dependent_effects(findings: Findings) -> pd.DataFrame:
 def supported_triples(findings: Findings) -> pd.DataFrame:
     """Choose the triples that do what their pairs cannot explain, surest first."""
     triples = findings.triples[is_nonadditive(findings, findings.triples)]
-    triples = triples.assign(score=settled(triples["nonadditive"]))
+    counted = triples["nonadditive"].fillna(triples["adjusted_gain"].clip(lower=0))  # A sparse one has none.
+    triples = triples.assign(score=settled(counted))
     return triples.sort_values("nonadditive_p", kind="stable").reset_index(drop=True)
 
 

@@ -1,6 +1,6 @@
 """The additive classifier and regressor."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from interplay._data.response import Response
 from interplay._errors import InputError
 from interplay._io.tables import RawTable
 from interplay._models.additive.model import AdditiveModel
+from interplay._models.base import in_blocks, most_probable
 from interplay._models.responses import check_row_order, numeric_response
 from interplay._stats.families import family_named
 
@@ -101,19 +102,23 @@ class InteractionClassifier(ClassifierMixin, AdditiveModel):  # type: ignore[mis
         """
         return self._fit(X, y, sample_weight, cluster_by, offset=offset)
 
+    def _log_probabilities(self, X: Any, offset: Any) -> tuple[int, Callable[[slice], Floats]]:
+        count, scores = self._link_scores(X, offset, None)
+        first_class = (0, 0), (int(len(self._intercept) == 1), 0)  # Of two, it scores zero.
+        return count, lambda rows: log_softmax(np.pad(scores(rows), first_class), axis=1)
+
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The logarithm of `predict_proba`."""
-        scores = self._link_scores(X, offset, None)
-        return np.asarray(log_softmax(np.pad(scores, ((0, 0), (int(scores.shape[1] == 1), 0))), axis=1))
+        return in_blocks(*self._log_probabilities(X, offset), len(self.classes_))
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's probability, an array (rows, classes) in the order of ``classes_``."""
-        return np.exp(self.predict_log_proba(X, offset=offset))
+        logarithms = self.predict_log_proba(X, offset=offset)
+        return np.asarray(np.exp(logarithms, out=logarithms))
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """The most probable class of each row."""
-        best = self.predict_log_proba(X, offset=offset).round(12).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        return most_probable(*self._log_probabilities(X, offset), self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted."""
@@ -208,7 +213,7 @@ class InteractionRegressor(RegressorMixin, AdditiveModel):  # type: ignore[misc]
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
         """Each row's mean. What the fit had as an array is needed again, and ``exposure=1`` gives rates."""
-        scores = self._link_scores(X, offset, exposure)
+        scores = in_blocks(*self._link_scores(X, offset, exposure), 1)
         return self._family.mean(scores)[:, 0]
 
     def score(

@@ -1,7 +1,7 @@
 """What the additive classifier and regressor share: fitting, scoring, and reading the terms."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -17,7 +17,7 @@ from interplay._data.read_response import read_offset
 from interplay._data.response import KeptRows, Response
 from interplay._data.roles import read_amounts, read_role
 from interplay._data.rules import TableRules
-from interplay._data.table import Table
+from interplay._data.table import ALL_ROWS, Table
 from interplay._errors import InputError
 from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Numbers
@@ -34,6 +34,8 @@ from interplay._models.responses import checked_weights, for_each_row, target_na
 from interplay._progress import printing
 from interplay._stats.families import Family, family_named
 
+_Addends = Callable[[slice], Iterator[tuple[str, Floats]]]
+
 
 class AdditiveModel(Exportable):
     _family: Family
@@ -44,6 +46,7 @@ class AdditiveModel(Exportable):
     _arrays: list[str]  # "offset" and "exposure", where the fit had them as arrays
     _cluster_by: str | Literal[True] | None  # True for an array
     _least_levels = 256
+    _bytes_a_class = 64
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_terms")
@@ -105,7 +108,7 @@ class AdditiveModel(Exportable):
         They add up exactly to the prediction on the link's scale. With over two classes the columns have two
         levels, the class and the term.
         """
-        parts = list(self._addends(X, offset, exposure))
+        parts = list(self._addends(X, offset, exposure)[1](ALL_ROWS))
         names = pd.Index([name for name, _ in parts])
         if len(self._intercept) > 1:
             names = pd.MultiIndex.from_product([self.classes_, names], names=["class", "term"])
@@ -169,12 +172,11 @@ class AdditiveModel(Exportable):
                 return term
         raise InputError(f"The model has no term over {tuple(columns)!r}. Choose one from its terms_.")
 
-    def _addends(self, X: Any, offset: Any, exposure: Any) -> Iterator[tuple[str, Floats]]:
-        """The named parts of the scores."""
+    def _addends(self, X: Any, offset: Any, exposure: Any) -> tuple[int, _Addends]:
+        """The number of rows, and how to get the named parts of some rows' scores."""
         raw, positions = self._open_later(X)
-        yield "(intercept)", np.tile(self._intercept, (raw.rows, 1))
-        if known := for_each_row(raw, self._known(offset, exposure)):
-            yield "(offset)", read_offset(raw, known, self._family, len(self._intercept))[:]
+        known = for_each_row(raw, self._known(offset, exposure))
+        offsets = read_offset(raw, known, self._family, len(self._intercept))[:] if known else None
         codes, coders = self._encode_opened(raw, positions), self._schema.coders
         readings = {at: Reading(own) for at, own in enumerate(codes)}
         for term in self._terms:
@@ -183,13 +185,25 @@ class AdditiveModel(Exportable):
                     readings[at] = Reading.of(
                         coders[at], raw.column(positions[at], keep_spelling=True), codes[at]
                     )
-            yield term.name(self._schema), term.scores(readings)
+
+        def addends(rows: slice) -> Iterator[tuple[str, Floats]]:
+            yield "(intercept)", np.tile(self._intercept, (len(range(raw.rows)[rows]), 1))
+            if offsets is not None:
+                yield "(offset)", offsets[rows]
+            part = {
+                at: Reading(own.codes[rows], None if own.numbers is None else own.numbers[rows])
+                for at, own in readings.items()
+            }
+            yield from ((term.name(self._schema), term.scores(part)) for term in self._terms)
+
+        return raw.rows, addends
 
     def _columns_in_use(self) -> Iterable[int]:
         return sorted({column for term in self._terms for column in term.columns})
 
-    def _link_scores(self, X: Any, offset: Any, exposure: Any) -> Floats:
-        return np.asarray(sum(scores for _, scores in self._addends(X, offset, exposure)))
+    def _link_scores(self, X: Any, offset: Any, exposure: Any) -> tuple[int, Callable[[slice], Floats]]:
+        count, addends = self._addends(X, offset, exposure)
+        return count, lambda rows: np.asarray(sum(scores for _, scores in addends(rows)))
 
     def _known(self, offset: Any, exposure: Any) -> dict[str, Any]:
         """The offset and the exposure of later rows: those that are given, or else the fit's columns."""

@@ -94,6 +94,8 @@ class InteractionResolver(OneToOneFeatureMixin, TransformerMixin, TableEstimator
     ['a & b', 'c']
     """
 
+    _bytes_a_class = 40
+
     def __init__(
         self,
         estimator: Any = None,
