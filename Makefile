@@ -1,14 +1,31 @@
 # Every target sets up .venv by itself. Choose the interpreter with: make PYTHON=python3.12 test
 PYTHON ?= python3
 BIN := .venv/bin
+# For test-lowest and test-newest: the newest Python that the dependencies support, and which tests to run.
+NEWEST ?= 3.15
+TESTS ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
+UV ?= uv
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest test-newest lint bench
 
 demo: .venv/installed
 	$(BIN)/interplay demo
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+# These two need uv. The tests' own tools have no lower bounds, so they are fitted around the lowest versions.
+test-lowest:
+	$(UV) venv --quiet --clear --python 3.11 .venv-lowest
+	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[all]'
+	$(UV) pip freeze --quiet --python .venv-lowest --exclude-editable > .venv-lowest/versions.txt
+	$(UV) pip install --quiet --python .venv-lowest --constraints .venv-lowest/versions.txt --editable '.[test]'
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/python -m pytest $(TESTS)
+
+test-newest:
+	$(UV) venv --quiet --clear --python $(NEWEST) .venv-newest
+	$(UV) pip install --quiet --python .venv-newest --editable '.[test]'
+	OMP_NUM_THREADS=1 .venv-newest/bin/python -m pytest $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
