@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from scipy import stats
@@ -122,6 +123,60 @@ def test_sex_explains_chromosome_x(bed, random):
     assert leads(analyze(bed, trait + 0.5 * panel.calls[:, 1] * panel.calls[:, 20])) == [("s1", "s20")]
 
 
+def test_an_effect_by_sex_crowds_no_real_pair_off_the_shortlist(bed, random):
+    sexes, calls = random.integers(1, 3, 600), drawn(random, np.full(140, 0.4), 600)
+    calls[sexes == 1, 10:] = 2 * (random.random(((sexes == 1).sum(), 130)) < 0.4)
+    written(bed, calls, chromosomes=[1] * 10 + [23] * 130, sexes=sexes)
+    trait = 3 * calls[:, :5].sum(axis=1) * (sexes == 1) + calls[:, 6] * calls[:, 8] + random.normal(size=600)
+    assert leads(analyze(bed, trait, top=5)) == [("s6", "s8")]
+
+
+def test_the_test_of_any_table_is_announced_and_allows_for_effects_by_group(bed, random):
+    sexes, ancestry = random.integers(1, 3, 900), random.random(900) < 0.5
+    calls = drawn(random, np.where(ancestry[:, None] & (np.arange(6) == 2), 0.9, 0.3), 900)
+    calls[sexes == 1, 5] = 2 * (random.random((sexes == 1).sum()) < 0.3)
+    written(bed, calls, chromosomes=[1, 2, 3, 4, 5, 23], sexes=sexes)
+    trait = 2 * calls[:, 0] * (sexes == 1) + 2 * calls[:, 1] * ancestry + calls[:, 3] * calls[:, 5]
+    trait = trait + random.normal(size=900)
+    result = analyze(bed, trait, covariates=ancestry, cluster_by=np.arange(900) // 2)
+    assert leads(result) == [("s3", "s5")]
+    assert "With clusters" in messages(result, "test")
+
+
+@pytest.mark.parametrize("risks", [(0.005, 0.1), (0.02, 0.98)])
+def test_the_correlation_that_an_interaction_gives_cases_is_no_linkage(bed, random, risks):
+    calls = drawn(random, np.full(2, 0.2), 20_000)
+    is_case = random.random(20_000) < np.take(risks, calls[:, 0] == calls[:, 1])
+    chosen = np.append(np.flatnonzero(is_case)[:700], np.flatnonzero(~is_case)[:300])
+    assert np.corrcoef(calls[chosen].T)[0, 1] ** 2 > 0.06
+    assert leads(analyze(written(bed, calls[chosen]).bed, is_case[chosen])) == [("s0", "s1")]
+
+
+def test_beta_is_for_cases_and_for_a_score_as_a_number(bed, random):
+    calls = drawn(random, np.full(2, 0.3), 400)
+    score = np.digitize(calls.prod(axis=1) + random.normal(size=400), [0, 1, 2]) + 1
+    written(bed, calls, trait=score)
+    design = sm.add_constant(np.column_stack([calls, calls.prod(axis=1)]))
+    words = np.where(score > 2, "affected", "unaffected")
+    for target, model in (("phenotype", sm.OLS(score, design)), (words, sm.Logit(score > 2, design))):
+        expected = model.fit(disp=False).params[-1]
+        assert analyze(bed, target).interactions["beta"][0] == pytest.approx(expected, rel=1e-3)
+    assert analyze(bed, "phenotype", nominal=["phenotype"]).family == "multinomial"
+
+
+def test_a_frame_of_covariates_is_matched_by_its_ids_whatever_their_name(bed, random):
+    calls, age = drawn(random, np.full(2, 0.3), 200), random.normal(size=200)
+    trait = 5 * age + random.normal(size=200)
+    frame = pd.DataFrame({"age": age, "barcode": [f"p{at}" for at in range(200)]})
+    shuffled = frame.sample(frac=1, random_state=0, ignore_index=True)
+    written(bed, calls)
+    expected, *others = (
+        analyze(bed, trait, covariates=given).interactions["beta"][0]
+        for given in (age, shuffled, pa.table(shuffled))
+    )
+    assert others == pytest.approx([expected] * 2)
+
+
 def test_ancestry_is_allowed_for_whether_named_computed_or_neither(bed, random):
     panel, ancestry = two_ancestries(bed, 1000, 60, fst=0.3)
     trait = 3 * ancestry + random.normal(size=1000)
@@ -130,6 +185,9 @@ def test_ancestry_is_allowed_for_whether_named_computed_or_neither(bed, random):
     assert leads(named) == leads(computed) == leads(unnamed) == []
     assert 0.85 < named.inflation < 1.15
     assert messages(named, "structure") == ""
+    both = unnamed.interactions.merge(named.interactions, on=["a", "b"])
+    assert len(both) == 20
+    assert (both["beta_x"] - both["beta_y"]).abs().div(both["se_y"]).median() < 0.6
     assert "10 principal components" in messages(unnamed, "structure")
     frequencies = panel.calls.mean(axis=0) / 2
     varies = frequencies % 1 > 0
@@ -186,6 +244,14 @@ def test_relatives_make_no_finding(bed, random):
         result = analyze(source, trait, top=5)
         assert leads(result) == []
         assert 0.85 < result.inflation < 1.12
+
+
+def test_pairs_of_siblings_are_noticed(bed, random):
+    """They inflate pairs by a tenth, and single SNPs by too little to show in so few."""
+    written(bed, families(random, 250, 2, 400))
+    trait = np.tile(random.normal(size=250), 2) + 1.2 * random.normal(size=500)
+    result = analyze(read_plink(bed, components=0), trait, pairs=[("s0", "s1")])
+    assert "allows for kinship" in messages(result, "structure")
 
 
 @pytest.mark.parametrize(
@@ -320,6 +386,9 @@ def test_a_second_cohort_counts_the_same_alleles(tmp_path, random, capsys):
     assert np.isnan(frame["beta"]["s6"])
     assert "'s8' has other alleles" in messages(result, "alleles")
     assert "strand of 's6'" in messages(result, "alleles")
+    contrary = found.assign(beta=found["beta"] * np.where(found["a"] == "s2", -1, 1))
+    again = analyze(second, "phenotype", pairs=contrary).interactions
+    assert again["a"][again["summary"].str.startswith("Not replicated")].tolist() == ["s2"]
 
     assert run(["analyze", first, "--target", "phenotype", "--format", "csv"]) == 0
     (tmp_path / "first.csv").write_text(written_out := capsys.readouterr().out)

@@ -1,6 +1,7 @@
 """The roles of a fileset's people: covariates from files and frames, and the sex of the .fam."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from interplay._io.plink.phenotypes import IDS, PHENOTYPE, as_id, match_file, ma
 from interplay._io.tables import numbered
 
 SEX = "sex"
+_ID_NAME = re.compile(r"id$|^id|sample|subject|person|participant", re.IGNORECASE)
 _NO_COVARIATES = {"pat", "mat", "sid", PHENOTYPE}  # PLINK can write these into a file of covariates.
 
 
@@ -53,10 +55,9 @@ def _refuse_sex_as_target(raw: GenotypeTable, target: Role) -> None:
 
 def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
     """The files and frames that list people by ID, and what is left, which any table would take."""
-    if isinstance(given, pd.DataFrame) and "IID" in map(as_id, given.columns):
-        return [given], None
-    if isinstance(given, pd.DataFrame) and _starts_with_ids(raw, given):
-        return [given.set_axis([*IDS, *given.columns[2:]], axis=1)], None
+    frame = given.to_pandas() if hasattr(given, "to_pandas") else given
+    if isinstance(frame, pd.DataFrame) and (names := _with_ids_named(raw, frame)):
+        return [frame.set_axis(names, axis=1)], None
     items = [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(items, list | tuple | set) or not all(
         isinstance(one, str | os.PathLike) for one in items
@@ -77,10 +78,30 @@ def _split(raw: GenotypeTable, given: Any) -> tuple[list[Any], Any]:
     return files, names or None
 
 
-def _starts_with_ids(raw: GenotypeTable, frame: pd.DataFrame) -> bool:
-    """As a file without a header does once it is loaded. Its rows must not go with the .fam's by position."""
-    listed = set(map(tuple, frame.iloc[:, :2].astype(object).map(spell).to_numpy()))
-    return 2 * len(listed & set(map(tuple, raw.ids.to_numpy()))) > min(len(frame), raw.rows)
+def _with_ids_named(raw: GenotypeTable, frame: pd.DataFrame) -> list[Any] | None:
+    """Its columns' names, if it holds IDs under any name. Its rows must then not go by position."""
+    names = list(frame.columns)
+    if "IID" in map(as_id, names):
+        return names
+
+    def matches(own: pd.DataFrame) -> int:
+        ids = raw.ids.iloc[:, -own.shape[1] :].to_numpy()
+        found = len(set(map(tuple, own.astype(object).map(spell).to_numpy())) & set(map(tuple, ids)))
+        return found * (2 * found > min(len(frame), raw.rows))
+
+    if len(names) > 1 and matches(frame.iloc[:, :2]):  # as a file without a header is loaded
+        return [*IDS, *names[2:]]
+    if frame.index.dtype.kind not in "iu" or as_id(frame.index.name) == "IID":
+        return None
+    # Numbers can equal the IDs by chance, as ranks do, so they need a name that says so.
+    counts = [
+        matches(frame.iloc[:, [at]]) if kind.kind not in "iuf" or _ID_NAME.search(str(name)) else 0
+        for at, (name, kind) in enumerate(frame.dtypes.items())
+    ]
+    if not any(counts):
+        return None
+    names[int(np.argmax(counts))] = "IID"
+    return names
 
 
 def _columns(raw: GenotypeTable, source: Any, taken: set[str]) -> Iterator[Column]:

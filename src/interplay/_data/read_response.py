@@ -24,6 +24,8 @@ from interplay._data.target import fit_target, refuse_strays
 from interplay._errors import InputError
 from interplay._io.cells.text import as_numbers
 from interplay._io.columns import Column, Labels, Numbers
+from interplay._io.plink.fileset import GenotypeTable
+from interplay._io.plink.phenotypes import cases_come_first
 from interplay._io.tables import RawTable
 from interplay._stats.families import FAMILIES, Family, family_named
 
@@ -104,7 +106,11 @@ def read_response(
         fitted = fit_target(
             label.name, rows.summaries(counting), own, all_nominal=all_nominal, testable=testable
         )
-        family = _family_of(label.name, fitted, own, family)
+        is_trait = isinstance(raw, GenotypeTable) and isinstance(target.sample, Numbers) and may_be_number
+        if family is None and is_trait and fitted.coder.levels > 2:  # To PLINK a score of 1 to 5 is a number.
+            family = FAMILIES["gaussian"]
+        else:
+            family = _family_of(label.name, fitted, own, family)
     values = None if family.has_classes else _values(raw, target, rows.kept, own, family)
     times = gather(raw, amounts(cells["time"][0], "time", rows.kept), np.float64) if "time" in cells else None
     if values is not None:
@@ -144,7 +150,7 @@ def read_response(
         values=values,
         times=times,
         coder=None if fitted is None else fitted.coder,
-        event=int(list(rows.labels) != ["case", "control"]),
+        event=_event(raw, rows.labels),
         notices=notices,
     )
     if predicted is not None:
@@ -157,6 +163,12 @@ def read_response(
         clusters, count = _clusters(raw, cells["cluster_by"][0], rows.kept)
         response = replace(response, clusters=clusters, cluster_count=count)
     return response if like is None else replace(response, event=like.event)
+
+
+def _event(raw: RawTable, labels: Sequence[str]) -> int:
+    if isinstance(raw, GenotypeTable):
+        return int(not cases_come_first(labels))
+    return int(list(labels) != ["case", "control"])
 
 
 def _with_time(family: Family | None, cells: _Cells) -> Family:

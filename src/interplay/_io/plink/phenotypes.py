@@ -24,6 +24,8 @@ MISSING_CODE = -9
 _GAPS = ("", ".", "na", "nan")
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NO_PERSON = re.compile(rb"\s*(#(?!\s*[FI]ID\b)|$)", re.IGNORECASE)  # a comment, or an empty line
+_CASES = {"case", "cases", "affected", "patient", "disease"}
+_CONTROLS = {"control", "controls", "ctrl", "unaffected", "healthy", "normal"}
 _FEW_CODES = 12  # With no more numbers than these, a covariate's words are codes too, such as batch 3a.
 
 
@@ -66,6 +68,11 @@ def type_phenotype(name: str, cells: Sequence[str], where: str) -> tuple[Column,
         f"and {(index < 0).sum():,} missing."
     )
     return Labels(name, np.array(["case", "control"], object), index), [note]
+
+
+def cases_come_first(labels: Sequence[str]) -> bool:
+    """Of a phenotype's two classes. The sign of every beta hangs on it."""
+    return len(labels) == 2 and (labels[0].lower() in _CASES or labels[1].lower() in _CONTROLS)
 
 
 def match_file(path: str, people: pd.DataFrame, kind: str) -> tuple[pd.DataFrame, list[str]]:

@@ -32,6 +32,7 @@ _SAMPLED_PAIRS, _FEWEST_SAMPLED, _SAMPLED_CALLS = 20_000, 4000, 2e8
 _FEWEST_FOR_A_MEDIAN = 100
 _COMPLETE_SHARE = 0.15  # So much of the shortlist holds the best pairs of either test alone.
 _MOST_TABLES = _MOST_WARNINGS = 20
+_REVERSED = "Not replicated: beta has the opposite sign to the earlier one."
 _LINKED = "one untyped variant that both tag would look the same"
 
 
@@ -107,7 +108,7 @@ def with_genetics(
     rows = [at for at, term in enumerate(terms) if len(term) == 2]
     listed = [terms[at] for at in rows]
     pairs = np.sort(np.array(listed, np.int64).reshape(-1, 2), axis=1)
-    beta, se = estimates(study.asked, study.calls, study.kinship, pairs).T
+    beta, se = estimates(study.linear_fit(), study.calls, study.kinship, pairs).T
     signs = np.ones(pairs.shape)
     if earlier is not None:
         signs = np.array([[earlier.signs[names[snp]] for snp in pair] for pair in pairs.tolist()])
@@ -129,6 +130,8 @@ def with_genetics(
     columns["r2"] = r_squared(tabulator, pairs)
     frame = frame.join(pd.DataFrame(columns, index=rows))
     for at, pair in zip(rows, listed, strict=True):
+        if earlier and earlier.is_reversed([names[snp] for snp in pair], frame["beta"][at], frame["se"][at]):
+            frame.loc[at, "summary"] = f"{_REVERSED} {frame['summary'][at]}"
         if search.is_linked(pair):
             frame.loc[at, "summary"] = f"No finding: the two are in linkage, and {_LINKED}."
         elif isinstance(search, SnpSearch) and search.aside.get(pair):
@@ -143,7 +146,7 @@ def notices_of(study: Study, close_pairs: Sequence[Notice], earlier: Earlier | N
         message = f"{a!r} and {b!r} seem to interact, but are no finding: they are in linkage, and {_LINKED}."
         linkage[a, b] = Notice("linkage", (a, b), message)
     notices = [*(earlier.notices if earlier else ()), *study.notices]
-    if isinstance(study.search, SnpSearch) and (factor := study.search.inflation) > 1:
+    if (factor := study.search.inflation) > 1:
         message = f"Random pairs were still inflated, so every statistic is divided by {factor:.2f}."
         notices.append(Notice("structure", (), message))
     others = [notice for notice in close_pairs if notice.columns not in linkage]

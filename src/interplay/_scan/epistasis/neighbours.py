@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Flags, Floats, Integers
 from interplay._scan.adjusted.terms import Columns
 from interplay._scan.epistasis.calls import Calls, evenly, orthonormal
 from interplay._scan.linkage import CLOSE
 
 _PEOPLE = 1500  # So many tell an r-squared well enough.
+_FEWEST_CONTROLS = 100
 _BLOCK, _BLOCKS_AROUND = 256, 2  # SNPs. Neighbours are sought among at least 512 on each side.
 _LINKED, _SURELY = 0.05, 25  # an r-squared, and its chi-square
 _LINKED_ANYWHERE = 0.2  # One of the two is then mapped to the wrong place.
@@ -28,10 +30,14 @@ class Region(NamedTuple):
 
 
 class Linkage:
-    """Correlations are taken beside the `design` of the covariates, which leave the `residuals`."""
+    """Correlations are taken beside the `design` of the covariates, which leave the `residuals`.
 
-    def __init__(self, calls: Calls, design: Floats, residuals: Floats) -> None:
-        self._calls, self._design, self._residuals = calls, design, residuals
+    Where cases are sought out, an interaction itself correlates its SNPs. So linkage must show among the
+    `controls` too, if there are any.
+    """
+
+    def __init__(self, calls: Calls, design: Floats, residuals: Floats, controls: Flags) -> None:
+        self._calls, self._design, self._residuals, self._controls = calls, design, residuals, controls
         self._contigs, self._positions = calls.contig_numbers, calls.loci.positions
         self._least = float(np.clip(_SURELY / calls.people, _LINKED, _COPY))
         self._block = lru_cache(32)(self._make_block)
@@ -39,7 +45,7 @@ class Linkage:
         self.region = lru_cache(4096)(self._make_region)
 
     def r_squared(self, a: int, b: int) -> float:
-        return float(self._own(a) @ self._own(b)) ** 2
+        return float(self._squares(self._own(a)[None], self._own(b))[0])
 
     def are_linked(self, a: int, b: int) -> bool:
         """Whether both could tag one variant: they share a neighbour, or their regions all but touch."""
@@ -85,7 +91,7 @@ class Linkage:
         for at, snp in enumerate(snps):
             if is_left[at]:
                 kept.append(snp)
-                is_left &= (vectors @ vectors[at]) ** 2 < (most or self._least)
+                is_left &= self._squares(vectors, vectors[at]) < (most or self._least)
         return kept
 
     def nearest(self, a: int, b: int) -> Integers:
@@ -106,16 +112,23 @@ class Linkage:
         return bool(((left @ self._residuals) ** 2 >= _TELLS * np.mean(self._residuals**2)).all())
 
     @cached_property
-    def _sample(self) -> tuple[Integers, Floats]:
+    def _samples(self) -> list[tuple[Integers, Floats]]:
         """People chosen by their genotypes, so that the order of the .fam decides nothing."""
         calls = self._calls
         keys = np.lexsort(calls.codes[calls.order[:: len(calls.order) // 32 + 1]])
-        people = np.sort(evenly(keys, _PEOPLE))
-        return people, orthonormal(self._design[people])
+        groups = [keys, keys[self._controls[keys]]] if self._controls.sum() >= _FEWEST_CONTROLS else [keys]
+        samples = (np.sort(evenly(group, _PEOPLE)) for group in groups)
+        return [(people, orthonormal(self._design[people])) for people in samples]
 
     def _adjusted(self, snps: Integers) -> NDArray[np.float32]:
-        people, basis = self._sample
-        return self._calls.adjusted(snps, basis, people)
+        """The samples lie side by side."""
+        return np.hstack([self._calls.adjusted(snps, basis, people) for people, basis in self._samples])
+
+    def _squares(self, others: NDArray[np.float32], own: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The least r-squared that any sample shows, and zero where their signs differ."""
+        bounds = pairwise(np.cumsum([0, *(len(people) for people, _ in self._samples)]))
+        each = np.array([others[:, a:b] @ own[a:b] for a, b in bounds])
+        return np.asarray((each**2).min(axis=0) * (each[0] * each[-1] > 0))
 
     def _make_own(self, snp: int) -> NDArray[np.float32]:
         return np.asarray(self._adjusted(np.array([snp]))[0])
@@ -130,7 +143,7 @@ class Linkage:
         around = range(max(own - _BLOCKS_AROUND, 0), own + _BLOCKS_AROUND + 1)
         blocks = [self._block(int(self._contigs[snp]), index) for index in around]
         snps = np.concatenate([block[0] for block in blocks])
-        squares = np.concatenate([block[1] @ self._own(snp) for block in blocks]) ** 2
+        squares = np.concatenate([self._squares(block[1], self._own(snp)) for block in blocks])
         squares[snps == snp] = 2
         linked = snps[np.argsort(-squares.round(4), kind="stable")[: (squares >= self._least).sum()]]
         reach = abs(self._positions[linked] - self._positions[snp]).max()

@@ -1,5 +1,6 @@
 """A fit as pairs are tested on it: its residuals, and what its terms and kinship take up of a column."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,14 +54,15 @@ class Null:
     scaled so that their sum along a typical product has the usual variance.
     """
 
-    def __init__(self, fit: Fit, calls: Calls, kinship: Kinship | None) -> None:
+    def __init__(self, fit: Fit, calls: Calls, kinship: Kinship | None, more: Sequence[Floats] = ()) -> None:
+        """`more` are columns to allow for beside the fit's, each (people, any)."""
         self.calls, self.kinship, self.threads = calls, kinship, fit.regression.threads
         self.is_binary = fit.regression.family.has_classes
         batches = list(fit.batches())
         self.roots = np.sqrt(np.maximum(np.concatenate([one.curvature[:, 0] for one in batches]), 1e-12))
         gradient = np.concatenate([one.gradient[:, 0] for one in batches])
         self._means = fit.regression.response.actual()[:, 0] - gradient if self.is_binary else gradient
-        self.basis = self.white_basis = orthonormal(design_of(fit) * self.roots[:, None])
+        self.basis = self.white_basis = orthonormal(np.hstack([design_of(fit), *more]) * self.roots[:, None])
         self.residuals = self.white_residuals = _without(self.basis, gradient / self.roots)
         self.free = max(calls.people - self.basis.shape[1], 1)
         self.heritability = 0.0

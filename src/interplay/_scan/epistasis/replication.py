@@ -1,6 +1,6 @@
 """Find an earlier result's pairs in another fileset, and count the same alleles there."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,20 @@ from interplay._errors import InputError
 
 _OTHER_STRAND = str.maketrans("ACGT", "TGCA")
 _CLEARLY_MINOR = 0.4  # Up to this frequency, it is the same allele that is rarer in two cohorts.
+_CLEAR = 2  # standard errors, beyond which a sign means something
 _NEEDED = {"a", "b", "allele_a", "other_allele_a", "allele_b", "other_allele_b"}
 
 
 class Earlier(NamedTuple):
     pairs: tuple[tuple[str, str], ...]  # by this fileset's names
     betas: dict[frozenset[str], float]
+    errors: dict[frozenset[str], float]
     signs: dict[str, float]  # 1 if this minor allele is the one that was counted, -1 if not, NaN if in doubt
     notices: list[Notice]
+
+    def is_reversed(self, pair: Iterable[str], beta: float, error: float) -> bool:
+        before, its_error = self.betas[key := frozenset(pair)], self.errors[key]
+        return before * beta < 0 and abs(beta) > _CLEAR * error and not abs(before) < _CLEAR * its_error
 
 
 def match_earlier(table: Table, listed: Any) -> Earlier | None:
@@ -26,25 +32,29 @@ def match_earlier(table: Table, listed: Any) -> Earlier | None:
     if table.loci is None or not isinstance(listed, pd.DataFrame) or not set(listed.columns) >= _NEEDED:
         return None
     loci, names = table.loci, table.schema.names
-    places = {
-        (contig, position): at
-        for at, (contig, position) in enumerate(zip(loci.contigs, loci.positions.tolist(), strict=True))
-    }
-    betas, signs, lost = {}, {}, {}
+    places: dict[tuple[str, int], list[int]] = {}  # A site with three alleles is split into several SNPs.
+    for at, place in enumerate(zip(loci.contigs, loci.positions.tolist(), strict=True)):
+        places.setdefault(place, []).append(at)
+    betas, errors, signs, lost = {}, {}, {}, {}
     for row in listed.to_dict("records"):
         found = []
         for side in "ab":
             name = str(row[side])
-            at = table.schema.positions.get(name, places.get(_place(row, side)))
-            if at is None:
+            named = [table.schema.positions[name]] if name in table.schema.positions else []
+            own_signs = {
+                at: _sign(row, side, loci.alleles[at].tolist(), loci.frequencies[at])
+                for at in (*named, *places.get(_place(row, side), ()))
+            }
+            if not own_signs:
                 lost[name] = "was set aside" if name in dict(table.skipped) else "is not in the fileset"
-            elif (sign := _sign(row, side, loci.alleles[at].tolist(), loci.frequencies[at])) == 0:
+            elif not (matching := [at for at, sign in own_signs.items() if sign != 0]):
                 lost[name] = "has other alleles"
             else:
-                found.append(names[at])
-                signs[names[at]] = sign
+                found.append(names[matching[0]])
+                signs[found[-1]] = own_signs[matching[0]]
         if len(set(found)) == 2:
             betas[frozenset(found)] = _number(row.get("beta"))
+            errors[frozenset(found)] = _number(row.get("se"))
     examples = "; ".join(f"{name!r} {why}" for name, why in list(lost.items())[:3]) + "; ..." * (
         len(lost) > 3
     )
@@ -60,7 +70,7 @@ def match_earlier(table: Table, listed: Any) -> Earlier | None:
             f"{', ...' * (len(doubtful) > 8)}. Their pairs are tested, but have no beta to compare."
         )
         notices.append(Notice("alleles", tuple(doubtful), message))
-    return Earlier(tuple((min(pair), max(pair)) for pair in betas), betas, signs, notices)
+    return Earlier(tuple((min(pair), max(pair)) for pair in betas), betas, errors, signs, notices)
 
 
 def _number(cell: Any) -> float:

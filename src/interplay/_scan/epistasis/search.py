@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +23,7 @@ from interplay._scan.adjusted.testing import score_terms
 from interplay._scan.epistasis.calls import Calls, orthonormal
 from interplay._scan.epistasis.neighbours import Linkage
 from interplay._scan.epistasis.null import Null, design_of
-from interplay._scan.epistasis.structure import Kinship
+from interplay._scan.epistasis.structure import Kinship, capped_mean
 from interplay._scan.epistasis.testing import MAIN_EFFECTS, Tests, chi_squares, tests_by_cells, tests_in_full
 from interplay._stats.families import FAMILIES
 from interplay._stats.information import ratio
@@ -36,7 +35,8 @@ _LEAST_SHORTLIST = 500
 _PLAUSIBLE, _NEVER_PLAUSIBLE = 20, 0.05  # The cells' p may be this many times the full test's.
 _MOST_SNPS, _MOST_PAIRS = 100, 50  # that the fit allows for
 _PEOPLE_FOR_A_SNP, _PEOPLE_FOR_A_PAIR, _MOST_VALUES = 40, 60, 2e7
-_INFLATED = 1.05
+INFLATED = 1.05
+_MANY_EXPLAINED, _MOST_EXPLAINING, _PEOPLE_FOR_A_COLUMN = 10, 150, 10
 _PREDICTS = 1e-3  # a p-value
 _LIKE_NOISE = 0.95  # While a refit leaves this share of the noise, the screen would keep the same pairs.
 
@@ -76,7 +76,7 @@ class _ByCopies(Residuals):
         return super().screen._replace(trends=trends[np.arange(4) < levels[:, None]])
 
 
-class _OfFileset(Search):
+class FilesetSearch(Search):
     def __init__(self, *arguments: Any, calls: Calls) -> None:
         self.calls = calls
         super().__init__(*arguments)
@@ -84,34 +84,21 @@ class _OfFileset(Search):
             [block for block in self.fit.blocks if max(block.columns, default=-1) < 0]
         )
         self._covariates = orthonormal(design_of(self.of_covariates))
-        self.linkage = Linkage(calls, self._covariates, residuals_of(self.of_covariates, self._covariates))
+        response, residuals = self.regression.response, residuals_of(self.of_covariates, self._covariates)
+        controls = (response.actual()[:, 0] == 0) & (response.family.name in ("binomial", "cox"))
+        self.linkage = Linkage(calls, self._covariates, residuals, controls)
+        self.inflation = 1.0  # by which genomic control divides every statistic
+
+    def predicted(self, snps: Sequence[int]) -> Floats:
+        """(people, SNPs): what the covariates predict of the copies, or zero if that is only chance."""
+        copies, covariates = self.calls.centred(np.array(snps)).T, self._covariates
+        predicted = covariates @ (covariates.T @ copies)
+        statistics = self.calls.people * ratio(predicted.var(axis=0), copies.var(axis=0, dtype=np.float64))
+        log_p = log_chi_square_tail(statistics, np.full(len(snps), len(covariates.T) - 1.0))
+        return np.asarray(predicted * (log_p < math.log(_PREDICTS)))
 
 
-class GeneralSearch(_OfFileset):
-    """For what the two tests of genotypes do not cover. It too finds nothing that linkage could explain."""
-
-    def __init__(self, *arguments: Any, calls: Calls) -> None:
-        super().__init__(*arguments, calls=calls)
-        self._linked: dict[Columns, float] = {}  # with the log p that each had
-
-    def is_linked(self, term: Columns) -> bool:
-        return term in self._linked
-
-    def linked(self) -> list[Columns]:
-        """The pairs that would have passed."""
-        bar = math.log(self.alpha / max(self.scope.tests, 1))
-        return [term for term, log_p in self._linked.items() if len(term) == 2 and log_p <= bar]
-
-    def _test(self, terms: Sequence[Columns]) -> None:
-        super()._test(terms)
-        for term in terms:
-            log_p = self.outcomes[term].log_p
-            if log_p < math.log(self.alpha) and any(starmap(self.linkage.confounds, combinations(term, 2))):
-                self._linked[term], self._latest[term] = log_p, 0.0
-                self.outcomes[term] = self.outcomes[term]._replace(log_p=0.0)
-
-
-class SnpSearch(_OfFileset):
+class SnpSearch(FilesetSearch):
     """Call `begin` first. `aside` has the pairs that could pass but are no leads, whose p counts as one."""
 
     baseline_kind = _Covariates
@@ -120,7 +107,6 @@ class SnpSearch(_OfFileset):
     def __init__(self, *arguments: Any, calls: Calls) -> None:
         self.kinship: Kinship | None = None
         super().__init__(*arguments, calls=calls)
-        self.inflation = 1.0  # by which genomic control divides every statistic
         self.tests: dict[Columns, PairTest] = {}
         self.aside: dict[Columns, Columns | None] = {}  # with the lead of its clump, or None if it is linked
         self.have_passed: dict[Columns, None] = {}  # the strongest first
@@ -128,6 +114,7 @@ class SnpSearch(_OfFileset):
         self._controls: Integers | None = None
         self._haplotypes: list[Columns] = []  # those of `aside` that the fit allows for
         self._mates: dict[Columns, Columns] = {}  # for a pair, a surer one that tags the same two regions
+        self._explaining: list[Floats] = []  # columns that have explained many pairs away
         self._listed: dict[Columns, None] = {}
         self._null: tuple[Fit, Null] | None = None
 
@@ -145,13 +132,13 @@ class SnpSearch(_OfFileset):
 
     def model(self) -> Null:
         if self._null is None or self._null[0] is not self.fit:
-            self._null = self.fit, Null(self.fit, self.calls, self.kinship)
+            self._null = self.fit, Null(self.fit, self.calls, self.kinship, self._explaining)
         return self._null[1]
 
     def residuals(self, fit: Fit | None = None) -> Residuals:
         if self._screened is None or self._screened[0] is not self.fit:
             fit, of_classes = self.fit, self._of_classes
-            if self.kinship is not None:
+            if self.kinship is not None or self._explaining:
                 model = self.model()
                 plain: dict[str, Any] = {"family": FAMILIES["gaussian"], "offset": None, "prediction": None}
                 response = replace(self.regression.response, values=model.roots * model.residuals, **plain)
@@ -197,8 +184,7 @@ class SnpSearch(_OfFileset):
                 self.admitted |= {pair: [self._block(pair)] for pair in entering}
                 self.baseline.include(snp for pair in (*entering, *haplotypes) for snp in pair)
                 self.fit = self._fitted()
-                is_flooded = 4 * plausible > _LEAST_SHORTLIST
-                if is_flooded or self.model().dispersion < _LIKE_NOISE * noise:
+                if _is_flooded(plausible) or self.model().dispersion < _LIKE_NOISE * noise:
                     self._add_telling_snps()
                     self._screen()
             elif not self._confirm():
@@ -248,13 +234,8 @@ class SnpSearch(_OfFileset):
 
         The groups are those that the other SNP marks: the covariates that predict it, and on X the sexes.
         """
-        calls, covariates = self.calls, self._covariates
+        calls, predicted = self.calls, self.predicted([b, a])
         own = np.vstack([MAIN_EFFECTS, np.zeros(5)])[calls.cells(a, b)]
-        others = calls.centred(np.array([b, a])).T
-        predicted = covariates @ (covariates.T @ others)
-        statistics = calls.people * ratio(predicted.var(axis=0), others.var(axis=0, dtype=np.float64))
-        log_p = log_chi_square_tail(statistics, np.full(2, len(covariates.T) - 1.0))
-        predicted *= log_p < math.log(_PREDICTS)
         columns = [calls.centred(self.linkage.nearest(a, b)).T, own[:, 1:] * np.tile(predicted, 2)]
         if calls.on_x[a] or calls.on_x[b]:
             columns.append(own * calls.loci.is_male[:, None])
@@ -289,7 +270,7 @@ class SnpSearch(_OfFileset):
             self._test_in_full(pair, model)
         self._set_aside(self.aside)
         heads, plausible = list(self.admitted), self._plausible()
-        self.have_passed |= dict.fromkeys(filter(self._would_pass, plausible))
+        would_pass, explained = dict.fromkeys(filter(self._would_pass, plausible)), []
         for done, pair in enumerate(plausible):
             listener().advance("Testing", done, len(plausible))
             if surer := next((head for head in heads if self.linkage.tag_alike(pair, head)), None):
@@ -303,16 +284,41 @@ class SnpSearch(_OfFileset):
                 self._test_in_full(pair, model)
             if self.tests[pair].log_p <= max(self._bar(), before + 1):
                 heads.append(pair)
+                continue
+            explained.append(pair)
+            if len(explained) == _MANY_EXPLAINED and self._allow_for(explained):
+                if _is_flooded(len(plausible)):
+                    self._screen()
+                return self._find_leads()
+        self.have_passed |= would_pass
         passing = set(self.passing())
         self._set_aside({pair: surer for pair, surer in self._mates.items() if pair in passing})
         return [pair for pair in heads[len(self.admitted) :] if pair in passing], len(plausible)
 
+    def _allow_for(self, explained: Sequence[Columns]) -> bool:
+        """One SNP's effect by sex shows in its pairs with all of X, which would crowd real ones off the list.
+
+        So what explained some pairs away enters the model, if there is room.
+        """
+        most = min(
+            _MOST_EXPLAINING,
+            self.regression.telling_rows / _PEOPLE_FOR_A_COLUMN,
+            _MOST_VALUES / self.calls.people,
+        )
+        seen: set[int] = set()
+        for pair in explained:
+            if seen.isdisjoint(pair) and sum(len(own.T) for own in self._explaining) < most:
+                columns = self._beside(*pair)
+                if columns.any():
+                    self._explaining.append(columns[:, columns.any(axis=0)])
+                    self._null = self._screened = None
+                    seen.update(pair)
+        return bool(seen)
+
     def _control(self, model: Null) -> None:
-        """The cap keeps real pairs from deciding."""
         if self._controls is not None:
-            statistics = chi_squares(tests_by_cells(model, self._controls, 1.0).each_log_p[:, 0])
-            factor = float(np.minimum(statistics, 10).sum()) / max(len(statistics), 1)
-            self.inflation = factor if factor > _INFLATED else 1.0
+            factor = capped_mean(chi_squares(tests_by_cells(model, self._controls, 1.0).each_log_p[:, 0]))
+            self.inflation = factor if factor > INFLATED else 1.0
 
     def _set_aside(self, pairs: dict[Columns, Columns | None]) -> None:
         self.aside |= pairs
@@ -337,7 +343,7 @@ class SnpSearch(_OfFileset):
         for done, pair in enumerate(self.admitted):
             listener().advance("Confirming", done, len(self.admitted))
             reduced = self._fitted([pair, *(own for own in self._haplotypes if self.aside[own] == pair)])
-            self._test_in_full(pair, Null(reduced, self.calls, self.kinship))
+            self._test_in_full(pair, Null(reduced, self.calls, self.kinship, self._explaining))
             self.verdicts |= score_terms(reduced, {pair: self.trials(pair)})
         if failing := self.admitted.keys() - self.passing():
             weakest = max(failing, key=lambda pair: (self.outcomes[pair].log_p, self.ranks(pair)))
@@ -352,6 +358,10 @@ class SnpSearch(_OfFileset):
         for pair in self.have_passed.keys() - passing - self.aside.keys():
             source = self.linkage.likest(pair, passing)
             self.outcomes[pair] = self.outcomes[pair]._replace(echo_of=source)
+
+
+def _is_flooded(plausible: int) -> bool:
+    return 4 * plausible > _LEAST_SHORTLIST
 
 
 def residuals_of(fit: Fit, basis: Floats) -> Floats:

@@ -11,12 +11,13 @@ from interplay._data.table import Notice, Table
 from interplay._errors import InputError
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.interactions import start_search
-from interplay._scan.adjusted.stepwise import Scope, Search, tuples_of
+from interplay._scan.adjusted.stepwise import Scope, tuples_of
 from interplay._scan.adjusted.terms import INTERCEPT
 from interplay._scan.epistasis.calls import Calls, orthonormal
+from interplay._scan.epistasis.general import GeneralSearch
 from interplay._scan.epistasis.null import design_of
-from interplay._scan.epistasis.search import GeneralSearch, SnpSearch, residuals_of
-from interplay._scan.epistasis.structure import Kinship, follows_structure, with_components
+from interplay._scan.epistasis.search import INFLATED, SnpSearch, residuals_of
+from interplay._scan.epistasis.structure import Kinship, inflation_by_structure, with_components
 from interplay._scan.tabulator import Tabulator
 
 _COMPONENTS, _PEOPLE_FOR_A_COMPONENT = 10, 20
@@ -27,13 +28,18 @@ _PLAIN_FAMILIES = ("binomial", "gaussian", "poisson", "gamma", "tweedie")
 
 @dataclass
 class Study:
-    """`asked` and `kinship` are the model that the user named. The search's may hold more."""
-
     search: SnpSearch | GeneralSearch
     calls: Calls
-    asked: Fit | None  # None for a family in which a pair has no single coefficient
     kinship: Kinship | None = None
     notices: list[Notice] = field(default_factory=list)
+
+    def linear_fit(self) -> Fit | None:
+        """Of the covariates, as PLINK takes them. None for a family in which a pair has no single beta."""
+        search = self.search
+        if search.regression.family.name not in _PLAIN_FAMILIES:
+            return None
+        covariates = (search.predictors.main_effect(column, 0) for column in search.predictors.covariates)
+        return search.null.with_blocks([INTERCEPT, *covariates])
 
 
 def start_study(tabulator: Tabulator, covariates: Table | None, scope: Scope) -> Study:
@@ -52,15 +58,22 @@ def start_study(tabulator: Tabulator, covariates: Table | None, scope: Scope) ->
 
     if calls.loci.components:
         covariates = with_components(calls, covariates, calls.loci.components)
-    search = start(covariates)
-    study = Study(search, calls, _linear(search) if response.family.name in _PLAIN_FAMILIES else None)
+    study, needs_control = Study(start(covariates), calls), wants_kinship
+    if obstacle:
+        message = (
+            f"With {obstacle}, pairs get the test of any table, and not the additive and genotypic ones."
+        )
+        study.notices.append(Notice("test", (), message))
     if wants_kinship:
         study.kinship = Kinship(calls, given if isinstance(given, np.ndarray) else None)
-    kinship, needs_control = study.kinship, wants_kinship
-    if not wants_kinship and (given is None or calls.loci.components is None) and _is_confounded(study):
-        kinship, needs_control = _allow_for_structure(study, covariates, start), True
+    elif (given is None or calls.loci.components is None) and _inflation(study):
+        _allow_for_structure(study, covariates, start)
+        needs_control = True
     if isinstance(study.search, SnpSearch):
-        study.search.begin(kinship, _pairs_for_control(study.search) if needs_control else None)
+        study.search.begin(study.kinship, _pairs_for_control(study.search) if needs_control else None)
+    elif needs_control and response.clusters is None:  # Clusters allow for their members' likeness.
+        factor = _inflation(study) or 1.0
+        study.search.inflation = factor if factor > INFLATED else 1.0
     return study
 
 
@@ -77,37 +90,29 @@ def _obstacle(tabulator: Tabulator, scope: Scope) -> str | None:
     return next((name for name, holds in obstacles.items() if holds), None)
 
 
-def _linear(search: Search) -> Fit:
-    covariates = (search.predictors.main_effect(column, 0) for column in search.predictors.covariates)
-    return search.null.with_blocks([INTERCEPT, *covariates])
-
-
-def _is_confounded(study: Study) -> bool:
+def _inflation(study: Study) -> float | None:
     fit = study.search.of_covariates
     basis = orthonormal(design_of(fit))
-    return follows_structure(study.calls, basis, residuals_of(fit, basis))
+    return inflation_by_structure(study.calls, basis, residuals_of(fit, basis))
 
 
 def _allow_for_structure(
     study: Study, covariates: Table | None, start: Callable[[Table], SnpSearch | GeneralSearch]
-) -> Kinship | None:
+) -> None:
     """Components take a time that is linear in the people, so they are tried first."""
-    calls, kinship, remedies = study.calls, None, []
+    calls, remedies = study.calls, []
     count = min(_COMPONENTS, calls.people // _PEOPLE_FOR_A_COMPONENT)
     if calls.loci.components is None and count:
         study.search = start(with_components(calls, covariates, count))
         remedies.append(f"{count} principal components")
     may_mix = calls.loci.kinship is None and calls.people <= _MOST_RELATED_UNASKED
-    if may_mix and isinstance(study.search, SnpSearch) and (not remedies or _is_confounded(study)):
-        kinship = Kinship(calls)
+    if may_mix and isinstance(study.search, SnpSearch) and (not remedies or _inflation(study)):
+        study.kinship = Kinship(calls)
         remedies.append("kinship")
     message = "The trait follows ancestry or relatedness that the covariates miss."
     if remedies:
-        message += (
-            f" So the tests allow for {' and '.join(remedies)}. beta and se allow only for what you name."
-        )
+        message += f" So the scan allows for {' and '.join(remedies)}."
     study.notices.append(Notice("structure", (), message))
-    return kinship
 
 
 def _pairs_for_control(search: SnpSearch) -> Integers | None:

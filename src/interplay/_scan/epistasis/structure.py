@@ -16,6 +16,7 @@ from interplay._io.columns import Numbers
 from interplay._io.tables import TypedTable
 from interplay._progress import listener
 from interplay._scan.epistasis.calls import Calls
+from interplay._stats.information import ratio
 
 _SNPS_FOR_COMPONENTS, _SNPS_FOR_KINSHIP, _SNPS_LOOKED_AT = 20_000, 100_000, 400
 _FEWEST_SNPS, _PEOPLE_CORRELATED = 30, 5000
@@ -127,28 +128,36 @@ class Kinship:
         return float(minimize_scalar(deviance, bounds=(0, _MOST_HERITABLE), options={"xatol": 1e-3}).x)
 
 
-def follows_structure(calls: Calls, basis: Floats, residuals: Floats) -> bool:
-    """Whether single SNPs are inflated all over the genome, and distant ones are correlated too.
+def inflation_by_structure(calls: Calls, basis: Floats, residuals: Floats) -> float | None:
+    """The mean statistic of distant pairs, or None unless the trait follows ancestry or relatedness.
 
-    A polygenic trait alone gives the first sign, and does pairs no harm. `basis` spans the covariates.
+    It does if distant SNPs are correlated, and single SNPs or pairs are inflated all over the genome. A
+    polygenic trait alone inflates the single ones, and does pairs no harm. `basis` spans the covariates.
     """
     snps = calls.autosomal(_SNPS_LOOKED_AT)
     if len(snps) < _FEWEST_SNPS:
-        return False
+        return None
     left, free = calls.adjusted(snps, basis), calls.people - basis.shape[1]
-    singles = free * (left @ residuals.astype(np.float32)) ** 2 / (residuals @ residuals)
-    if not _is_inflated(singles, 0.2):
-        return False
-    if calls.people > _PEOPLE_CORRELATED:  # So many show any structure that matters.
-        left = left[:, :: calls.people // _PEOPLE_CORRELATED + 1]
-        left /= np.maximum(np.linalg.norm(left, axis=1, keepdims=True), 1e-9)
-        free = left.shape[1]
     a, b = np.triu_indices(len(snps), 1)
     contigs = calls.contig_numbers[snps]
     are_distant = (contigs[a] != contigs[b]) | (b - a > len(snps) / 4)
-    return _is_inflated(free * (left @ left.T)[a[are_distant], b[are_distant]] ** 2, 0.1)
+    distant, some, count = (a[are_distant], b[are_distant]), left, free
+    if calls.people > _PEOPLE_CORRELATED:  # So many show any structure that matters.
+        some = left[:, :: calls.people // _PEOPLE_CORRELATED + 1]
+        some = some / np.maximum(np.linalg.norm(some, axis=1, keepdims=True), 1e-9)
+        count = some.shape[1]
+    if not _is_inflated(count * (some @ some.T)[distant] ** 2, 0.1):
+        return None
+    scores = left * (residuals / max(residuals.std(), 1e-300)).astype(np.float32)
+    singles = scores.sum(axis=1) ** 2 * free / calls.people
+    pairs = ratio((scores @ left.T)[distant] ** 2, (scores**2 @ (left**2).T)[distant])
+    return capped_mean(pairs) if _is_inflated(singles, 0.2) or _is_inflated(pairs, 0.04) else None
+
+
+def capped_mean(statistics: Floats) -> float:
+    """They are chi-squares of one degree. The cap keeps a few real effects from deciding."""
+    return float(np.minimum(statistics, 10).sum()) / max(len(statistics), 1)
 
 
 def _is_inflated(statistics: Floats, least: float) -> bool:
-    """They are chi-squares of one degree. The cap keeps a few real effects from deciding."""
-    return bool(np.minimum(statistics, 10).mean() > 1 + max(least, 5 / np.sqrt(len(statistics))))
+    return bool(capped_mean(statistics) > 1 + max(least, 5 / np.sqrt(len(statistics))))
