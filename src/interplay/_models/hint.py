@@ -76,6 +76,8 @@ class HintClassifier(TableClassifier):
       c
     """
 
+    _bytes_a_class = 32
+
     def __init__(
         self,
         *,
