@@ -15,12 +15,14 @@ test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 # These two need uv. The tests' own tools have no lower bounds, so they are fitted around the lowest versions.
+# Those use what their own, newer dependencies deprecate.
 test-lowest:
 	$(UV) venv --quiet --clear --python 3.11 .venv-lowest
 	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[all]'
 	$(UV) pip freeze --quiet --python .venv-lowest --exclude-editable > .venv-lowest/versions.txt
 	$(UV) pip install --quiet --python .venv-lowest --constraints .venv-lowest/versions.txt --editable '.[test]'
-	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/python -m pytest $(TESTS)
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels \
+		.venv-lowest/bin/python -m pytest -W ignore::DeprecationWarning $(TESTS)
 
 test-newest:
 	$(UV) venv --quiet --clear --python $(NEWEST) .venv-newest

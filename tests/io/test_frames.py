@@ -27,9 +27,12 @@ def holders(values, pandas_types, arrow_types):
     for dtype in pandas_types:
         yield pd.DataFrame({"a": pd.Series(values, dtype=dtype)})
     for kind in arrow_types:
-        table = pa.table(
-            {"a": pa.chunked_array([pa.array(part).cast(kind) for part in (values[:1], values[1:])])}
-        )
+        parts = values[:1], values[1:]
+        # pyarrow 24 crashes when it hands polars a view that a cast has made.
+        chunks = [
+            pa.array(own, kind) if kind == pa.string_view() else pa.array(own).cast(kind) for own in parts
+        ]
+        table = pa.table({"a": pa.chunked_array(chunks)})
         yield from (table, pl.from_arrow(table), pl.from_arrow(table).lazy())
     yield from (np.array(values, object)[:, None], [[value] for value in values], {"a": values})
 
