@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from patsy import dmatrix
 
 import interplay
+from interplay._data.prepare import prepare
 
 MODEL = "C(sex) + C(sex):C(arm) + age + C(site)"
 
@@ -208,6 +209,16 @@ def test_events_are_read_in_their_usual_spellings(trial, events):
     frame = trial[:300].assign(status=np.array(events)[trial["died"][:300]])
     effects = ours(analyzed(frame, "status", time="months").effect("arm"))
     np.testing.assert_allclose(effects, ours(analyzed(frame, "died", time="months").effect("arm")))
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"), [("CNSR", (1, 0)), ("is_censored", (True, False)), ("alive", "yn")]
+)
+def test_a_flag_that_is_named_for_the_censored_rows_marks_those(trial, name, flags):
+    frame = trial[:300].assign(**{name: np.array(list(flags))[trial["died"][:300]]})
+    response = prepare(frame.drop(columns="died"), name, time="months").response
+    np.testing.assert_array_equal(response.actual()[:, 0], frame["died"])
+    assert any("is read as the event" in notice.message for notice in response.notices)
 
 
 def test_times_without_censoring_or_with_gaps_are_analyzed(trial):

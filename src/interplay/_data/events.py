@@ -1,5 +1,7 @@
 """The target of a time to an event: whether the event happened, or the row was censored."""
 
+import re
+
 import numpy as np
 
 from interplay._data.streamed_cells import Batches
@@ -9,6 +11,9 @@ from interplay._io.columns import Column, Labels, Numbers, spell
 
 _EVENTS = {"1", "true", "yes", "y", "event", "case", "dead", "death", "died", "deceased", "failed", "failure"}
 _CENSORED = {"0", "false", "no", "n", "no event", "control", "censor", "censored", "alive"}
+_AFFIRMING, _DENYING = {"1", "true", "yes", "y"}, {"0", "false", "no", "n"}
+# Names under which a flag marks the rows without the event. CNSR is that of CDISC's trial data.
+_NAMES_NO_EVENT = re.compile(r"(is|was|still|right)?[\W_]*(cnsr|censored|alive|survived)[\W_]*(flag|fl|ind)?")
 
 
 def as_events(target: Batches) -> tuple[Batches, list[Notice]]:
@@ -28,10 +33,14 @@ def as_events(target: Batches) -> tuple[Batches, list[Notice]]:
     # R's survival package codes the event as 2, beside 1.
     events = {"2"} if found == {"1", "2"} else found & _EVENTS or found - _CENSORED
     is_clear = found <= _CENSORED or (len(events) == 1 and found & (_EVENTS | _CENSORED))
-    if not is_clear:
+    is_reversed = bool(_NAMES_NO_EVENT.fullmatch(name.lower().strip()))
+    if is_reversed and found <= _AFFIRMING | _DENYING:
+        events = found & _DENYING
+        is_clear = len(events) < 2 and len(found - events) < 2
+    if not is_clear or (is_reversed and found == {"1", "2"}):
         raise InputError(
             f"The target {name!r} holds {shown}, which does not say when the event happened and when not. "
-            "Give 1 or true for the event, and 0 or false for a censored row."
+            "Give a column such as 'event', with 1 or true for the event, and 0 or false for a censored row."
         )
 
     def counted(column: Column) -> Numbers:
@@ -43,6 +52,7 @@ def as_events(target: Batches) -> tuple[Batches, list[Notice]]:
 
     notices = [
         Notice("reading", (name,), f"In the target {name!r}, {event!r} is read as the event.")
-        for event in events - {"1", "true"}
+        for event in events
+        if event not in {"1", "true"} or "cens" in name.lower()  # Such a name is used both ways.
     ]
     return Batches(counted(target.sample), lambda: map(counted, target.each())), notices
