@@ -101,3 +101,34 @@ def test_a_wide_model_stays_within_the_budget():
 def test_bad_input_is_refused(predict, options, message):
     with pytest.raises(interplay.InputError, match=message):
         model_interactions(predict, np.random.default_rng(0).normal(size=(50, 2)), **options)
+
+
+@pytest.mark.parametrize(
+    ("scale", "shown"),
+    [
+        ("log", lambda score: (300 * np.exp(score / 4)).round(2)),
+        ("log", lambda score: (300 * np.exp(score / 4)).round(2).astype(np.float32)),
+        ("logit", lambda score: (1 / (1 + np.exp(5 - score))).round(4)),
+        ("identity", lambda score: 5 * (120 + 9 * score).round()),
+    ],
+)
+def test_rounded_predictions_show_only_the_pair_that_the_model_has(scale, shown):
+    X = np.random.default_rng(0).normal(size=(500, 5))
+    used = model_interactions(lambda X: shown(X.sum(axis=1) + X[:, 3] * X[:, 4]), X, max_rows=50_000)
+    assert (pairs(used), used.attrs["scale"]) == ({("x3", "x4")}, scale)
+
+
+def test_whole_points_and_sure_votes_keep_their_pairs():
+    X = np.random.default_rng(0).integers(0, [100, 100, 2, 2], (500, 4))
+    points = model_interactions(lambda X: X[:, 0] + X[:, 1] + X[:, 2] * X[:, 3], X, max_rows=50_000)
+    votes = model_interactions(lambda X: abs((X[:, 2] ^ X[:, 3]) - (X[:, 0] == 7) / 100), X, max_rows=50_000)
+    assert pairs(points) == {("x2", "x3")}
+    assert pairs(votes.query("share > 0.5")) == {("x2", "x3")}
+
+
+def test_predictions_that_do_not_repeat_are_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(interplay.InputError, match="same row two answers"):
+        model_interactions(
+            lambda X: rng.normal(X.sum(axis=1), 0.1), rng.normal(size=(99, 3)), max_rows=20_000
+        )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Flags, Floats, Integers
 from interplay._errors import InputError
 
 Swap: TypeAlias = frozenset[int]  # the columns that a row takes from its partner
@@ -24,6 +24,13 @@ _MOST_DRAWS, _FEWEST_DRAWS = 10_000, 200
 _PILOT_PAIRS, _PILOT_DRAWS, _MEASURED_AGAIN = 100, 100, 50
 _ROUNDINGS = 32  # that a prediction may have gathered
 _TINY = 1e-300
+_MOST_DECIMALS, _FEWEST_STEPS = 8, 20  # of predictions that were rounded; and the steps that they must span
+_REPEATS_WITHIN = 1e-3  # of the predictions' deviation
+
+
+class Scale(NamedTuple):
+    name: str
+    step: float = 0.0  # to which the predictions were rounded, as a premium is to cents
 
 
 class Used(NamedTuple):
@@ -73,10 +80,17 @@ def pairs_used(model: Model, scales: Sequence[str], budget: int) -> Used:
     `scales` are those to choose from, the likeliest first.
     """
     rows, columns = model.shape
-    some = model.random.permutation(rows)[: min(_BATCH_ROWS, budget // 20)]
+    some = model.random.permutation(rows)[: min(_BATCH_ROWS, budget // 25)]
     plain, every = model.swapped([Swap()], some, some)[0], Swap(range(columns))
     alone = model.corners([(Swap([at]), every - {at}) for at in range(columns)], 0.25 * budget)
-    allowed = [own for own in scales if _allows(own, plain) and _allows(own, alone)]
+    step = _step(alone)
+    _require_repeatable(model, some, plain, step)
+    # A probability that was rounded can be zero.
+    allowed = [
+        own
+        for own in scales
+        if all(_allows(own, one, ends=own == "logit" and step > 0) for one in (plain, alone))
+    ]
     if len(scales) == 1 and not _allows(scales[0], plain, ends=True):
         raise InputError(
             f"scale is {scales[0]!r}, but the predictions run from {plain.min():.3g} to {plain.max():.3g}. "
@@ -84,7 +98,7 @@ def pairs_used(model: Model, scales: Sequence[str], budget: int) -> Used:
             option="scale",
         )
     moving = np.flatnonzero((alone[0] != alone[1]).any(axis=(1, 2)))
-    scale = _most_additive(model, allowed or scales, moving, budget)
+    scale = _most_additive(model, [Scale(own, step) for own in allowed or scales], moving, budget)
 
     totals = _squares(alone, scale).mean(axis=1)
     ranked = [at for at in np.argsort(-totals, kind="stable").tolist() if totals[at]]
@@ -102,7 +116,7 @@ def pairs_used(model: Model, scales: Sequence[str], budget: int) -> Used:
             figures[best] = np.where(again[:, :1] > 0, again, figures[best])
     order = [at for at in np.argsort(-figures[:, 0], kind="stable").tolist() if figures[at, 0]]
     found = [pairs[at] for at in order]
-    return Used(found, figures[order] / (variance or 1), scale, ranked[most:], model.calls, model.rows)
+    return Used(found, figures[order] / (variance or 1), scale.name, ranked[most:], model.calls, model.rows)
 
 
 def _as_swaps(pairs: Iterable[tuple[int, int]]) -> list[tuple[Swap, Swap]]:
@@ -137,36 +151,83 @@ def _allows(scale: str, values: Floats, *, ends: bool = False) -> bool:
     return bool(scale == "identity" or (is_positive and (scale == "log" or values.max() <= 1)))
 
 
-def _most_additive(model: Model, scales: Sequence[str], moving: Integers, budget: int) -> str:
+def _require_repeatable(model: Model, rows: Integers, predicted: Floats, step: float) -> None:
+    some = rows[: 1 + len(rows) // 5]
+    change = np.abs(model.swapped([Swap()], some, some)[0] - predicted[: len(some)]).max()
+    if change > _REPEATS_WITHIN * predicted.std() + 1e-5 * np.abs(predicted).max() + step:
+        raise InputError(
+            "predict gave the same row two answers, and their difference would pass for an interaction. Give "
+            "one that draws nothing at random, and takes each row by itself.",
+            option="predict",
+        )
+
+
+def _step(predictions: Floats) -> float:
+    """The largest decimal of which all are multiples. Zero if there is none, or they are but a few scores."""
+    values = np.unique(predictions.ravel()[:: 1 + predictions.size // _BATCH_ROWS])
+    error = np.abs(values) * (2.0**-22 if _is_single(values) else 1e-14)
+    for power in 10.0 ** np.arange(_MOST_DECIMALS + 1):
+        telling = error * power < 0.1  # A large number may not hold so many decimals.
+        if telling.mean() < 0.5:
+            break
+        whole = np.rint(values[telling] * power)
+        if (np.abs(values[telling] - whole / power) <= error[telling]).all():
+            step = np.gcd.reduce(whole.astype(np.int64)) / power
+            return float(step) if np.ptp(values) >= _FEWEST_STEPS * step else 0.0
+    return 0.0
+
+
+def _is_single(values: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((values.astype(np.float32) == values).all())
+
+
+def _most_additive(model: Model, scales: Sequence[Scale], moving: Integers, budget: int) -> Scale:
     """The scale on which the most swaps add up exactly. A model's separate parts do so on its own alone."""
-    if len(scales) == 1 or len(moving) < 2:
+    if (len(scales) == 1 and not scales[0].step) or len(moving) < 2:
         return scales[0]
     pairs = {tuple(sorted(model.random.choice(moving, 2, replace=False))) for _ in range(_PILOT_PAIRS)}
     corners = model.corners(_as_swaps((a, b) for a, b in sorted(pairs)), 0.05 * budget, 10 * _PILOT_DRAWS)
+    if not _squares(corners, unrounded := Scale("identity")).any(axis=1).all():
+        # Some pair adds up as it stands, so these are whole points, in which even one can be a term.
+        scales = [unrounded if own.name == "identity" else own for own in scales]
     exact = [float((_squares(corners, own) == 0).mean()) for own in scales]
     return next(own for own, share in zip(scales, exact, strict=True) if share >= max(exact) - 0.002)
 
 
-def _linked(values: Floats, scale: str) -> tuple[Floats, Floats]:
+def _linked(values: Floats, scale: Scale) -> tuple[Floats, Floats]:
     """The scores, and how many times a prediction's relative error each has."""
-    if scale == "identity":
+    if scale.name == "identity":
         return values, np.abs(values)
-    logs = np.log(np.maximum(values, _TINY))
-    if scale == "log" or values.shape[-1] > 2:
-        centred = logs - (scale == "logit") * logs.mean(axis=-1, keepdims=True)
+    logs = np.log(np.maximum(values, scale.step / 2 or _TINY))
+    if scale.name == "log" or values.shape[-1] > 2:
+        centred = logs - (scale.name == "logit") * logs.mean(axis=-1, keepdims=True)
         return centred, 1 + np.abs(logs).max(axis=-1, keepdims=True)
-    rest = np.maximum(1 - values[..., -1:], np.finfo(np.float64).epsneg)
+    rest = np.maximum(1 - values[..., -1:], scale.step / 2 or np.finfo(np.float64).epsneg)
     return logs[..., -1:] - np.log(rest), 1 / rest - logs[..., -1:]
 
 
-def _squares(corners: Floats, scale: str) -> Floats:
+def _may_add_up(corners: Floats, scale: Scale) -> Flags:
+    """Whether they could have done so before they were rounded."""
+    low, high = corners - scale.step / 2, corners + scale.step / 2
+    if scale.name != "identity":
+        low, high, *rests = np.log(np.maximum([low, high, 1 - low, 1 - high], _TINY))
+        if scale.name == "logit" and corners.shape[-1] > 2:
+            low, high = low - high.mean(axis=-1, keepdims=True), high - low.mean(axis=-1, keepdims=True)
+        elif scale.name == "logit":
+            low, high = (low - rests[0])[..., -1:], (high - rests[1])[..., -1:]
+    return np.asarray((low[0] + low[3] <= high[1] + high[2]) & (high[0] + high[3] >= low[1] + low[2]))
+
+
+def _squares(corners: Floats, scale: Scale) -> Floats:
     """(pairs, draws): a quarter of the square of what does not add up, or zero if rounding explains it."""
     scores, errors = _linked(corners, scale)
-    with np.errstate(over="ignore"):
-        is_single = (corners.astype(np.float32) == corners).all()
+    precision = 2.0**-24 if _is_single(corners) else 1e-14
     # A score near zero may be a sum of large parts.
-    noise = _ROUNDINGS * (2.0**-24 if is_single else 1e-14) * (errors.sum(axis=0) + np.abs(scores).mean())
+    noise = _ROUNDINGS * precision * (errors.sum(axis=0) + np.abs(scores).mean())
     left = scores[0] - scores[1] - scores[2] + scores[3]
+    if scale.step:
+        left[_may_add_up(corners, scale)] = 0
     return np.asarray((left**2 * (np.abs(left) > noise)).sum(axis=-1) / 4)
 
 
