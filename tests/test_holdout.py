@@ -147,3 +147,11 @@ def test_times_and_classes_are_held_out_too():
 def test_a_bad_holdout_is_refused(holdout, options, message):
     with pytest.raises(interplay.InputError, match=message):
         interplay.analyze(book(0, rows=500), "claims", holdout=holdout, **{"exposure": "years"} | options)
+
+
+def test_a_holdout_whose_rows_are_in_the_data_is_refused():
+    frame = book(0, rows=600).assign(value=np.random.default_rng(1).normal(size=600))
+    with pytest.raises(interplay.InputError, match="200 rows of the holdout are in the data too"):
+        prepare(frame, "claims", exposure="years", holdout=frame.sample(200, random_state=0))
+    renewed = frame.assign(claims=book(1, rows=600)["claims"])
+    assert prepare(frame, "claims", exposure="years", holdout=renewed).response.held_out.response.rows == 600

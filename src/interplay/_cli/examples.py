@@ -90,6 +90,7 @@ def read_examples(
         family=family,
         power=options.get("power"),
         cut=family is None and wants_classes,
+        panels=False,
         **roles,
         **naming,
         **offsets,

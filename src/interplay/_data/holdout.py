@@ -1,6 +1,6 @@
 """Rows that no fit sees: a share of the table, or a later one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
@@ -16,11 +16,13 @@ from interplay._data.roles import Roles, read_role
 from interplay._data.table import Notice, Table, extremes
 from interplay._errors import InputError
 from interplay._folds import set_aside
+from interplay._io.columns import Labels
 from interplay._io.header import fold
 from interplay._io.tables import RawTable
 
 _FEWEST_ROWS = 20
-_COLUMNS_HASHED = 64
+_COLUMNS_HASHED, _COLUMNS_COMPARED = 64, 24
+_LEAST_DIFFERING = 10  # targets, were the rows other ones
 
 
 def is_share(holdout: Any) -> bool:
@@ -117,6 +119,44 @@ def with_held_out(
     ]
     held_out = HeldOut(held, raw, given, is_later)
     return replace(response, held_out=held_out, notices=[*response.notices, *notices])
+
+
+def refuse_seen_rows(raw: RawTable, table: Table, response: Response) -> None:
+    """Later rows may have the cells of earlier ones, but then not always their target too."""
+    assert response.held_out is not None
+    held = response.held_out.response
+    names = sorted(table.schema.names)[:_COLUMNS_COMPARED]
+    earlier, later = _by_cells(raw, names, response), _by_cells(response.held_out.raw, names, held)
+    earlier, later = earlier.align(later, join="inner")
+    shares = earlier.value_counts(normalize=True).to_numpy()
+    by_chance = len(earlier) * (1 - shares @ shares)
+    if (
+        2 * len(earlier) >= min(response.rows, held.rows)
+        and by_chance >= _LEAST_DIFFERING
+        and (earlier == later).all()
+        and response.weighting != "frequency"
+    ):
+        raise InputError(
+            f"{len(earlier):,} rows of the holdout are in the data too, so they would confirm whatever they "
+            "gave rise to. Drop them from one of the two, or hold out a share.",
+            option="holdout",
+        )
+
+
+def _by_cells(raw: RawTable, names: Sequence[str], response: Response) -> "pd.Series[Any]":
+    """The target of each row whose cells no other has, under a hash of them."""
+    keys = np.zeros(raw.rows, np.uint64)
+    for name in names:
+        column = raw.column(raw.find(name, "holdout"))
+        if isinstance(column, Labels):
+            cells = pd.util.hash_array(np.array([*column.levels, ""], object))[column.index]
+        else:
+            cells = pd.util.hash_array(column.values.astype(np.float64))
+        keys = pd.util.hash_array(keys + cells)
+    target = response.classes if response.values is None else response.values
+    assert target is not None
+    found = pd.Series(target[:], keys if response.kept is None else keys[response.kept[:]])
+    return found[~found.index.duplicated(keep=False)]
 
 
 @contextmanager

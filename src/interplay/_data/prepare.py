@@ -12,7 +12,14 @@ from interplay._data.cohort import read_fileset_roles
 from interplay._data.columns import encode_columns
 from interplay._data.evidence.weigh import weighed
 from interplay._data.genotypes import encode_genotypes
-from interplay._data.holdout import about_the_holdout, drawn_share, is_share, later_roles, with_held_out
+from interplay._data.holdout import (
+    about_the_holdout,
+    drawn_share,
+    is_share,
+    later_roles,
+    refuse_seen_rows,
+    with_held_out,
+)
 from interplay._data.read_response import checked_family, read_response
 from interplay._data.response import KeptRows, Response
 from interplay._data.roles import Role, Roles, expected_names, read_roles, role_positions
@@ -54,6 +61,7 @@ def prepare(
     power: float | None = None,
     holdout: Any = None,
     cut: bool = True,
+    panels: bool = True,
     threads: int = 1,
     workers: Workers | None = None,
     **given: Any,
@@ -61,6 +69,7 @@ def prepare(
     """Check the options, which are those of `analyze`, then read and encode the data.
 
     `given` has the other roles of `read_roles`. With `cut`, a numeric target gets classes for the gain.
+    `panels` is that of `weighed`.
     """
     missing = missing_rule(data, missing)
     default = default_rules(nominal=nominal, bins=bins, max_levels=max_levels, missing=missing)
@@ -91,14 +100,14 @@ def prepare(
             f"There is no column to analyze beside the target {response.name!r}. Ignore fewer columns, or, "
             "if a file was read as one column, give its separator."
         )
-    table, response = _encoded(raw, positions, rules, roles, response, threads)
+    table, response = _encoded(raw, positions, rules, roles, response, threads, panels)
     require_columns(table)
     refuse_data_as_header(response.name, response.labels, table.schema)
     if by_share:
         # All rows have told which of them belong together. All else is read anew, from those that stay.
         parts = drawn_share(table, response, holdout)
         response = read_response(raw, roles, rules, wanted, cut=cut, parts=1 - parts)
-        table, response = _encoded(raw, positions, rules, roles, response, threads)
+        table, response = _encoded(raw, positions, rules, roles, response, threads, panels)
         require_columns(table)
         response = _with_held_out(table, response, raw, rules, roles, parts)
     elif holdout is not None:
@@ -107,6 +116,7 @@ def prepare(
         named = {later.positions.get(raw.names[at], -1): own for at, own in rules.named.items()}
         own_rules = TableRules(rules.default, {at: own for at, own in named.items() if at >= 0})
         response = _with_held_out(table, response, later, own_rules, later_roles(later, roles, table), None)
+        refuse_seen_rows(raw, table, response)
     notices = [*(Notice("file", (), note) for note in raw.notes), *table.notices]
     covariates = None
     if "covariates" in roles:
@@ -123,7 +133,13 @@ def prepare(
 
 
 def _encoded(
-    raw: RawTable, positions: Integers, rules: TableRules, roles: Roles, response: Response, threads: int
+    raw: RawTable,
+    positions: Integers,
+    rules: TableRules,
+    roles: Roles,
+    response: Response,
+    threads: int,
+    panels: bool,
 ) -> tuple[Table, Response]:
     return weighed(
         raw,
@@ -132,6 +148,7 @@ def _encoded(
         response,
         lambda chosen, rows: encode_table(raw, chosen, rules, rows, threads),
         covariates=roles.get("covariates", ()),
+        panels=panels,
     )
 
 
@@ -143,7 +160,7 @@ def _with_held_out(
         held = read_response(raw, roles, rules, response.family, testable=False, parts=parts, like=response)
         if response.merged_into is not None:  # Their copies are no evidence either.
             positions = np.sort([raw.positions[name] for name in table.schema.names])
-            held = _encoded(raw, positions, rules, roles, held, 1)[1]
+            held = _encoded(raw, positions, rules, roles, held, 1, False)[1]
     return with_held_out(response, held, raw, roles, is_later=parts is None)
 
 

@@ -74,6 +74,12 @@ class Cells:
         codes = self._taken(self.table.stored[at]).astype(np.int64)
         return np.where(codes == schema.levels[at] - 1, -1, codes) if schema.has_missing[at] else codes
 
+    def sampled(self, name: str) -> Integers:
+        """The `column` of the sample, which is read once."""
+        if name not in self._sampled:
+            self._sampled[name] = self.sample.column(name)
+        return self._sampled[name]
+
     def typed(self, name: str) -> Column:
         rules = self.rules.of(position := self.raw.positions[name])
         whole = self.raw.column(position, keep_spelling=rules.keeps_spelling())
@@ -130,6 +136,10 @@ class Cells:
     @cached_property
     def _kept(self) -> NDArray[np.bool_] | None:
         return None if self.response.kept is None else self.response.kept[:]
+
+    @cached_property
+    def _sampled(self) -> dict[str, Integers]:
+        return {}
 
     @cached_property
     def _fine(self) -> set[str]:

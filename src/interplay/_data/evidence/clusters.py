@@ -1,6 +1,6 @@
 """Rows of one person: find a column that names them, and measure how much less such rows say."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,57 +31,68 @@ class People(NamedTuple):
 
 def find_people(cells: Cells) -> People | None:
     """Cluster by a column of many values whose rows agree in the target, for no reason of order."""
-    suspects = (
-        name for name in _candidates(cells) if _keeps_the_target(cells.sample, cells.sample.column(name))
-    )
+    suspects = (name for name in candidates(cells) if _keeps_the_target(cells.sample, cells.sampled(name)))
     found = []
     for name in suspects:
         people = cells.column(name)
-        if _are_people(cells, people) and not cells.labels_the_counts(name, people):
-            people = _in_order(cells, name)
+        is_kept = repeat_in_most_rows(cells, people) and _keeps_the_target(cells, people)
+        if is_kept and not cells.labels_the_counts(name, people):
+            people = in_order(cells, name)
             if isinstance(cells.typed(name), Labels) or not _is_a_trend(cells, people):
                 found.append((not cells.is_label(name), people.max(), name, people))
     if not found:
         return None
     *_, name, people = min(found, key=lambda one: one[:3])
-    # A row without a name is a person by itself.
-    clusters = np.where(people < 0, people.max() + np.cumsum(people < 0), people)
-    count, response = int(clusters.max()) + 1, cells.response
-    message = (
-        f"{name!r} seems to name {count:,} people or things, since the rows of each agree in "
-        f"{response.name!r}. So they were clustered by it: they count as less evidence, and share a fold. If "
-        "they are separate observations, give a column that numbers the rows as cluster_by."
-    )
-    notices = [*response.notices, Notice("rows", (name,), message)]
-    response = replace(response, clusters=clusters, cluster_count=count, people=name, notices=notices)
+    response = clustered(cells.response, name, people, f"the rows of each agree in {cells.response.name!r}")
     # A label stays if it may be a predictor like any other: the user typed it, or no other column follows it.
     labels = [one for is_value, _, one, _ in found if not is_value]
-    others = [at for at, one in enumerate(cells.table.schema.names) if one not in labels]
-    if (
-        Likeness(cells.table, response, roughly=True).of_columns(np.array(others, np.int64)).max(initial=0)
-        < _FOLLOWS
-    ):
+    if not is_followed(cells, response, labels):
         return People(response, None)
     return People(response, [one for one in labels if cells.raw.positions[one] not in cells.rules.named])
 
 
-def _candidates(cells: Cells) -> list[str]:
+def clustered(response: Response, name: str, people: Integers, why: str) -> Response:
+    # A row without a name is a person by itself.
+    clusters = np.where(people < 0, people.max() + np.cumsum(people < 0), people)
+    count = int(clusters.max()) + 1
+    message = (
+        f"{name!r} seems to name {count:,} people or things, since {why}. So they were clustered by it: they "
+        "count as less evidence, and share a fold. If they are separate observations, give a column that "
+        "numbers the rows as cluster_by."
+    )
+    notices = [*response.notices, Notice("rows", (name,), message)]
+    return replace(response, clusters=clusters, cluster_count=count, people=name, notices=notices)
+
+
+def is_followed(cells: Cells, response: Response, labels: Sequence[str]) -> bool:
+    """Whether the rows of a cluster are alike in any column but the `labels`."""
+    others = np.array([at for at, one in enumerate(cells.table.schema.names) if one not in labels], np.int64)
+    return bool(Likeness(cells.table, response, roughly=True).of_columns(others).max(initial=0) >= _FOLLOWS)
+
+
+def candidates(cells: Cells) -> list[str]:
     schema, binned = cells.table.schema, cells.table.binned
     fine = cells.fine_names[int(binned.sum()) if binned.sum() > _MOST_NUMBERS_TRIED else 0 :]
     many = [schema.names[at] for at in np.flatnonzero((schema.levels >= _LEAST_PEOPLE) & ~binned).tolist()]
     return list(dict.fromkeys(fine + many))
 
 
-def _are_people(cells: Cells, people: Integers) -> bool:
+def repeat(cells: Cells, people: Integers) -> bool:
+    """Whether many have several rows, and none has a large share of them."""
     sizes = np.bincount(people + 1, cells.counts)[1:]
-    return sizes[sizes > 1].sum() >= _LEAST_SHARE * sizes.sum() and _keeps_the_target(cells, people)
+    return bool((sizes >= 2).sum() >= _LEAST_PEOPLE and sizes.max() <= _LARGEST_SHARE * sizes.sum())
+
+
+def repeat_in_most_rows(cells: Cells, people: Integers) -> bool:
+    sizes = np.bincount(people + 1, cells.counts)[1:]
+    return repeat(cells, people) and sizes[sizes > 1].sum() >= _LEAST_SHARE * sizes.sum()
 
 
 def _keeps_the_target(cells: Cells, people: Integers) -> bool:
+    if not repeat(cells, people):
+        return False
     sizes = np.bincount(people + 1, cells.counts)
     sizes[0] = 0
-    if (sizes >= 2).sum() < _LEAST_PEOPLE or sizes.max() > _LARGEST_SHARE * sizes.sum():
-        return False
     rows = sizes[people + 1] >= 2
     counts = _crossed(people[rows] + 1, cells.target[rows], cells.counts[rows])
     counts, sizes = counts[sizes[: counts.shape[0]] >= 2], sizes[sizes >= 2]
@@ -100,7 +111,7 @@ def _crossed(people: Integers, targets: Integers, counts: Floats) -> Any:
     return np.bincount(people * shape[1] + targets, counts, shape[0] * shape[1]).reshape(shape)
 
 
-def _in_order(cells: Cells, name: str) -> Integers:
+def in_order(cells: Cells, name: str) -> Integers:
     """Number the values by their order, so that the order of the rows decides nothing."""
     column = cells.typed(name)
     values = np.where(column.index < 0, np.nan, column.index) if isinstance(column, Labels) else column.values

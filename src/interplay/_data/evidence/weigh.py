@@ -11,6 +11,7 @@ from interplay._data.counts import refuse_unused_counts
 from interplay._data.evidence.cells import Cells
 from interplay._data.evidence.clusters import Likeness, find_people
 from interplay._data.evidence.copies import without_copies
+from interplay._data.evidence.panels import find_panel
 from interplay._data.evidence.weights import at_first_sight, settled_weights
 from interplay._data.response import Response
 from interplay._data.roles import Role, gather
@@ -31,12 +32,14 @@ def weighed(
     *,
     covariates: Sequence[Role] = (),
     sample_weight: Floats | None = None,
+    panels: bool = False,
 ) -> tuple[Table, Response]:
     """Each finding changes the rows that count, and so the bins and identifiers: the table is encoded anew.
 
     `sample_weight` has the weights of the rows that count, if the user did not say of what kind they are.
     Clusters that the user gave are taken to say all about which rows belong together. With one class, there
-    is no target to judge copies by.
+    is no target to judge copies by. `panels` also seeks people whose target varies. That is for tests: a
+    model may be meant to predict the same people or shops again, and would lose by their clusters.
     """
 
     def encoded(rows: Response, aside: Sequence[tuple[str, str]] = ()) -> Cells:
@@ -52,7 +55,7 @@ def weighed(
     if merged := without_copies(cells, is_in_cases=sample_weight is None):
         # With fewer rows, a row number would no longer look like one.
         cells = encoded(_stored(raw, merged), cells.table.skipped)
-    if (people := find_people(cells)) is None:
+    if (people := find_people(cells) or (find_panel(cells) if panels else None)) is None:
         return cells.table, cells.response
     response = _stored(raw, people.response)
     if people.labels is not None:
