@@ -200,6 +200,16 @@ def test_ancestry_is_allowed_for_whether_named_computed_or_neither(bed, random):
     assert both["beta_x"].tolist() == pytest.approx(both["beta_y"].tolist(), abs=0.01)
 
 
+def test_ancestry_is_allowed_for_where_only_a_snps_effect_follows_it(bed, random):
+    ancestry, frequencies = random.integers(2, size=600), random.uniform(0.1, 0.9, (2, 800))
+    frequencies[:, 1] = 0.5
+    calls = drawn(random, frequencies[ancestry], 600)
+    trait = 2 * ancestry * (calls[:, 1] - 1) + random.normal(size=600)
+    result = analyze(written(bed, calls).bed, trait, involving=["s1"], top=5)
+    assert leads(result) == []
+    assert "The genotypes show ancestry" in messages(result, "structure")
+
+
 def families(random, count, size, snps):
     """Each child has one of two alleles of each parent."""
     parents = random.random((2, 2, count, snps)) < random.uniform(0.2, 0.5, snps)

@@ -17,7 +17,7 @@ from interplay._scan.epistasis.calls import Calls, orthonormal
 from interplay._scan.epistasis.general import GeneralSearch
 from interplay._scan.epistasis.null import design_of
 from interplay._scan.epistasis.search import INFLATED, SnpSearch, residuals_of
-from interplay._scan.epistasis.structure import Kinship, inflation_by_structure, with_components
+from interplay._scan.epistasis.structure import Kinship, Structure, structure_beside, with_components
 from interplay._scan.tabulator import Tabulator
 
 _COMPONENTS, _PEOPLE_FOR_A_COMPONENT = 10, 20
@@ -66,13 +66,13 @@ def start_study(tabulator: Tabulator, covariates: Table | None, scope: Scope) ->
         study.notices.append(Notice("test", (), message))
     if wants_kinship:
         study.kinship = Kinship(calls, given if isinstance(given, np.ndarray) else None)
-    elif (given is None or calls.loci.components is None) and _inflation(study):
-        _allow_for_structure(study, covariates, start)
-        needs_control = True
+    elif (given is None or calls.loci.components is None) and (structure := _structure(study)).is_present:
+        _allow_for_structure(study, covariates, start, structure)
+        needs_control = structure.is_followed
     if isinstance(study.search, SnpSearch):
         study.search.begin(study.kinship, _pairs_for_control(study.search) if needs_control else None)
     elif needs_control and response.clusters is None:  # Clusters allow for their members' likeness.
-        factor = _inflation(study) or 1.0
+        factor = _structure(study).inflation
         study.search.inflation = factor if factor > INFLATED else 1.0
     return study
 
@@ -90,29 +90,37 @@ def _obstacle(tabulator: Tabulator, scope: Scope) -> str | None:
     return next((name for name, holds in obstacles.items() if holds), None)
 
 
-def _inflation(study: Study) -> float | None:
+def _structure(study: Study) -> Structure:
     fit = study.search.of_covariates
     basis = orthonormal(design_of(fit))
-    return inflation_by_structure(study.calls, basis, residuals_of(fit, basis))
+    return structure_beside(study.calls, basis, residuals_of(fit, basis))
 
 
 def _allow_for_structure(
-    study: Study, covariates: Table | None, start: Callable[[Table], SnpSearch | GeneralSearch]
+    study: Study,
+    covariates: Table | None,
+    start: Callable[[Table], SnpSearch | GeneralSearch],
+    structure: Structure,
 ) -> None:
-    """Components take a time that is linear in the people, so they are tried first."""
+    """Components take a time that is linear in the people, so they are tried first.
+
+    They are needed even if the trait's mean follows no ancestry: a SNP's effect may, and linkage does.
+    """
     calls, remedies = study.calls, []
     count = min(_COMPONENTS, calls.people // _PEOPLE_FOR_A_COMPONENT)
     if calls.loci.components is None and count:
         study.search = start(with_components(calls, covariates, count))
         remedies.append(f"{count} principal components")
     may_mix = calls.loci.kinship is None and calls.people <= _MOST_RELATED_UNASKED
-    if may_mix and isinstance(study.search, SnpSearch) and (not remedies or _inflation(study)):
+    may_mix = may_mix and structure.is_followed and isinstance(study.search, SnpSearch)
+    if may_mix and (not remedies or _structure(study).is_followed):
         study.kinship = Kinship(calls)
         remedies.append("kinship")
-    message = "The trait follows ancestry or relatedness that the covariates miss."
-    if remedies:
-        message += f" So the scan allows for {' and '.join(remedies)}."
-    study.notices.append(Notice("structure", (), message))
+    if remedies or structure.is_followed:
+        subject = "The trait follows" if structure.is_followed else "The genotypes show"
+        remedy = f" So the scan allows for {' and '.join(remedies)}." if remedies else ""
+        message = f"{subject} ancestry or relatedness that the covariates miss.{remedy}"
+        study.notices.append(Notice("structure", (), message))
 
 
 def _pairs_for_control(search: SnpSearch) -> Integers | None:

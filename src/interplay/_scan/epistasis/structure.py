@@ -1,6 +1,7 @@
 """Ancestry and relatives: principal components, kinship, and whether a trait needs them."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -21,6 +22,10 @@ from interplay._stats.information import ratio
 _SNPS_FOR_COMPONENTS, _SNPS_FOR_KINSHIP, _SNPS_LOOKED_AT = 20_000, 100_000, 400
 _FEWEST_SNPS, _PEOPLE_CORRELATED = 30, 5000
 _SPARE_VECTORS, _PASSES = 20, 6
+_SNPS_FOR_ANCESTRY = (
+    200  # Components of fewer correlate the SNPs themselves, which looks like more structure.
+)
+_BEYOND_LINKAGE = 5_000_000  # base pairs
 _PROBES = 40
 _MOST_HERITABLE = 0.99
 
@@ -128,15 +133,22 @@ class Kinship:
         return float(minimize_scalar(deviance, bounds=(0, _MOST_HERITABLE), options={"xatol": 1e-3}).x)
 
 
-def inflation_by_structure(calls: Calls, basis: Floats, residuals: Floats) -> float | None:
-    """The mean statistic of distant pairs, or None unless the trait follows ancestry or relatedness.
+class Structure(NamedTuple):
+    """Ancestry or relatedness that the covariates miss."""
 
-    It does if distant SNPs are correlated, and single SNPs or pairs are inflated all over the genome. A
-    polygenic trait alone inflates the single ones, and does pairs no harm. `basis` spans the covariates.
+    is_present: bool = False
+    is_followed: bool = False  # by the trait
+    inflation: float = 1.0  # of distant pairs, if so
+
+
+def structure_beside(calls: Calls, basis: Floats, residuals: Floats) -> Structure:
+    """It correlates distant SNPs. A trait that follows it inflates single SNPs or pairs all over the genome.
+
+    A polygenic trait alone inflates the single ones, and does pairs no harm. `basis` spans the covariates.
     """
     snps = calls.autosomal(_SNPS_LOOKED_AT)
     if len(snps) < _FEWEST_SNPS:
-        return None
+        return Structure()
     left, free = calls.adjusted(snps, basis), calls.people - basis.shape[1]
     a, b = np.triu_indices(len(snps), 1)
     contigs = calls.contig_numbers[snps]
@@ -146,12 +158,18 @@ def inflation_by_structure(calls: Calls, basis: Floats, residuals: Floats) -> fl
         some = left[:, :: calls.people // _PEOPLE_CORRELATED + 1]
         some = some / np.maximum(np.linalg.norm(some, axis=1, keepdims=True), 1e-9)
         count = some.shape[1]
-    if not _is_inflated(count * (some @ some.T)[distant] ** 2, 0.1):
-        return None
+    if not _is_inflated(correlated := count * (some @ some.T)[distant] ** 2, 0.1):
+        return Structure()
     scores = left * (residuals / max(residuals.std(), 1e-300)).astype(np.float32)
     singles = scores.sum(axis=1) ** 2 * free / calls.people
     pairs = ratio((scores @ left.T)[distant] ** 2, (scores**2 @ (left**2).T)[distant])
-    return capped_mean(pairs) if _is_inflated(singles, 0.2) or _is_inflated(pairs, 0.04) else None
+    if _is_inflated(singles, 0.2) or _is_inflated(pairs, 0.04):
+        return Structure(is_present=True, is_followed=True, inflation=capped_mean(pairs))
+    if len(snps) < _SNPS_FOR_ANCESTRY:
+        return Structure()
+    positions = calls.loci.positions[snps]  # In a panel of one region, linkage alone correlates its ends.
+    are_unlinked = (contigs[a] != contigs[b]) | (positions[b] - positions[a] > _BEYOND_LINKAGE)
+    return Structure(is_present=_is_inflated(correlated[are_unlinked[are_distant]], 0.1))
 
 
 def capped_mean(statistics: Floats) -> float:
@@ -160,4 +178,4 @@ def capped_mean(statistics: Floats) -> float:
 
 
 def _is_inflated(statistics: Floats, least: float) -> bool:
-    return bool(capped_mean(statistics) > 1 + max(least, 5 / np.sqrt(len(statistics))))
+    return bool(capped_mean(statistics) > 1 + max(least, 5 / np.sqrt(max(len(statistics), 1))))
