@@ -79,6 +79,12 @@ def test_only_the_given_trigger_is_tried_and_one_branch_is_no_switch():
     assert SwitchClassifier(max_branches=1).fit(X, y).trigger_ is None
 
 
+def test_a_trigger_that_cannot_be_used_is_refused():
+    X, y, _ = regions(100, 0)
+    with pytest.raises(InputError, match="trigger 'country' was set aside"):
+        SwitchClassifier("country").fit(X.assign(country="SI"), y)
+
+
 def test_an_unseen_trigger_level_gets_the_mean_of_the_branches(switch):
     new = pd.DataFrame({"region": ["a", "b", "z", None], **{f"x{i}": 1 for i in range(5)}})
     one, other, unseen, missing = switch.predict_proba(new)

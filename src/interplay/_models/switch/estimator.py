@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from interplay._arrays import Codes, Floats
 from interplay._checks import whole_number
+from interplay._errors import InputError
 from interplay._models.base import TableClassifier
 from interplay._models.naive_bayes import NEVER, checked_m
 from interplay._models.resolver.folds import inner_folds
@@ -50,7 +51,7 @@ class SwitchClassifier(TableClassifier):
         The trigger's name, or None if no split pays.
     branches_ : DataFrame
         For each branch, the trigger's ``levels``, its ``rows``, the ``columns`` that vote alone, and the
-        ``joins``, each a tuple of columns that vote as one.
+        ``joins``, each a tuple of columns that vote as one. Weighted rows count for what they are worth.
 
     Examples
     --------
@@ -99,6 +100,12 @@ class SwitchClassifier(TableClassifier):
         table, response = self._read(X, y, sample_weight)
         schema = table.schema
         given = None if self.trigger is None else schema.position(self.trigger, "trigger")
+        if given is not None and given not in schema.usable:
+            name = schema.names[given]
+            reason = dict(table.skipped).get(name, "it has one level")
+            raise InputError(
+                f"The trigger {name!r} was set aside ({reason}). Choose another column.", option="trigger"
+            )
         # In the order of their names, the columns give the same model however the table lists them.
         folds = inner_folds(
             table, response, sorted(schema.usable.tolist(), key=schema.names.__getitem__), seed

@@ -41,9 +41,8 @@ def find_switch(
     """The trigger and its branches. Where no split pays, None and one branch."""
 
     def fit(trigger: int, group: Group) -> Fit:
-        return fit_branch(
-            table, response, folds, np.isin(folds.codes[trigger], group.levels), group.levels, m
-        )
+        rows = np.isin(folds.codes[trigger], group.levels)
+        return fit_branch(table, response, folds, rows, group.levels, m)
 
     def pruned(trigger: int, group: Group, whole: Fit) -> Fit:
         if not group.parts:
@@ -53,7 +52,7 @@ def find_switch(
         return split if _pays(whole, split, folds) else whole
 
     single = fit_branch(table, response, folds, np.ones(len(folds.labels), np.bool_), (), m)
-    candidates = _candidates(table, response, folds) if given is None else {given} & set(folds.codes)
+    candidates = _candidates(table, response, folds) if given is None else [given]
     promising = []
     for column in candidates:
         others = _voters_beside(column, folds, single.branches[0])
@@ -114,20 +113,18 @@ def _grouped(folds: Folds, trigger: int, others: Sequence[Codes], most: int) -> 
     Groups that are too small go first. Neither they, nor any past the `most`, are split again.
     """
     codes = folds.codes[trigger]
-    totals = folds.count([codes], WHOLE)[1:, None]
-    counts = np.concatenate([totals, *(folds.count([codes, own], WHOLE)[1:] for own in others)], axis=1)
+    tables = [folds.count([codes, own], WHOLE)[1:] for own in others]
+    counts = np.hstack([own.reshape(len(own), -1) for own in (folds.count([codes], WHOLE)[1:], *tables)])
+    # The log-likelihood of the others given the class sums n log n over their cells, less the classes'.
+    signs = np.where(np.arange(counts.shape[1]) < folds.class_count, -len(others), 1)
     rows = np.array([np.bincount(codes, learned)[1:] for learned in folds.learning]).T  # (levels, fits)
-
-    def likelihood(tables: Floats) -> Floats:
-        """Of the other columns given the class, by naive Bayes."""
-        terms = xlogy(tables, tables).sum(axis=-1)
-        return np.asarray(terms[..., 1:].sum(axis=-1) - len(others) * terms[..., 0])
-
     groups = {at: Group((at + 1,)) for at in range(len(counts))}
-    alone, losses = likelihood(counts), np.full((len(counts), len(counts)), np.inf)
+    losses = np.full((len(counts), len(counts)), np.inf)
 
     def compare(at: int, partners: Sequence[int]) -> None:
-        lost = alone[at] + alone[partners] - likelihood(counts[at] + counts[partners])
+        cells = np.flatnonzero(counts[at])  # A merger loses nothing in the rest.
+        a, b = counts[at, cells], counts[np.ix_(partners, cells)]
+        lost = (xlogy(a, a) + xlogy(b, b) - xlogy(a + b, a + b)) @ signs[cells]
         losses[at, partners] = losses[partners, at] = lost.round(6)
 
     for at in groups:
@@ -141,7 +138,7 @@ def _grouped(folds: Folds, trigger: int, others: Sequence[Codes], most: int) -> 
         groups[kept] = Group(tuple(sorted(parts[0].levels + parts[1].levels)), parts if may_split else ())
         counts[kept] += counts[gone]
         rows[kept] += rows[gone]
-        alone[kept], losses[gone], losses[:, gone] = likelihood(counts[kept]), np.inf, np.inf
+        losses[gone] = losses[:, gone] = np.inf
         compare(kept, [at for at in groups if at != kept])
     return groups[0]
 
@@ -168,8 +165,7 @@ def _plain_loss(
     for codes in (folds.codes[trigger], *others):
         levels = int(codes.max()) + 1
         cells = model * levels + codes[folds.held_row]
-        scores += (
-            evidence(learned(cells, levels), priors, m).reshape(-1, folds.class_count).take(cells, axis=0)
-        )
+        votes = evidence(learned(cells, levels), priors, m)
+        scores += votes.reshape(-1, folds.class_count).take(cells, axis=0)
     losses = kl_losses(softmax(scores, axis=1)[np.arange(len(labels)), labels])
     return round(float(losses @ folds.held_weight), 6)
