@@ -119,7 +119,7 @@ def test_a_forced_terms_figures_are_those_of_least_squares():
     term = model.terms_.query("order == 2").iloc[0]
     assert term.holdout_gain == pytest.approx((left_out[0] - left_out[1]) / full.centered_tss, rel=0.01)
     wald = full.wald_test_terms(scalar=True).table.statistic["a:b"]  # F, of 2 degrees
-    assert np.log(term.p) == pytest.approx(-wald, rel=0.01)
+    assert 0.6 * wald < -np.log(term.p) <= wald  # The sandwich still has the term in its residuals.
 
 
 def test_a_forced_contrast_is_not_shrunk():
@@ -228,3 +228,65 @@ def test_a_leak_is_named_as_analyze_names_it(kind):
     assert analyze(X, y).warnings.query("kind == 'leak'")["columns"].tolist() == [("later",)]
     with pytest.warns(UserWarning, match="'later' removes .* usually a leak"):
         assert len(kind().fit(X, y).warnings_) == 1
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "tweedie"])
+def test_a_costly_segment_keeps_its_own_claims(family):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"kind": rng.choice(list("abc"), 10_000, p=[0.6, 0.3, 0.1])})
+    y = (rng.random(len(X)) < 0.06) * rng.lognormal(5, 1, len(X)) * X.kind.map({"a": 1, "b": 2, "c": 10})
+    predicted = InteractionRegressor(family).fit(X, y).predict(pd.DataFrame({"kind": list("abc")}))
+    np.testing.assert_allclose(predicted, y.groupby(X.kind).mean(), rtol=0.15)
+
+
+def test_a_rare_cell_whose_rows_agree_is_no_outlier():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(list("pqr"), (10_000, 2), p=[0.5, 0.465, 0.035]), columns=["a", "b"])
+    is_rare = (X == "r").all(axis=1)
+    assert 5 < is_rare.sum() < 20
+    predicted = InteractionRegressor().fit(X, 30 * is_rare + rng.normal(size=len(X))).predict(X[is_rare])
+    assert predicted == pytest.approx(30, abs=1.5)
+
+
+def test_a_power_law_does_not_explode_under_a_log_link():
+    for seed in (13, 19):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"a": rng.lognormal(size=2000)})
+        new = pd.DataFrame({"a": X.a.max() * np.array([1, 3])})
+        for family, y, power in (("gamma", rng.gamma(5, X.a / 5), 1), ("poisson", rng.poisson(X.a**2), 2)):
+            ratios = InteractionRegressor(family).fit(X, y).predict(new) / X.a.max() ** power
+            assert 0.5 < ratios.min() <= ratios.max() < 2
+
+
+def test_intervals_and_tests_allow_for_clusters():
+    rng = np.random.default_rng(0)
+    who = np.arange(60).repeat(20)
+    X = pd.DataFrame({"treated": who % 2, "noise": rng.normal(size=60)[who], "x": rng.normal(size=1200)})
+    y = rng.normal(size=60)[who] + X.x + rng.normal(0, 0.5, 1200)
+    model = InteractionRegressor(force=["treated"]).fit(X, y, cluster_by=who)
+    noise = model.terms_.set_index("term").loc["noise"]
+    assert noise.importance < 0.25  # Learned by heart, it has 0.7.
+    assert noise.p > 0.01
+    low, high = model.rating_table().query("term == 'treated'")[["low", "high"]].sum()
+    peer = smf.ols("y ~ treated + x", X.assign(y=y)).fit(cov_type="cluster", cov_kwds={"groups": who})
+    assert high - low == pytest.approx(2 * 1.96 * peer.bse["treated"], rel=0.1)
+
+
+def test_a_group_that_monotone_flattens_keeps_its_rate():
+    X, rng = normals(3000, 0, "a")
+    X["g"] = rng.random(len(X)) < 0.3
+    y = rng.random(len(X)) < expit(np.where(X.g, -2, 2) * X.a - 1.5)
+    predicted = InteractionClassifier(monotone={"a": 1}).fit(X, y).predict_proba(X)[:, 1]
+    np.testing.assert_allclose(pd.Series(predicted).groupby(X.g).mean(), y.groupby(X.g).mean(), atol=0.01)
+
+
+def test_the_exposure_of_a_rating_table_has_the_weights_as_given():
+    X, rng = normals(400, 0, "a")
+    claims = 1 + rng.poisson(4, len(X))
+    table = (
+        InteractionRegressor("gamma", base={"a": 0.25})
+        .fit(X, rng.gamma(claims) / claims, claims)
+        .rating_table()
+    )
+    assert table.exposure[0] == pytest.approx(claims.sum())
+    assert table.query("knot_1 == 0.25").relativity.item() == 1

@@ -1,7 +1,7 @@
 """The rows that ``fit`` and ``evaluate`` learn from, chosen and typed as ``analyze`` does it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -101,6 +101,9 @@ def read_examples(
     kept = None if response.kept is None else response.kept[:]
     for role, name in offsets.items():
         columns.append(Numbers(name, read_amounts(raw.column(raw.positions[name]), role, kept)))
+    total = float(response.rows)
+    if weight := roles["weight"] or roles["frequency"]:
+        total = float(read_amounts(raw.column(raw.find(weight, "weight")), "weight", kept).sum())
     coder, notices = response.coder, response.notices
     if coder is not None:
         notices = list(_class_notices(response, coder))
@@ -109,7 +112,7 @@ def read_examples(
         TypedTable(columns, response.rows),
         f"{response.name}_class" if is_cut else response.name,
         response.actual()[:, 0] if coder is None else _class_values(coder)[classes_of(response)],
-        for_learning(table, response),
+        replace(for_learning(table, response), given_total=total),
         offsets,
         response.family.name if coder is None else None,
         response.name,

@@ -32,6 +32,7 @@ class KeptRows:
     groups: Integers | None = None  # for a learner: the rows of one share a fold
     people: str | None = None  # the column that was found to name the clusters
     discount: float = 1.0  # for a learner: the factor in `weights` that says what clustered rows are worth
+    given_total: float | None = None  # for a learner: the sum of the weights as the user gave them
 
     @property
     def fold_groups(self) -> Integers | None:

@@ -1,5 +1,6 @@
 """Cross-validate our own estimators on a typed table, with its frequencies, offset and exposure."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,12 +42,14 @@ class Cases:
             groups=None if whole.groups is None else whole.groups[rows],
             people=whole.people,
             discount=whole.discount,
+            given_total=whole.given_total,
         )
         labels = pd.Series(self.labels[rows], dtype=self.labels.dtype, name=self.target)
         return clone(model).fit(self.table.take(rows), labels, **weight_options(model, part), **self.offsets)
 
     def fit_fold(self, model: Any, rows: Integers, weights: Floats) -> Any:
-        with unmeasured():
+        with unmeasured(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*usually a leak")  # The fit to all rows tells it.
             return self.fit(model, rows, weights)
 
     def exposure(self) -> Floats:

@@ -24,12 +24,16 @@ _GROSS = 10.0  # A value so many times further from the middle than the last per
 class Axis:
     """The first `ordered` levels are bins of numbers. The rest are categories, special values or missing."""
 
-    def __init__(self, coder: Coder, reading: Reading, weights: Floats, *, smooth: bool) -> None:
+    def __init__(
+        self, coder: Coder, reading: Reading, weights: Floats, *, smooth: bool, extend: bool
+    ) -> None:
+        """With `extend`, a trend may go on past the rows."""
         self.reading, self.weights = reading, weights
         self.counts: Floats = np.bincount(reading.codes, weights).astype(np.float64)
         self.ordered = len(coder.bins) if isinstance(coder, NumericCoder) and len(coder.bins) > 2 else 0
-        self.scale = Scale.of(reading.numbers, weights) if self.ordered else None
-        self.ordered *= self.scale is not None
+        self.scale = Scale.of(reading.numbers, weights, extend) if self.ordered else None
+        if self.scale is None:
+            self.ordered = 0
         self.is_smooth = smooth and self.scale is not None
         self.steps = Grid(np.arange(len(self.counts)))
         self.effect: tuple[Grid, Floats] | None = None  # the main effect, before any joint term
@@ -141,7 +145,8 @@ class Axis:
 class Scale:
     """The distinct finite numbers of a column, and how far a term may follow them."""
 
-    def __init__(self, numbers: Floats, weights: Floats) -> None:
+    def __init__(self, numbers: Floats, weights: Floats, extend: bool) -> None:
+        self._extend = extend
         self.is_finite = np.isfinite(numbers)
         self.values, self.inverse = np.unique(numbers[self.is_finite], return_inverse=True)
         self.weights = np.bincount(self.inverse, weights[self.is_finite]).astype(np.float64)
@@ -153,11 +158,11 @@ class Scale:
         self.core = self._at(0.01)
 
     @classmethod
-    def of(cls, numbers: Floats | None, weights: Floats) -> "Scale | None":
+    def of(cls, numbers: Floats | None, weights: Floats, extend: bool) -> "Scale | None":
         """Two numbers make no curve."""
         finite = np.zeros(0) if numbers is None else numbers[np.isfinite(numbers)]
         has_three = len(finite) and ((finite > finite.min()) & (finite < finite.max())).any()
-        return cls(numbers, weights) if numbers is not None and has_three else None
+        return cls(numbers, weights, extend) if numbers is not None and has_three else None
 
     def positions(self, points: Floats) -> Floats:
         """On (0, 1), mostly by rank."""
@@ -166,6 +171,13 @@ class Scale:
         low, high = self.bulk / self.unit
         return np.asarray(
             (1 - _BY_VALUE) * ranks + _BY_VALUE * ((points / self.unit - low) / (high - low)).clip(0, 1)
+        )
+
+    def logarithms(self, points: Floats) -> Floats:
+        """The logarithm of the distance from the middle, but straight near it."""
+        low, middle, high = np.interp([0.25, 0.5, 0.75], self._ranks, self.values / self.unit)
+        return np.asarray(
+            np.arcsinh((points.clip(*self.reach) / self.unit - middle) / ((high - low) / 2 + 1e-300))
         )
 
     def nearest(self, points: Floats) -> Floats:
@@ -182,7 +194,7 @@ class Scale:
         """How far a trend may go: past the last value, by twice the span of the last few."""
         ends = self._within(self.core, _GROSS)
         inside = self.values[(self.values >= ends[0]) & (self.values <= ends[1])]
-        if len(inside) < 3 * _TAIL_VALUES:
+        if not self._extend or len(inside) < 3 * _TAIL_VALUES:
             return ends
         spans = ends / self.unit - inside[[_TAIL_VALUES - 1, -_TAIL_VALUES]] / self.unit
         with np.errstate(over="ignore"):

@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from interplay._arrays import Floats
+from interplay._models.additive import sandwich
 from interplay._models.additive.design import Design
 from interplay._models.additive.posterior import Posterior
 from interplay._models.additive.priors import Block
 from interplay._threads import run_in_order
 
+_TOLERATED_INFLATION = 2.0  # A real effect is still in the residuals, and raises the sandwich by itself.
+_MANY_ROWS = 15_000  # times the outputs
+_ALWAYS_TRIED, _LEAST_PROMISE = 3, 0.5
 _EACH_COLUMN = 0.7  # the factor on a margin, in choosing which block goes first
 _LARGEST_START = 4.0  # Further out, the quadratic approximation is not to be trusted.
 
@@ -30,10 +34,13 @@ def weigh(
     One that clears it is judged again by the sandwich variance, which a few rows cannot satisfy. A trend is
     spared that, since a tail has only a few.
     """
-    old = posterior.design
+    old, is_robust = posterior.design, sandwich.is_needed(posterior)
+    if len(posterior.weights) * posterior.outputs > _MANY_ROWS:
+        kept = _promising(posterior, candidates)
+        candidates, thresholds = [candidates[at] for at in kept], [thresholds[at] for at in kept]
     design = Design([*old.blocks, *candidates], old)
     gradients = design.pull_back(posterior.derivatives()[:, : posterior.outputs])[old.size :].T.copy()
-    absorbed = np.empty((*gradients.shape, old.size) if posterior.is_suspect else (0, 0, 0))
+    absorbed = np.empty((*gradients.shape, old.size) if is_robust else (0, 0, 0))
     hessians = np.empty((posterior.outputs, gradients.shape[1], gradients.shape[1]))
     within, across_outputs = (posterior.threads, 1) if posterior.outputs == 1 else (1, posterior.threads)
 
@@ -41,11 +48,13 @@ def weigh(
         gram = design.gram(posterior.curvature[:, output] / posterior.dispersion, len(old.blocks), within)
         shared = gram[:, : old.size] @ posterior.inverse_factors[output].T
         hessians[output] = gram[:, old.size :] - shared @ shared.T  # what the present terms cannot absorb
-        absorbed[output : output + 1] = shared if posterior.is_suspect else 0
+        absorbed[output : output + 1] = shared if is_robust else 0
 
     list(run_in_order(project, range(posterior.outputs), across_outputs))
     spans = [slice(span.start - old.size, span.stop - old.size) for span in design.spans[len(old.blocks) :]]
 
+    # A term that explains the clusters by heart lowers the dispersion too, so with them that is no evidence.
+    observations = posterior.observations if posterior.clusters is None else None
     # Each accepted block leaves a factor F, and takes F F' from the Hessians.
     factors = np.empty((*gradients.shape, 0))
 
@@ -53,17 +62,18 @@ def weigh(
         change = np.zeros((design.size, posterior.outputs))
         change[old.size :][span] = step[:, :, 0].T
         change[: old.size] = -(posterior.inverse_factors.mT @ (absorbed[:, span].mT @ step))[:, :, 0].T
-        return posterior.variance_inflation(design.scores(change))
+        found = sandwich.inflation(posterior, posterior.local.gradient, design.scores(change))
+        return max(found / (_TOLERATED_INFLATION if posterior.clusters is None else 1), 1.0)
 
     def evidence(index: int, *, robust: bool = False) -> Evidence:
         span = spans[index]
         hessian = hessians[:, span, span] - factors[:, span] @ factors[:, span].mT
         values, vectors = np.linalg.eigh(hessian)
         values, scores = np.maximum(values, 0)[:, :, None], vectors.mT @ gradients[:, span, None]
-        variances, gains = _log_factors(scores, values, posterior.observations, 1.0)
-        if robust and posterior.is_suspect:
+        variances, gains = _log_factors(scores, values, observations, 1.0)
+        if robust and is_robust:
             step = vectors @ (scores / (values + 1 / variances[gains.argmax()]))
-            _, gains = _log_factors(scores, values, posterior.observations, inflation(span, step))
+            _, gains = _log_factors(scores, values, observations, inflation(span, step))
         margin, mean = (
             gains.max().round(9) - thresholds[index],
             np.logaddexp.reduce(gains) - np.log(len(gains)),
@@ -88,6 +98,23 @@ def weigh(
             factor = across @ root
             gradients -= (factor @ (root.mT @ gradients[:, span, None]))[:, :, 0]
             factors = np.concatenate([factors, factor], axis=2)
+
+
+def _promising(posterior: Posterior, candidates: Sequence[Block]) -> list[int]:
+    """The candidates that show something by themselves, at a tenth of the cost of the full test."""
+    gradients, curvatures = np.hsplit(posterior.derivatives(), 2)
+    shared, rough = curvatures.sum(axis=1), []
+    for block in candidates:
+        design = Design([block])
+        values, vectors = np.linalg.eigh(design.gram(shared))
+        information = np.outer(np.maximum(values, 0), curvatures.sum(axis=0) / shared.sum())
+        rough.append(
+            _log_factors(vectors.T @ design.pull_back(gradients), information, None, 1.0)[1].max().round(9)
+        )
+    best = np.argsort(np.negative(rough), kind="stable")[:_ALWAYS_TRIED]
+    # A few coefficients may lie almost within the present terms, and then look like nothing by themselves.
+    is_cheap = [len(block.columns) == 1 and block.size <= 2 for block in candidates]
+    return [at for at, own in enumerate(rough) if own > _LEAST_PROMISE or at in best or is_cheap[at]]
 
 
 def _priority(evidence: Evidence) -> float:

@@ -1,6 +1,6 @@
 """From a table and its response to the intercept and the terms."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from interplay._arrays import Floats
 from interplay._data.coders import NumericCoder
 from interplay._data.response import Response
 from interplay._data.table import Table
-from interplay._models.additive import monotone, tables
+from interplay._models.additive import monotone, sandwich, tables
 from interplay._models.additive.axes import Axis
 from interplay._models.additive.bands import band_splits
 from interplay._models.additive.candidates import Constraints
@@ -56,8 +56,10 @@ class Fit:
         self.rows, schema = rows, rows.table.schema
         self._ranks, self._by_name = schema.name_rank.tolist(), np.argsort(schema.name_rank).tolist()
         weights = weights_of(rows.response)
+        # Under a log link a trend that went on would grow exponentially, where the truth seldom does.
+        extend = rows.response.family.scale != "log"
         self._axes = {
-            rank: Axis(coder, self._reading(column), weights, smooth=column in rows.smooth)
+            rank: Axis(coder, self._reading(column), weights, smooth=column in rows.smooth, extend=extend)
             for rank, column in enumerate(self._by_name)
             if (coder := schema.coders[column]) and (column,) not in constraints.forbidden
         }
@@ -99,11 +101,20 @@ class Fit:
         """`shift` is added to the intercept."""
         posterior, ranks = self._posterior, self._ranks
         with one_blas_thread():
+            for column, (_, number) in self._base.items():  # The base has a knot of its own.
+                table = self._tables.get((ranks[column],))
+                if table and len(table.grids[0].knots) and number is not None and np.isfinite(number).all():
+                    grid = table.grids[0].joined(self._axes[ranks[column]].on_knots(number))
+                    self._tables[ranks[column],] = table.refined([grid])
+            factors = [
+                posterior.inverse_factors,
+                *([sandwich.factors(posterior)] if sandwich.is_needed(posterior) else []),
+            ]
             values = self._values(
                 dict(sorted((ranks[column], own) for column, own in self._directions.items()))
             )
             values[()] += shift
-            centred = self._estimates(self._tables, values)
+            centred = self._estimates(self._tables, values, factors)
             relative: dict[Columns, Estimate] = {}
             if posterior.outputs == 1:
                 row = {rank: self._usual(axis) for rank, axis in self._axes.items()}
@@ -115,7 +126,7 @@ class Fit:
                 moved = {
                     own: table.values(np.ones((1, 1))) for own, table in tables.rebased(plain, row).items()
                 }
-                relative = self._estimates(tables.rebased(self._tables, row), moved)
+                relative = self._estimates(tables.rebased(self._tables, row), moved, factors)
             terms = [self._term(own, centred[own], relative.get(own)) for own in self._tables if own]
         mains = sorted((term for term in terms if len(term.columns) == 1), key=lambda term: term.columns)
         return Fitted(centred[()].values, mains + terms[len(mains) :], relative.get(()))
@@ -127,17 +138,33 @@ class Fit:
             for own, table in self._tables.items()
             if own and directions.keys() & own
         }
+        wanted = posterior.scores()
         values = monotone.monotone_values(posterior, self._tables, rows, directions)
-        if not family.has_classes:  # Outliers were reined in, but they still belong to the total.
-            parts = (self._in_rows(own) @ table.reshape(-1, 1) for own, table in values.items() if own)
-            values[()] = family.start(posterior.target, sum(parts, posterior.offset), posterior.weights)
+        if directions:
+            scores = posterior.offset + values[()] + self._sum(values)
+            change = monotone.made_up(posterior, scores, wanted, directions.keys())
+            values = {own: table + self._tables[own].values(change) for own, table in values.items()}
+        if not family.has_classes:  # Shrinkage and outliers must not move the total.
+            values[()] = family.start(
+                posterior.target, posterior.offset + self._sum(values), posterior.weights
+            )
         values[()] = values[()] + posterior.start
         return values
 
-    def _estimates(self, linear: tables.Tables, values: Mapping[Columns, Floats]) -> dict[Columns, Estimate]:
-        factors, scale = self._posterior.inverse_factors, self._posterior.scale
+    def _sum(self, values: Mapping[Columns, Floats]) -> Floats:
+        """Of the terms in each row, for a single output."""
+        return np.asarray(
+            sum(self._in_rows(own) @ table.reshape(-1, 1) for own, table in values.items() if own)
+        )
+
+    def _estimates(
+        self, linear: tables.Tables, values: Mapping[Columns, Floats], factors: Sequence[Floats]
+    ) -> dict[Columns, Estimate]:
+        """An error is the largest that any of the covariances with these `factors` gives."""
+        scale = self._posterior.scale
         return {
-            own: Estimate(values[own] * scale, table.errors(factors) * scale) for own, table in linear.items()
+            own: Estimate(values[own] * scale, np.max([table.errors(one) for one in factors], axis=0) * scale)
+            for own, table in linear.items()
         }
 
     def _term(self, columns: Columns, centred: Estimate, relative: Estimate | None) -> Term:

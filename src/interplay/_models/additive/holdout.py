@@ -13,9 +13,11 @@ from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from interplay._arrays import Floats, Integers, Shares
+from interplay._models.additive import sandwich
 from interplay._models.additive.posterior import Posterior
 
 _MOST_VALUES = 1 << 26  # rows times coefficients times outputs
+_LEAST_GAIN = 2.0  # nats. The rows that chose a term flatter it, even when each is left out in turn.
 _MOST_LEVERAGE = 0.999
 
 
@@ -67,10 +69,13 @@ def verdicts(posterior: Posterior, terms: Sequence[Integers]) -> list[Verdict]:
         trusted = _without_best_two(gains * posterior.trust, cases, posterior.clusters)
         # The statistic is a weighted sum of chi-squares, taken by Satterthwaite's approximation.
         spread = used @ used / used.sum()
+        if sandwich.is_needed(posterior):  # Without the term, since it has taken up its own residuals.
+            statistic /= max(
+                sandwich.inflation(posterior, local.gradient - local.hessian_times(shift), shift), 1
+            )
         p = float(chdtrc(used.sum() / spread, statistic / spread))
-        found.append(
-            Verdict(min((gains.sum() - flattery) / total, 1.0), bool(min(trusted, gains.sum()) > flattery), p)
-        )
+        holds = gains.sum() > flattery and trusted > flattery + _LEAST_GAIN * posterior.dispersion
+        found.append(Verdict(min((gains.sum() - flattery) / total, 1.0), bool(holds), p))
     return found
 
 

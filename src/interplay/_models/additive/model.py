@@ -28,7 +28,7 @@ from interplay._models.additive.fitting import Fit, Rows
 from interplay._models.additive.grids import Reading
 from interplay._models.additive.terms import Estimate, Offset, Term
 from interplay._models.base import settled_columns, with_bins
-from interplay._models.counting import leaking_columns, weights_of
+from interplay._models.counting import leaking_columns
 from interplay._models.export.methods import Exportable
 from interplay._models.responses import checked_weights, for_each_row, target_name
 from interplay._progress import printing
@@ -132,7 +132,11 @@ class AdditiveModel(Exportable):
             smooth = [at for at in numbers if rules.of(at).bins == "auto"]
             return Fit(
                 Rows(
-                    table, rows, numbers, smooth, _exposure(raw, rows, sample_weight, offsets.get("exposure"))
+                    table,
+                    rows,
+                    numbers,
+                    smooth,
+                    _exposure(raw, response, rows, sample_weight, offsets.get("exposure")),
                 ),
                 self._constraints(),
                 options.directions(table.schema, self.monotone, rows.outputs),
@@ -255,13 +259,16 @@ def _numbers(raw: RawTable, table: Table, rules: TableRules, rows: KeptRows) -> 
     return numbers
 
 
-def _exposure(raw: RawTable, rows: Response, sample_weight: Any, given: Any) -> Floats:
-    """Each row's exposure times its weight, on the scale that the user gave them."""
-    weights, kept = weights_of(rows) / rows.discount, None if rows.kept is None else rows.kept[:]
-    if rows.merged_into is None and not isinstance(sample_weight, KeptRows):
-        weights = checked_weights(raw, sample_weight)[slice(None) if kept is None else kept]
-    if given is None:
-        return weights
-    role = read_role(raw, for_each_row(raw, {"exposure": given})["exposure"], "exposure")
-    column = raw.column(raw.positions[role.name]) if role.given is None else role.given
-    return np.asarray(weights * read_amounts(column, "exposure", kept))
+def _exposure(raw: RawTable, given: KeptRows, rows: Response, sample_weight: Any, exposure: Any) -> Floats:
+    """Each of the `rows`' exposure times its weight, on the user's scale. Some `given` rows may be merged."""
+    kept = None if given.kept is None else given.kept[:]
+    weights = checked_weights(raw, sample_weight)[slice(None) if kept is None else kept]
+    if isinstance(sample_weight, KeptRows) and sample_weight.given_total:
+        weights = weights * (sample_weight.given_total / weights.sum())
+    if exposure is not None:
+        role = read_role(raw, for_each_row(raw, {"exposure": exposure})["exposure"], "exposure")
+        column = raw.column(raw.positions[role.name]) if role.given is None else role.given
+        weights = weights * read_amounts(column, "exposure", kept)
+    return (
+        weights if rows.merged_into is None else np.bincount(rows.merged_into[:], weights).astype(np.float64)
+    )

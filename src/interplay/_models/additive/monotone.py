@@ -5,18 +5,20 @@ then shared out among the column's joint terms, and none may fall by more than i
 interpolate linearly, so that holds for every row there can be.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import isotonic_regression, nnls
 
 from interplay._arrays import Floats
+from interplay._models.additive.design import Design
 from interplay._models.additive.grids import Grid
 from interplay._models.additive.posterior import Posterior
 from interplay._models.additive.priors import Columns
 from interplay._models.additive.tables import Tables
+from interplay._stats.glm import Model, Observations
 
 _NEWTON_STEPS, _SWEEPS = 5, 4
 _LEAST_ROWS = (
@@ -47,8 +49,27 @@ def monotone_values(
         for columns, own in _allowances(tables, values, rows, column, direction).items():
             allowed.setdefault(columns, {})[columns.index(column)] = own
     for columns, axes in allowed.items():
-        _mend(values[columns][..., 0], rows[columns], axes, [directions.get(own, (0,))[0] for own in columns])
+        _mend(values[columns][..., 0], rows[columns], axes, {at: directions[columns[at]].sign for at in axes})
     return values
+
+
+def made_up(posterior: Posterior, scores: Floats, wanted: Floats, held: Collection[int]) -> Floats:
+    """A change of the intercept and the other columns' main effects that brings `scores` near `wanted`.
+
+    `wanted` is the fit without constraints. It has no noise to learn, so the change needs little shrinking.
+    """
+    blocks = [
+        own for own in posterior.design.blocks if len(own.columns) < 2 and {*own.columns}.isdisjoint(held)
+    ]
+    design, family = Design(blocks), posterior.family
+    rows = Observations(design, family.mean(wanted), posterior.row_weights, scores)
+    start = np.zeros((design.size, 1))
+    curvature = rows.local(family, start).curvature[:, 0] * posterior.row_weights
+    factor = cho_factor(design.gram(curvature) * (1 + 1e-10 * np.eye(design.size)) + np.eye(design.size))
+    found = Model(family, [rows], start + 1).mode(start, lambda own: cho_solve(factor, own), 1e-3, 12)
+    change = np.zeros_like(posterior.coefficients)
+    change[posterior.places(blocks)] = found.coefficients
+    return change
 
 
 def _rises(
@@ -119,7 +140,7 @@ def _allowances(
     return allowances
 
 
-def _mend(table: Floats, rows: Floats, allowances: Mapping[int, Floats], signs: list[int]) -> None:
+def _mend(table: Floats, rows: Floats, allowances: Mapping[int, Floats], signs: Mapping[int, int]) -> None:
     """Change a table, least where its rows are, until with its allowances it is in order along some axes."""
     # With several axes, each sweep may spoil the others' order. A running maximum, the last, cannot.
     for sweep in range(1 + _SWEEPS if len(allowances) > 1 else 1):

@@ -1,9 +1,11 @@
 """Check the additive estimators' options, and say them in the positions of a fitted schema."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from interplay._checks import is_list, whole_number
@@ -60,10 +62,12 @@ def base_row(schema: Schema, base: Any) -> dict[int, Reading]:
         name, coder = schema.names[at], schema.coders[at]
         if coder:
             column = open_table(pd.DataFrame({name: [value]})).column(0, keep_spelling=True)
-            codes = coder.recognize(column) if isinstance(coder, NominalCoder) else coder.encode(column)
+            codes = np.array([UNSEEN], np.uint16)
+            with suppress(InputError):  # Its message is about a table's cell.
+                codes = coder.recognize(column) if isinstance(coder, NominalCoder) else coder.encode(column)
             if codes[0] == UNSEEN:
                 raise InputError(
-                    f"base has {value!r:.60} for {name!r}, which is no level of it. Choose among "
+                    f"base has {value!r:.60} for {name!r}, which is no level of it. Give one such as "
                     f"{coder.labels()[:8]}.",
                     option="base",
                 )

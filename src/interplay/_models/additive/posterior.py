@@ -13,7 +13,7 @@ from interplay._arrays import Codes, Floats, Integers
 from interplay._data.response import Response
 from interplay._models.additive.design import Design
 from interplay._models.additive.priors import FLAT, Block, Columns, intercept_block
-from interplay._models.additive.robust import outlier_trust, relative_precisions
+from interplay._models.additive.robust import intraclass, outlier_trust, relative_precisions
 from interplay._models.counting import weights_of
 from interplay._stats.families import Local
 from interplay._stats.glm import Model, Observations
@@ -27,7 +27,6 @@ _LEAST_DISPERSION = 1e-7  # of a standardised target
 _MAIN_KINDS = "levels", "line", "curve", "wiggle", "detail"
 _MAIN_PRIOR_DF, _OTHER_PRIOR_DF = 2.0, 1.0  # of the hyperprior on a variance
 _SHARED_BETWEEN_CLASSES = 0.7  # Rival classes each count a parameter that is really one contrast.
-_TOLERATED_INFLATION = 2.0  # A real effect is still in the residuals, and raises the sandwich by itself.
 _STALE = 0.05  # the change in the rows' curvatures past which their Gram matrix is made again
 
 
@@ -40,6 +39,9 @@ class Posterior:
         self.clusters = (
             None if response.groups is None else np.unique(response.groups, return_inverse=True)[1]
         )
+        self._likeness, self._discount = np.ones(len(groups)), response.discount
+        if self.clusters is not None:
+            self._likeness = np.array([intraclass(own - np.average(own), self.clusters) for own in groups])
         # A row of counts is so many cases. A row with a sampling weight is one, and so is a cluster's.
         self.cases = np.maximum(self.weights, 1) if response.fold_groups is None else np.ones(response.rows)
         # What a case pulls with: a claim in a day's exposure is a huge rate, but of a tiny weight.
@@ -55,6 +57,7 @@ class Posterior:
         self.coefficients = np.zeros((1, self.outputs))
         self.local: Local = self.family.local(self.target, self.offset + np.zeros_like(self.target))
         self.dispersion = 1.0
+        self.is_searching = True
         self.trust = np.ones(response.rows)  # how far a row counts, for its noise and for being an outlier
         self.effective_df = np.zeros(1)  # of each part
         self.inverse_factors = np.empty((0, 0, 0))  # per output, R with R'R the posterior covariance
@@ -107,22 +110,10 @@ class Posterior:
         """Each row's weighted gradients, then its curvatures."""
         return np.hstack([self.local.gradient, self.local.curvature]) * self.row_weights[:, None]
 
-    @property
-    def is_suspect(self) -> bool:
-        """Whether the residuals may vary more than the model says. A class's follows from its mean."""
-        return self.clusters is not None or not self.family.has_classes
-
-    def variance_inflation(self, change: Floats) -> float:
-        """The sandwich variance of the score along a `change` of the rows' scores, over the model's."""
-        pulls = (self.local.gradient * change).sum(axis=1) * self.row_weights
-        expected = (self.local.hessian_times(change) * change).sum(axis=1) @ self.row_weights
-        apart = pulls @ (pulls / self.cases)
-        found = apart if self.clusters is None else (np.bincount(self.clusters, pulls) ** 2).sum()
-        if self.family.has_classes:  # Only the clusters are in doubt, and the weights allow for some of that.
-            expected = apart / np.average(self.weights, weights=pulls**2 + 1e-300).clip(max=1)
-        return max(
-            float(found / (expected + 1e-300)) / (_TOLERATED_INFLATION if self.clusters is None else 1), 1.0
-        )
+    def likeness(self) -> Floats:
+        """How alike the rows of a cluster are in each part's columns, from 0 to 1. Alone, a row is itself."""
+        parts = (block.columns for block in self.design.blocks for _ in block.sizes)
+        return np.array([np.prod(self._likeness[list(columns)]) for columns in parts])
 
     def add(self, blocks: Sequence[Block], variances: Sequence[float] = ()) -> None:
         kinds = [kind for block in blocks for kind in block.kinds]
@@ -144,18 +135,15 @@ class Posterior:
         self.design = Design([block for block in blocks if block not in dropped])
         self.local = self.family.local(self.target, self.scores())
 
-    def fit(self, updates: int, *, searching: bool | None = None) -> None:
-        """Find the mode, with up to `updates` updates of the variances on the way.
-
-        Unless `searching` is None, the rows are weighed anew too.
-        """
+    def fit(self, updates: int, *, reweigh: bool = False) -> None:
+        """Find the mode, with up to `updates` updates of the variances, and perhaps of the `trust`."""
         self.factorize()
         self._find_mode()
         for turn in range(updates):
             self.factorize(unless_fresh=True)
             change = self._update_variances()
-            if searching is not None and turn in (0, 2):
-                self._reweigh(searching=searching)
+            if reweigh and turn in (0, 2):
+                self._reweigh()
             self._estimate_dispersion()
             self.factorize()
             self._find_mode()
@@ -169,7 +157,7 @@ class Posterior:
             self._gram = np.zeros((0, 0))
         self.factorize()
 
-    def _reweigh(self, *, searching: bool) -> None:
+    def _reweigh(self) -> None:
         """Judge each row's noise by the present fit, and rein in the outliers."""
         if self.family.has_classes:
             return
@@ -180,10 +168,11 @@ class Posterior:
         trust = outlier_trust(
             gradient * np.sqrt(precisions) * self._case_weights, self.weights / self._case_weights
         )
-        # In the search an outlier is as much evidence as a row at the limit. In the end it pulls as hard.
-        trust = precisions * (trust**2 if searching else trust)
+        # In the search an outlier is as much evidence as a row at the limit. In the end it pulls as hard as
+        # one, or under a log link in full: a large claim is no mistake, and belongs to its own cell.
+        trust = precisions * trust ** (2 if self.is_searching else self.family.scale == "identity")
         change = np.abs(np.log(trust / self.trust))
-        if not searching or change.max() > 0.7 or np.average(change, weights=self.weights) > 0.1:
+        if not self.is_searching or change.max() > 0.7 or np.average(change, weights=self.weights) > 0.1:
             self.trust, self._gram = trust, np.zeros((0, 0))
 
     def factorize(self, *, unless_fresh: bool = False) -> None:
@@ -232,6 +221,12 @@ class Posterior:
     def _update_variances(self) -> float:
         """Return roughly what the update adds to the log marginal likelihood."""
         squares = np.add.reduceat((self.coefficients**2).sum(axis=1), np.cumsum([0, *self.sizes[:-1]]))
+        if self.clusters is not None:
+            # A part seems surer than it is by its design effect. A prior as much tighter shrinks it rightly.
+            pulls = self.local.gradient * (self.weights * self.trust)[:, None]
+            others = np.bincount(self.clusters)[self.clusters].mean() - 1
+            in_target = np.mean([intraclass(own, self.clusters) for own in pulls.T])
+            squares /= np.maximum((1 + others * in_target * self.likeness()) * self._discount, 1)
         kinds = np.array(self.kinds)
         variances = np.full(len(kinds), _FLAT_VARIANCE)
         for kind in set(self.kinds) - {FLAT}:

@@ -119,6 +119,11 @@ def step_block(column: int, axis: Axis, knots: Floats) -> Block:
 
 def trend_block(columns: Columns, axes: Sequence[Axis]) -> Block:
     """The product of the columns' straight lines, out through their long tails."""
+    if len(axes) == 1 and (scale := axes[0].scale):  # Alone, a column may also follow its logarithm.
+        grid = axes[0].grid(1)
+        logs = _standardized(scale.logarithms(grid.knots), axes[0].rows_at(grid)[: len(grid.knots)])
+        both = np.column_stack([_linear(axes[0], grid, whole=True), np.pad(logs, (0, grid.size - len(logs)))])
+        return _with_basis(_plain(columns, axes, [grid], "trend 1"), both)
     grids = [
         axis.on_knots(axis.scale.reach) if axis.scale and axis.is_smooth else axis.grid(len(columns))
         for axis in axes

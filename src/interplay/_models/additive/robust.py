@@ -5,9 +5,10 @@ Weights count as cases here, so that a table of counts gives what its expanded r
 
 import numpy as np
 
-from interplay._arrays import Codes, Floats
+from interplay._arrays import Codes, Floats, Integers
 from interplay._models.additive.grids import between
 
+_MOST_OUTLIERS = 3
 _LEAST_LIMIT = 4.0  # in standard deviations
 _POWER = 0.8
 _ROWS_A_KNOT, _MOST_KNOTS = 150, 12
@@ -16,12 +17,12 @@ _WIDEST_NOISE = 100.0  # by what factor a variance may differ from the typical o
 
 
 def outlier_trust(residuals: Floats, weights: Floats) -> Floats:
-    """Huber's weights, with a limit that only the few largest residuals pass.
+    """Huber's weights, with a limit that at most three cases pass.
 
-    A lower limit would bias the means of a skewed target. This one rises with the rows, so its bias vanishes.
+    More than that are no accident, but a skewed target or a rare effect, and reining them in would bias it.
     """
     sizes, cases = np.abs(residuals), weights.sum()
-    limit = float(_quantiles(sizes, weights, 1 - min(max(3, np.sqrt(cases) / 4) / cases, 0.1)))
+    limit = float(_quantiles(sizes, weights, 1 - min(_MOST_OUTLIERS / cases, 0.1)))
     typical = np.sqrt(weights @ np.minimum(sizes, limit) ** 2 / cases)
     limit = max(limit, _LEAST_LIMIT * typical, 1e-5)
     return limit / np.maximum(sizes, limit)
@@ -41,6 +42,13 @@ def relative_precisions(means: Floats, groups: Codes, residuals: Floats, weights
             break
         variances = variances * factors
     return np.asarray(variances.clip(1 / _WIDEST_NOISE, _WIDEST_NOISE) ** -_POWER)
+
+
+def intraclass(values: Floats, clusters: Integers) -> float:
+    """The correlation of two rows of one cluster, for `values` around zero."""
+    sizes, squares = np.bincount(clusters), float(values @ values)
+    products = (np.bincount(clusters, values) ** 2).sum() - squares
+    return float(np.clip(products / (squares * (sizes[clusters].mean() - 1) + 1e-300), 0, 1))
 
 
 def _by_mean(means: Floats, squares: Floats, weights: Floats) -> Floats:

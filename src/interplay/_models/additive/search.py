@@ -42,9 +42,7 @@ class Search:
         self._surface_size = int(np.clip(np.sqrt(rows) / 3, 64, 80))
         self._budget, self._round = math.inf, 0
         self._resting: dict[tuple[Columns, str], int] = {}  # until which round a hopeless block is not tried
-        self._log_p: dict[
-            Columns, float
-        ] = {}  # of each term that was found, by the Bayes factors of its blocks
+        self._log_p: dict[Columns, float] = {}  # of each found term, by its blocks' Bayes factors
 
     def run(self) -> dict[Columns, Verdict]:
         posterior = self._posterior
@@ -62,7 +60,8 @@ class Search:
             if not self._try(self._shortlist()) and not self._candidates.scan_again(posterior):
                 break
         listener().advance("Fitting: checking the terms on held-out rows", 0, 0)
-        posterior.fit(8, searching=False)
+        posterior.is_searching = False
+        posterior.fit(8, reweigh=True)
         found |= self._pruned()
         posterior.settle()
         return found
@@ -85,7 +84,7 @@ class Search:
             if _has_tail(self._axes[own[0]])
         ]
         self._try(tails)  # This comes first, or the rows in a tail would pass for outliers.
-        self._posterior.fit(3, searching=True)
+        self._posterior.fit(3, reweigh=True)
 
     def _note_main_effects(self) -> None:
         """Joint terms take their knots and their first shapes from these."""
@@ -190,21 +189,20 @@ class Search:
             room -= block.size
         if accepted:
             posterior.add([own.block for own in accepted], [own.variance for own in accepted])
-            posterior.fit(2, searching=True)
+            posterior.fit(2, reweigh=True)
         return bool(accepted)
 
     def _threshold(self, block: Block) -> float:
-        found = self._candidates.found
         if block.is_trend:
             return _LEAST_FOR_A_TREND
-        if block.kinds == ["wiggle"] or block.columns in found:  # It only refines what is there.
+        if (
+            block.kinds == ["wiggle"] or block.columns in self._candidates.found
+        ):  # It only refines what is there.
             return 0.0
         if len(block.columns) == 1:
             rivals = len(self._axes) * (_PLACES_OF_A_STEP if block.kinds == ["step"] else 1)
             return _LEAST_LOG_BAYES_FACTOR + math.log(rivals)
-        # The doubt that a table has any joint terms fades from the third to the sixth.
-        doubt = float(np.interp(len(found), [2, 6], [_LEAST_LOG_BAYES_FACTOR, 0]))
-        return doubt + math.log(self._candidates.odds_against(block.columns))
+        return _LEAST_LOG_BAYES_FACTOR + math.log(self._candidates.odds_against(block.columns))
 
     def _pruned(self) -> dict[Columns, Verdict]:
         """Drop the joint terms that buy nothing on held-out rows, and judge the rest."""

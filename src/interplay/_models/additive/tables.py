@@ -41,6 +41,9 @@ class Linear(NamedTuple):
                 variances.append(np.einsum("ij,ij->i", flat @ (own.T @ own), flat))
         return np.asarray(np.sqrt(np.column_stack(variances).clip(0)).reshape(*self.matrix.shape[:-1], -1))
 
+    def refined(self, grids: Sequence[Grid]) -> "Linear":
+        return Linear(tuple(grids), self.places, self.on(grids))
+
     def on(self, grids: Sequence[Grid]) -> Floats:
         return along(self.matrix, [own.onto(finer) for own, finer in zip(self.grids, grids, strict=True)])
 

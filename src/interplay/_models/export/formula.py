@@ -17,6 +17,7 @@ from interplay._models.additive.terms import Term
 from interplay._models.export.views import Parts
 
 _MOST_VALUES_AS_LEVELS = 10
+_MOST_BANDS = 24  # More steps than this stand for a curve.
 _MOST_BENDS = 10, 3, 1  # along a column, in a term of one, two and more
 _ONE_CALL = re.compile(r"[\w.]+(\([^()]*\))?")  # formulaic takes no more for Python, except inside I()
 
@@ -77,8 +78,10 @@ class _Writer:
         column = self._parts.schema.names[term.columns[axis]]
         if (coder := self._measured(term.columns[axis])) is None:
             return [self._factor(column, str, as_levels=True)]
-        if len(term.grids[axis].knots):
-            bends = (f".clip(lower={_in_unit(knot, coder)!r})" for knot in _bends(term, axis))
+        is_smooth = bool(len(term.grids[axis].knots))
+        if is_smooth or not coder.binned or len(coder.bins) > _MOST_BANDS:
+            knots = _bends(term, axis) if is_smooth else []
+            bends = (f".clip(lower={_in_unit(knot, coder)!r})" for knot in knots)
             return [self._factor(column, partial(_number, coder, then)) for then in ("", *bends)]
 
         def band(name: str) -> str:
