@@ -191,6 +191,29 @@ def test_a_column_that_fixes_the_treatment_is_left_out_and_named(trial):
     assert effects["note"].str.startswith("not adjusted for pills").all()
 
 
+def test_a_confounder_that_shares_the_treatments_gaps_is_adjusted_for(trial):
+    is_treated = (trial["arm"] == "drug") & (trial["site"] != "a") | (trial["site"] == "c")
+    frame = trial.assign(arm=np.where(is_treated, "drug", "control"))
+    frame["size"] += 3 * (frame["site"] == "c")
+    frame.loc[::10, ["arm", "site"]] = None
+    effects = analyzed(frame, "size").effect("arm", "sex")
+    assert effects[["contrast", "note"]].to_numpy().tolist() == [["drug vs control", None]] * 2
+    fit = smf.ols(f"size ~ {MODEL}", frame).fit()
+    np.testing.assert_allclose(effects["estimate"], figures(fit, "drug", np.asarray)[:, 0], atol=0.02)
+
+
+@pytest.mark.parametrize("scope", [{"involving": ["arm"]}, {"pairs": [("arm", "sex")]}])
+@pytest.mark.parametrize("extra", [0, 1])
+def test_a_confounders_own_interaction_does_not_pass_for_the_treatments(trial, scope, extra):
+    rng, is_male = np.random.default_rng(2), trial["sex"] == "m"
+    is_treated = rng.normal(trial["age"], 20) > 50
+    noisy = rng.normal(is_male * (0.06 * trial["age"] + extra * is_treated))
+    frame = trial.assign(arm=np.where(is_treated, "drug", "control"), size=noisy)
+    result = analyzed(frame, "size", holdout=0.2, **scope)
+    assert result.interactions.query("q <= 0.05")[["a", "b"]].to_numpy().tolist() == [["arm", "sex"]] * extra
+    np.testing.assert_allclose(result.effect("arm", "sex")["estimate"], [0, extra], atol=0.25)
+
+
 def test_few_clusters_widen_the_interval(trial):
     frame = trial.assign(clinic=trial["clinic"] % 6 + 6 * (trial["arm"] == "drug"))
     fit = smf.ols(f"size ~ {MODEL}", frame).fit(

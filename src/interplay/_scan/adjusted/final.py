@@ -26,6 +26,7 @@ class FinalFit:
         self.blocks, self._coefficients = list(fit.blocks), fit.coefficients
         self._dispersions = fit.dispersion, fit.least_dispersion
         self.focuses = {frozenset(columns): focus for columns, focus in focuses.items()}
+        self.pairs = [*self.focuses, *map(frozenset, search.rivals)]  # all that the fit allows for
 
     def label(self, *columns: int) -> int:
         """The class to speak of: the one in a finding's sentence, the modelled one, or the commonest."""

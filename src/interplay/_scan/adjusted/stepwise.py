@@ -102,6 +102,7 @@ class Search:
         self.outcomes: dict[Columns, Outcome] = {}
         self.verdicts: dict[Columns, Verdict] = {}  # of the terms tested on the present fit, and of findings
         self.admitted: dict[Columns, list[Block]] = {}
+        self.rivals: dict[Columns, list[Block]] = {}  # pairs outside the scope that the fit allows for
         self._passed: dict[Columns, Verdict] = {}  # at the time when each first did
         self._latest: dict[Columns, float] = {}  # each term's log p when it was last tested
         self._shadows: dict[Columns, Columns] = {}  # for a term, a stronger one that had most of its score
@@ -125,7 +126,7 @@ class Search:
             if entering := self._test_the_rest(may_admit=turn < _ROUNDS):
                 self._admit(entering)
                 self.fit = self.baseline.completed(self.fit, self._blocks())
-            elif not self._expel():
+            elif not (self._expel() or (turn < _ROUNDS and self._allow_for_rivals())):
                 break
         self._mark_echoes()
 
@@ -174,6 +175,34 @@ class Search:
                 self.admitted[columns] = self._shape(columns)
                 self.baseline.include(columns)
 
+    def _allow_for_rivals(self) -> bool:
+        """If older patients get the drug, and age interacts with stage, the drug seems to do so too.
+
+        So pairs outside the scope enter the fit if they share a column with a finding, and pass beside it.
+        """
+        request = self.scope.request
+        if not (request.involving or request.pairs) or not (passing := self.passing()):
+            return False
+        involved = set(map(self.table.position, request.involving or ()))
+        telling = {block.columns[0] for block in self.baseline.blocks[1:] if block.columns[0] >= 0}
+        pairs = {self.term((a, b)) for a in set().union(*passing) for b in telling - {a}}
+        pairs = set(filter(involved.isdisjoint, pairs)) - {*map(self.term, self.scope.listed), *self.rivals}
+        if not pairs:
+            return False
+        order = sorted(pairs, key=self.ranks)
+        significance = self.residuals().of_listed(np.array(order)).significance.round(6)
+        likeliest = [order[at] for at in np.argsort(-significance, kind="stable")[:_FEWEST_AT_ONCE]]
+        verdicts = score_terms(self.fit, {own: self.trials(own) for own in likeliest})
+        room, before = self._room(), len(self.rivals)
+        for pair, verdict in verdicts.items():
+            if verdict.log_p <= math.log(self.alpha / len(pairs)) and not self._is_nested(pair):
+                shape = self._shape(pair, verdict)
+                if (size := sum(block.size for block in shape)) <= room:
+                    self.rivals[pair], room = shape, room - size
+        if len(self.rivals) > before:
+            self.fit = self.baseline.completed(self.fit, self._blocks())
+        return len(self.rivals) > before
+
     def _refine(self, columns: Columns) -> bool:
         shapes = self._finer_shapes(columns)
         shapes[:] = [block for block in shapes if block.size <= self._room()]
@@ -188,8 +217,8 @@ class Search:
         return 1.4 * self.baseline.room - self.fit.parameters
 
     def _blocks(self, without: Iterable[Columns] = ()) -> list[Block]:
-        left_out = set(without)
-        return [block for columns, own in self.admitted.items() if columns not in left_out for block in own]
+        left_out, terms = set(without), self.admitted | self.rivals
+        return [block for columns, own in terms.items() if columns not in left_out for block in own]
 
     def residuals(self, fit: Fit | None = None) -> Residuals:
         fit = fit or self.fit
@@ -322,9 +351,9 @@ class Search:
                 room -= size
         return entering
 
-    def _shape(self, columns: Columns) -> list[Block]:
+    def _shape(self, columns: Columns, verdict: Verdict | None = None) -> list[Block]:
         """The stronger a term, the more closely it must be fitted for nothing of it to be left."""
-        verdict, predictors = self.verdicts[columns], self.predictors
+        verdict, predictors = verdict or self.verdicts[columns], self.predictors
         blocks = [] if verdict.degree else [verdict.direction.block]
         if not any(predictors[column].ordered for column in columns):
             return blocks

@@ -82,7 +82,7 @@ class Adjustment:
         blocks = [
             self.predictors.main_effect(*own) for own in self.intervals.items() if own[0] not in left_out
         ]
-        for pair in self._final.focuses:
+        for pair in self._final.pairs:
             own = {at: self.predictors[at] for at in sorted(pair)}
             block = Block.of({at: line(one) if one.is_measured else _finest(one) for at, one in own.items()})
             if not avoided <= pair and block.size <= room:

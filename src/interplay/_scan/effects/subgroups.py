@@ -183,8 +183,11 @@ def _differences(of: Predictor, reference: object) -> tuple[list[str], Floats, f
             option="reference",
         )
     identity, start = np.eye(len(labels), len(of.shares)), labels.index(first)
-    names = [f"{label} vs {first}" for label in labels if label != first]
-    return names, np.delete(identity, start, axis=0) - identity[start], 1.0, first
+    compared = [at for at in range(len(labels)) if at != start]
+    # A gap is no treatment. Its contrast would cost the others every confounder that shares its gaps.
+    if of.coder.has_missing and not of.drops and len(labels) > 2 and start != len(labels) - 1:
+        compared.pop()
+    return [f"{labels[at]} vs {first}" for at in compared], identity[compared] - identity[start], 1.0, first
 
 
 def _support(
