@@ -46,7 +46,7 @@ def draw_map(findings: Findings, *, ax: Axes | None = None, cutoff: float | None
         f"Redundancies {rule}: the closer two columns lie, the more they share.",
         f"Distances are the logarithms of the dendrogram's, and the plane distorts them by {stress:.0%},",
         "so trust the lines: they join each column to the two with which it shares most.",
-        "Each colour is a cluster." if groups else "",
+        "Each colour is a cluster, and grey is none." if groups else "",
         "A larger dot tells more on its own.",
         _left_out(findings, tree, leaves, every_label),
     ]
