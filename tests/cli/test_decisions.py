@@ -46,6 +46,18 @@ def test_a_scan_about_one_column_says_who_benefits(command, trial):
     assert ">&lt;b&gt;</text>" in page
 
 
+@pytest.mark.parametrize(
+    ("flags", "scope"),
+    [(["--involving", "site"], "with site"), (["--pairs", "site,arm"], "that was asked for")],
+)
+def test_a_scan_of_some_pairs_says_nothing_of_the_others(command, trial, flags, scope):
+    out = " ".join(command(*LINE, *flags, "--report", "r.html").out.split())
+    page = Path("r.html").read_text(encoding="utf-8")
+    for text in (out, page):
+        assert f"no pair {scope} stands out" in text
+    assert "fair start" not in page
+
+
 def test_effects_are_those_of_the_library(command, trial):
     expected = interplay.analyze("trial.csv", "died", time="months", holdout=0.3).effect(
         "arm", "gene", reference="drug"

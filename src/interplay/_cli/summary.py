@@ -63,7 +63,7 @@ def blocks(findings: Findings, top: int | None) -> list[terminal.Block]:
         opening = _interactions(findings, interactions, most)
         gains = [_synergies(findings, most), _redundancies(findings, most)]
     else:
-        verdict = wording.none_stands_out(findings.tuples_scanned, findings.triples_scanned)
+        verdict = wording.none_stands_out(findings)
         if findings.tuples_scanned:
             verdict += f" {wording.not_ruled_out(findings.rows)}"
         opening, gains = [[verdict]], []

@@ -1,6 +1,7 @@
 """The words and tables of a fileset's scan that the command and the page have in common."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -31,8 +32,11 @@ def facts(findings: Findings) -> list[str]:
 def how_tested(findings: Findings, genome: Genome) -> str:
     known = [f"the {name}" for name in ("exposure", "offset", "prediction") if findings.settings.get(name)]
     given = ["its SNPs' own effects", "their neighbours'", *known]
-    if genome.covariates:
-        given.append(f"the covariates ({wording.some_names(genome.covariates)})")
+    named = [name for name in genome.covariates if not re.fullmatch(r"component \d+", name)]
+    if named:
+        given.append(f"the covariates ({wording.some_names(named)})")
+    if components := len(genome.covariates) - len(named):
+        given.append(wording.counted(components, "principal component"))
     if genome.snps_allowed_for:
         given.append(f"the main effects of {wording.counted(genome.snps_allowed_for, 'SNP')}")
     if genome.heritability is not None:
@@ -51,7 +55,10 @@ def none_found(findings: Findings) -> str:
     if not findings.tuples_scanned:
         return "A pair needs two SNPs that can be analyzed."
     people = wording.counted(findings.rows, "person", "people")
-    return f"No pair stands out from chance. An interaction too weak to show in {people} is not ruled out."
+    return (
+        f"No pair{wording.searched(findings)} stands out from chance. "
+        f"An interaction too weak to show in {people} is not ruled out."
+    )
 
 
 def p_value(p: float) -> str:

@@ -152,10 +152,19 @@ def on_the_holdout(gain: float, low: float, high: float) -> str:
     return f"The held-out rows {verdict}: there it removes a deviance of {removed}."
 
 
-def none_stands_out(pairs_scanned: int, triples_scanned: int = 0) -> str:
-    if not pairs_scanned:
+def none_stands_out(findings: Findings) -> str:
+    if not findings.tuples_scanned:
         return "Nothing found: a pair needs two columns that can be analyzed."
-    return f"Nothing found: no pair{' or triple' if triples_scanned else ''} stands out from chance."
+    terms = "pair or triple" if findings.triples_scanned else "pair"
+    return f"Nothing found: no {terms}{searched(findings)} stands out from chance."
+
+
+def searched(findings: Findings) -> str:
+    """Say which terms were, unless all. Of the rest, nothing is known."""
+    if findings.settings.get("pairs"):
+        return " that was asked for"
+    involved = findings.settings.get("involving")
+    return f" with {listed(involved, 'or') if len(involved) <= 3 else 'a named column'}" if involved else ""
 
 
 def not_ruled_out(rows: float) -> str:
@@ -163,9 +172,13 @@ def not_ruled_out(rows: float) -> str:
 
 
 def none_interacts(findings: Findings) -> str:
+    scope = searched(findings)
+    claim = (
+        f"No pair{scope} is found to interact" if scope else "No column is found to change another's effect"
+    )
     return (
-        f"No column is found to change another's effect on {scale(findings)}, once "
-        f"{allowed_for(findings)} are allowed for. {not_ruled_out(findings.rows)}"
+        f"{claim} on {scale(findings)}, once {allowed_for(findings)} are allowed for. "
+        f"{not_ruled_out(findings.rows)}"
     )
 
 
