@@ -26,6 +26,7 @@ from interplay._engine.vectors import (
     instruction,
     lanes,
     load,
+    prefetch,
     repeated,
     shuffled,
     store,
@@ -41,6 +42,7 @@ _UNIT = 8  # A row is known by its line's offset in so many bytes, which an addr
 _STEP = 16  # Rows added at once. A group is padded to a multiple with the blank line.
 _FLUSH_ROWS = 240  # The eight bits of a counter hold 255.
 _BUCKET = BLOCK_ROWS + 96  # Not a power of two, or all buckets would compete for one set of the cache.
+_AHEAD = 192  # rows, whose codes are asked for early
 _SAMPLE = 64  # rows, from which a column's commonest level is guessed
 _PICKED = 64  # keys that are compared at once
 # Up to here, a pass over the rows for each key beats one that deals them out.
@@ -53,6 +55,7 @@ _line = VectorType(_LINE)
 class Groups(NamedTuple):
     """The rows of each block, by *key*: an anchor's first, plus its level x strata, plus the stratum."""
 
+    rows: int
     key_starts: Integers  # (anchors + 1,)
     strata: int
     commonest: Integers  # for each anchor, the level whose rows are left out; -1 for none
@@ -125,7 +128,7 @@ def grouped(
     room = len(columns) * rows + shape[0] * shape[1] * _STEP + 2 * _PICKED
     members = np.empty(1 << room.bit_length(), np.uint16)  # Memory of the same size as before is used again.
     commonest, (bounds, sizes) = np.full(len(columns), int(skips) - 1), np.zeros((2, *shape), np.int64)
-    groups = Groups(key_starts, count, commonest, members, bounds, sizes)
+    groups = Groups(rows, key_starts, count, commonest, members, bounds, sizes)
     keys = np.empty(BLOCK_ROWS, np.uint16), aligned(BLOCK_ROWS + _PICKED, np.uint8)
     buckets = np.empty(most, np.uint32), np.empty(most * _BUCKET * (most > _MOST_PICKED_KEYS), np.uint16)
     _group(codes, start, columns, strata, np.uint16(count), *keys, *buckets, groups)
@@ -156,6 +159,7 @@ def _put_line(builder: Any, planes: Any, offset: Any, line: Any) -> None:
 def _marked(builder: Any, line: Any, codes: Any, level: Any, mask: Any) -> Any:
     """Set `mask` in each byte of the line whose code is `level`."""
     code = codes.type.pointee
+    prefetch(builder, builder.gep(codes, [level.type(_AHEAD)]))  # The processor follows fewer columns.
     values = builder.load(address(builder, codes, level.type(0), ir.VectorType(code, _LINE_BYTES)), align=1)
     is_level = builder.icmp_unsigned("==", values, repeated(builder, builder.trunc(level, code), _LINE_BYTES))
     masks = repeated(builder, builder.trunc(mask, ir.IntType(8)), _LINE_BYTES)
@@ -295,7 +299,7 @@ def _group(
     buckets: Codes,
     groups: Groups,
 ) -> None:
-    key_starts, radix, commonest, members, bounds, sizes = groups
+    _, key_starts, radix, commonest, members, bounds, sizes = groups
     used = 0
     for anchor in range(len(columns)):
         base, count = key_starts[anchor], key_starts[anchor + 1] - key_starts[anchor]
@@ -392,7 +396,7 @@ def count_anchors(
 ) -> None:
     """Write the rows of a tile that belong to some anchors. Those of earlier partners have no meaning."""
     planes, level_starts, margins = panel
-    key_starts, strata, commonest, members, bounds, sizes = groups
+    _, key_starts, strata, commonest, members, bounds, sizes = groups
     partners, width, base = level_starts[1], level_starts[-1], key_starts[first]
     # The last line goes first, since it writes zeros past a row's end.
     for line in range(len(planes) - 1, -1, -1):

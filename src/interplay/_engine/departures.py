@@ -15,6 +15,7 @@ from scipy.special import ndtri_exp
 from interplay._arrays import Floats, Integers
 from interplay._engine.vectors import (
     LANES,
+    ROUGHNESS,
     Lanes,
     Singles,
     above,
@@ -26,6 +27,7 @@ from interplay._engine.vectors import (
     log,
     quotient,
     reaching,
+    rough_inverse,
     smaller,
     store,
 )
@@ -119,31 +121,67 @@ def _with_share(significance: float, share: float) -> float:
 @inlined
 def _could_pass(statistic: Lanes, df: Lanes, least: float) -> int:
     """A bit for each lane. The square of the deviate in `_significance` is at most this."""
+    if not reaching(statistic - df + 1.5, least):  # It is at most that too, which needs no logarithm.
+        return 0
     below = larger((df - 1) * above(df, 1.5), 1e-6)
     ratio = larger(statistic / below, 1)
     return int(reaching(below * (ratio - 1 - log(ratio)), least))
 
 
 @inlined
-def _fill(tables: Anchored, at: int, shape: Shape, screen: Screen, output: int, work: Singles) -> None:
-    """Write each cell's residuals, and after all of those their variances."""
-    counts, _, inner_levels, row_stride, part_stride, _, level_starts, widths, _ = tables
-    means, size = screen.means, shape[0] * shape[1] * shape[2] * LANES
-    cell, outputs = 0, means.shape[1] // 2
+def _fill(
+    tables: Anchored, at: int, shape: Shape, screen: Screen, output: int, work: Singles
+) -> tuple[Lanes, Lanes]:
+    """Write each cell's residuals, and after all of those their variances.
+
+    Give the occupied cells, and a bound on `_cell_statistic`: what its first sweep of the anchor's axes leaves.
+    """
+    counts, anchor, inner_levels, row_stride, part_stride, _, level_starts, widths, _ = tables
+    means, size, outputs = screen.means, shape[0] * shape[1] * shape[2] * LANES, screen.means.shape[1] // 2
     start, parts, step = (output, 2, outputs) if screen.are_sums else (0, len(means), 1)
-    for outer in range(shape[0]):
-        for inner in range(shape[1]):
-            row = (outer * inner_levels + inner) * row_stride + at
-            for level in range(shape[2]):
-                residual = variance = lanes(0)
-                for turn in range(parts):
-                    part = start + turn * step
-                    own = load(counts, row + level_starts[level] + part * part_stride, widths[level] - at)
+    second = start + step * (parts > 1)
+    residuals = lanes(means[start, output]), lanes(means[second, output] * (parts > 1))
+    variances = lanes(means[start, outputs + output]), lanes(means[second, outputs + output] * (parts > 1))
+    # The axis that is swept first runs fastest. Each has its levels, and its steps in `counts` and in `work`.
+    slow = shape[0], inner_levels * row_stride, shape[1] * shape[2] * LANES
+    fast = shape[1], row_stride, shape[2] * LANES
+    if len(anchor) > 1:
+        slow, fast = fast, slow
+    squares = swept = occupied = lanes(0)
+    for level in range(shape[2]):
+        count = widths[level] - at
+        for one in range(slow[0]):
+            source, cell = level_starts[level] + at + one * slow[1], level * LANES + one * slow[2]
+            total, weight = lanes(0), lanes(_EMPTY)
+            for _ in range(fast[0]):
+                own = load(counts, source + start * part_stride, count)
+                more = load(counts, source + second * part_stride, count)
+                residual = own * residuals[0] + more * residuals[1]
+                variance = own * variances[0] + more * variances[1]
+                for part in range(2, parts):
+                    own = load(counts, source + part * part_stride, count)
                     residual += own * means[part, output]
                     variance += own * means[part, outputs + output]
                 store(work, cell, residual)
                 store(work, size + cell, variance)
-                cell += LANES
+                squares += residual * rough_inverse(variance + _EMPTY) * residual
+                total, weight, occupied = (
+                    total + residual,
+                    weight + variance,
+                    occupied + above(variance, _EMPTY),
+                )
+                source, cell = source + fast[1], cell + fast[2]
+            mean = total * rough_inverse(weight)
+            store(work, 2 * size + one * LANES, mean)
+            swept += mean * total
+        for other in range(fast[0] * (len(anchor) > 1)):
+            total, weight, cell = lanes(0), lanes(_EMPTY), level * LANES + other * fast[2]
+            for one in range(slow[0]):
+                variance = load(work, size + cell)
+                total += load(work, cell) - load(work, 2 * size + one * LANES) * variance
+                weight, cell = weight + variance, cell + slow[2]
+            swept += total * rough_inverse(weight) * total
+    return occupied, squares * (1 + ROUGHNESS) - swept
 
 
 @inlined
@@ -168,30 +206,28 @@ def _centre(values: Singles, variances: Singles, shape: Shape, axis: int, are_su
         outer += period
 
 
-@inlined
-def _cell_statistic(work: Singles, shape: Shape, order: int, levels: Lanes, is_bound: bool) -> Any:
-    """Pearson's and its df, once the lower terms are swept out in place. A bound stops after one sweep."""
-    size, length = shape[0] * shape[1] * shape[2] * LANES, shape[2] * LANES
+@subroutine
+def _cell_statistic(work: Singles, shape: Shape, order: int) -> Lanes:
+    """Pearson's, once the lower terms are swept out in place."""
+    size, statistic = shape[0] * shape[1] * shape[2] * LANES, lanes(0)
     variances = work[size:]
-    for _ in range(1 if is_bound else _SWEEPS):
-        for axis in range(3 - order, 3 - is_bound):
+    for _ in range(_SWEEPS):
+        for axis in range(3 - order, 3):
             _centre(work, variances, shape, axis, True)
-    statistic = occupied = by_rows = lanes(0)
-    for row in range(shape[0] * shape[1]):
-        total, weight = lanes(0), lanes(_EMPTY)
-        for cell in range(row * length, (row + 1) * length, LANES):
-            residual, variance = load(work, cell), load(variances, cell)
-            statistic += quotient(residual, variance + _EMPTY) * residual
-            total, weight, occupied = total + residual, weight + variance, occupied + above(variance, _EMPTY)
-        by_rows += quotient(total, weight) * total
-    if is_bound:  # This is what the last axis would take out, less an allowance for rounding.
-        statistic -= 0.9999 * by_rows
+    for cell in range(0, size, LANES):
+        statistic += quotient(load(work, cell), load(variances, cell) + _EMPTY) * load(work, cell)
+    return statistic
+
+
+@inlined
+def _cell_df(shape: Shape, order: int, levels: Lanes, occupied: Lanes) -> Lanes:
     cells = larger(levels * (shape[0] * shape[1]), 1)
     df = thinned = (levels - 1) * ((shape[0] - (order > 2)) * (shape[1] - (order > 1)))
-    share = occupied / cells
-    for _ in range(order):
-        thinned *= share
-    return statistic, larger(larger(df - (cells - occupied), thinned), smaller(df, 1))
+    if reaching(cells - occupied, 1):
+        share = occupied / cells
+        for _ in range(order):
+            thinned *= share
+    return larger(larger(df - (cells - occupied), thinned), smaller(df, 1))
 
 
 @subroutine
@@ -300,12 +336,13 @@ def screen_anchor(
         for turn in range(1 if has_trend or least < 0 else 0, 2):
             passing = 0
             for output in range(outputs):
-                _fill(tables, at, shape, screen, output, cells)
+                occupied, bound = _fill(tables, at, shape, screen, output, cells)
                 for resolution in range(_RESOLUTIONS if has_trend else 1):
                     if not needed >> resolution & 1:
                         continue
                     if resolution == _BY_CELLS:
-                        statistic, df = _cell_statistic(cells, shape, order, levels, not turn)
+                        statistic = _cell_statistic(cells, shape, order) if turn else bound
+                        df = _cell_df(shape, order, levels, occupied)
                     else:
                         axes = of_anchor * (resolution != _BY_PARTNER) + _PARTNER * (resolution != _BY_ANCHOR)
                         statistic, df = _trend_statistic(

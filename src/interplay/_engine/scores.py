@@ -17,6 +17,7 @@ from interplay._arrays import Flags, Floats, Integers
 from interplay._engine.vectors import (
     LANES,
     OCTAVES,
+    ROUGHNESS,
     TERMS,
     Lanes,
     Singles,
@@ -26,7 +27,9 @@ from interplay._engine.vectors import (
     lanes,
     load,
     log,
+    of_octave,
     quotient,
+    rough_inverse,
     smaller,
     store,
 )
@@ -36,19 +39,21 @@ from interplay._stats.chance import level_surplus
 _MOST_ROWS = 2**OCTAVES - 2  # Larger levels all get the same from chance.
 ROUNDING = 1e-6  # bits: about the most that a score is off
 _TINY = 1e-20
+_ALLOWANCE = 2e-4  # nats, for the rounding of a level's excess
 
 
 class Scoring(NamedTuple):
     shares: Singles  # of the classes
     inverses: Singles
     chance: Singles  # what it adds to a level, by octaves of the level's rows plus one
+    chance_range: Singles  # its least and its most in each octave, for a whole number of rows
     drops: bool  # whether gaps take rows out, tuple by tuple
 
     @classmethod
     def of(cls, class_totals: Floats, *, drops: bool) -> "Scoring":
         total = float(class_totals.sum())
         shares = np.maximum(class_totals / total, 1e-12).astype(np.float32)
-        chance = np.zeros((TERMS, OCTAVES), np.float32)
+        chance, ends = np.zeros((TERMS, OCTAVES), np.float32), np.zeros((2, OCTAVES), np.float32)
         for octave in range(min(math.frexp(total + 2)[1], OCTAVES)):
             least = 2**octave - 1
             rows = np.unique(np.minimum(np.linspace(least, 2 * least + 1, 17).round(), total))
@@ -60,7 +65,19 @@ class Scoring(NamedTuple):
             chance[-terms:, octave] = np.linalg.lstsq(np.vander((rows - least) / 2**octave, terms), surplus)[
                 0
             ]
-        return cls(shares, np.reciprocal(shares), chance, drops)
+            steps = np.arange(max(min(2**octave, int(total) + 1 - least), 1)) / 2**octave
+            added = np.polyval(chance[:, octave], steps)
+            ends[:, octave] = added.min() - _ALLOWANCE, added.max() + _ALLOWANCE
+        return cls(shares, np.reciprocal(shares), chance, ends, drops)
+
+
+class Scored(NamedTuple):
+    """The tables of one anchor with a panel's partners."""
+
+    counts: Singles
+    usable: Flags  # for each level of the anchor
+    level_starts: Integers
+    widths: Integers  # for each level, the partners that can use it
 
 
 def workspace(classes: int, levels: int, partners: int) -> Singles:
@@ -80,7 +97,7 @@ def _excess(
     work: Singles,
 ) -> Lanes:
     """Summed over `rows` of levels, less any that `usable` rules out. Classes lie `stride` apart."""
-    shares, inverses, chance, _ = scoring
+    shares, inverses, chance, _, _ = scoring
     classes, excess = len(shares), lanes(0)
     for row in range(rows):  # The divisions come first, so that no logarithm waits for one.
         total, is_usable = lanes(0), row >= len(usable) or usable[row]
@@ -104,56 +121,102 @@ def _margin_excess(margins: Singles, rows: int, usable: Flags, scoring: Scoring,
     return _excess(margins, 0, LANES, rows, LANES, usable, scoring, work)
 
 
-@subroutine
-def score_anchor(
-    counts: Singles,
-    usable: Flags,
-    level_starts: Integers,
-    widths: Integers,
-    first: int,
-    is_fresh: bool,
-    scoring: Scoring,
-    work: Singles,
-    scores: Singles,
-) -> None:
-    """Write the scores of the partners from `first` on. `usable` has an entry for each level of the anchor.
+@inlined
+def _spare(tables: Scored, classes: int, work: Singles) -> tuple[Singles, Singles, Singles]:
+    """What follows the partners' terms in `work`: room for the classes, for a margin, and for `_excess`."""
+    by_class = work[2 * (-(-tables.level_starts[1] // LANES) * LANES) :]
+    margins = by_class[classes * LANES :]
+    return by_class, margins, margins[max(len(tables.usable), len(tables.widths)) * classes * LANES :]
 
-    Unless it `is_fresh`, `work` has the partners' own terms from an earlier anchor of the tile.
+
+@subroutine
+def keep_partners_terms(tables: Scored, at: int, scoring: Scoring, work: Singles) -> None:
+    """For `partners_terms`. Without gaps, they are the same for all anchors."""
+    counts, usable, level_starts, widths = tables
+    classes, width, every, size = len(scoring.shares), level_starts[-1], usable[:0], lanes(0)
+    by_class, margins, spare = _spare(tables, classes, work)
+    for label in range(classes):
+        of_class = lanes(0)
+        for level in range(len(widths)):
+            total, cell = lanes(0), label * width + level_starts[level] + at
+            for row in range(len(usable)):
+                total += load(counts, row * classes * width + cell, (widths[level] - at) * usable[row])
+            store(margins, (level * classes + label) * LANES, total)
+            of_class += total
+        store(by_class, label * LANES, of_class)
+        size += of_class
+    own = _margin_excess(by_class, 1, every, scoring, spare)
+    store(work, 2 * at, own - _margin_excess(margins, len(widths), every, scoring, spare))
+    store(work, 2 * at + LANES, above(size, 0) / (size * math.log(2) + _TINY))
+
+
+@inlined
+def partners_terms(work: Singles, at: int) -> tuple[Lanes, Lanes]:
+    """The excess of no column less the partner's, and the factor that turns an excess into bits."""
+    return load(work, 2 * at), load(work, 2 * at + LANES)
+
+
+@subroutine
+def anchor_excess(tables: Scored, at: int, scoring: Scoring, work: Singles) -> Lanes:
+    """Without gaps, it is the same for all partners."""
+    counts, usable, level_starts, widths = tables
+    _, margins, spare = _spare(tables, len(scoring.shares), work)
+    for key in range(len(usable) * len(scoring.shares)):
+        total = lanes(0)
+        for level in range(len(widths)):
+            total += load(counts, key * level_starts[-1] + level_starts[level] + at, widths[level] - at)
+        store(margins, key * LANES, total)
+    return _margin_excess(margins, len(usable), usable, scoring, spare)
+
+
+@subroutine
+def with_joint_excess(score: Lanes, tables: Scored, at: int, scoring: Scoring, work: Singles) -> Lanes:
+    counts, usable, level_starts, widths = tables
+    _, _, spare = _spare(tables, len(scoring.shares), work)
+    for level in range(len(widths)):
+        if widths[level] > at:
+            cell, count = level_starts[level] + at, widths[level] - at
+            score += _excess(counts, cell, level_starts[-1], len(usable), count, usable, scoring, spare)
+    return score
+
+
+@inlined
+def joint_excess_range(tables: Scored, at: int, scoring: Scoring) -> tuple[Lanes, Lanes]:
+    """Bounds that need no logarithm, for whole counts.
+
+    With n = m (1 + u), a term is m times u^2 / 2 - u^3 / 6, and at most u^4 / 3 more.
     """
-    classes, partners, width = len(scoring.shares), level_starts[1], level_starts[-1]
-    rows, levels, room = len(usable), len(widths), -(-partners // LANES) * LANES
-    own_terms, to_bits, by_class = work, work[room:], work[2 * room :]
-    margins, every = by_class[classes * LANES :], usable[:0]
-    spare = margins[max(rows, levels) * classes * LANES :]
-    of_anchor = lanes(0)  # Without gaps, it is the same for all partners.
-    for at in range(first, partners, LANES):
-        if is_fresh or scoring.drops:
-            size = lanes(0)
-            for label in range(classes):
-                of_class = lanes(0)
-                for level in range(levels):
-                    total, cell = lanes(0), label * width + level_starts[level] + at
-                    for row in range(rows):
-                        total += load(
-                            counts, row * classes * width + cell, (widths[level] - at) * usable[row]
-                        )
-                    store(margins, (level * classes + label) * LANES, total)
-                    of_class += total
-                store(by_class, label * LANES, of_class)
-                size += of_class
-            own = _margin_excess(by_class, 1, every, scoring, spare)
-            store(own_terms, at, own - _margin_excess(margins, levels, every, scoring, spare))
-            store(to_bits, at, above(size, 0) / (size * math.log(2) + _TINY))
-        if at == first or scoring.drops:
-            for key in range(rows * classes):
+    counts, usable, level_starts, widths = tables
+    shares, inverses, _, chance_range, _ = scoring
+    classes, width = len(shares), level_starts[-1]
+    squares = cubes = fourths = least = most = lanes(0)
+    p, q = shares[classes - 1], shares[0]
+    for level in range(len(widths)):
+        cell, count = level_starts[level] + at - classes * width, widths[level] - at
+        for row in range(len(usable) * (count > 0)):
+            cell += classes * width
+            if not usable[row]:
+                continue
+            if classes == 2:  # Both have the same u but for a factor, which comes in at the end.
+                one, other = load(counts, cell, count), load(counts, cell + width, count)
+                total, surplus = one + other, other * q - one * p
+                u = surplus * rough_inverse(total + _TINY)
+                square = surplus * u
+                squares, cubes, fourths = squares + square, cubes + square * u, fourths + square * u * u
+            else:
                 total = lanes(0)
-                for level in range(levels):
-                    total += load(counts, key * width + level_starts[level] + at, widths[level] - at)
-                store(margins, key * LANES, total)
-            of_anchor = _margin_excess(margins, rows, usable, scoring, spare)
-        score = load(own_terms, at) - of_anchor
-        for level in range(levels):
-            if widths[level] > at:
-                cell = level_starts[level] + at
-                score += _excess(counts, cell, width, rows, widths[level] - at, usable, scoring, spare)
-        store(scores, at, score * load(to_bits, at))
+                for label in range(classes):
+                    total += load(counts, cell + label * width, count)
+                inverse = quotient(lanes(1), total + _TINY)
+                for label in range(classes):
+                    own = load(counts, cell + label * width, count) - total * shares[label]
+                    u = own * inverse * inverses[label]
+                    square = own * u
+                    squares, cubes, fourths = squares + square, cubes + square * u, fourths + square * u * u
+            size = smaller(total, _MOST_ROWS) + 1
+            least, most = least + of_octave(chance_range, 0, size), most + of_octave(chance_range, 1, size)
+    if classes == 2:
+        p, q = inverses[1], inverses[0]
+        squares, cubes, fourths = squares * (p + q), cubes * (p * p - q * q), fourths * (p**3 + q**3)
+    middle, allowance = squares * 0.5 - cubes * (1 / 6), (squares + fourths) * (ROUGHNESS / 2)
+    return middle - allowance - most, middle + fourths * (1 / 3) + allowance - least

@@ -14,15 +14,24 @@ from interplay._engine import bit_planes, departures, scores
 from interplay._engine.bit_planes import Groups, Packed, count_anchors
 from interplay._engine.departures import Anchored, Departures, Screen, screen_anchor
 from interplay._engine.plan import MOST_PARTNERS, Panel, Plan, Strip
-from interplay._engine.scores import Scoring, score_anchor
+from interplay._engine.scores import (
+    Scored,
+    Scoring,
+    anchor_excess,
+    joint_excess_range,
+    keep_partners_terms,
+    partners_terms,
+    with_joint_excess,
+)
 from interplay._engine.shortlist import Shortlist
 from interplay._engine.tile import Tile
-from interplay._engine.vectors import LANES, Singles, first, lane, lanes, larger, load, reaching, sqrt
+from interplay._engine.vectors import LANES, Singles, first, lane, lanes, larger, load, reaching, sqrt, store
 from interplay._jit import inlined, subroutine, tight_kernel
 
 _HIGHEST, _LOWEST, _SUREST, _DEPARTING, _LISTS = range(5)
 _NOTES = 512  # After so many for one list the kernel returns, so that its bar can rise.
 _MILLIONTHS = 1e6
+_ROWS_TO_BOUND = 3  # For each count. With fewer, the bounds on a gain are too wide to spare much.
 _NOTHING = np.empty((0, 0), np.float32)
 
 
@@ -64,6 +73,7 @@ class _Work(NamedTuple):
     scores: Singles  # (anchors, partners and more), or one row that each anchor overwrites
     screening: Singles
     departures: Floats
+    bounded_counts: int  # The gain of a table with no more counts is bounded first.
 
 
 class _Notes(NamedTuple):
@@ -85,12 +95,12 @@ class _Notes(NamedTuple):
         )
 
 
-_UNSCORED = Scoring(np.empty(0, np.float32), np.empty(0, np.float32), _NOTHING, False)
+_UNSCORED = Scoring(np.empty(0, np.float32), np.empty(0, np.float32), _NOTHING, _NOTHING, False)
 _UNSCREENED = Screen(np.empty((0, 0)), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
 _COUNTED = (
     Packed(np.empty((0, 0), np.uint8), np.empty(0, np.int64), _NOTHING),
     Groups(
-        np.empty(0, np.int64), 0, np.empty(0, np.int64), np.empty(0, np.uint16), *np.empty((2, 0, 0), int)
+        0, np.empty(0, np.int64), 0, np.empty(0, np.int64), np.empty(0, np.uint16), *np.empty((2, 0, 0), int)
     ),
 )
 
@@ -106,7 +116,7 @@ def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
     screening = (departure.screen, departure.has_trends) if departure else (_UNSCREENED, False)
     notes = _Notes.blank()
     for tile in tiles if lists else ():
-        work, done, order = _work_for(tile, 1), 0, tile.strip.places.shape[1] + 1
+        work, done, order = _work_for(tile, 1, bounds=True), 0, tile.strip.places.shape[1] + 1
         while done < len(tile.strip.places):
             for place, kept in lists.items():
                 notes.bars[place] = kept.bar
@@ -120,13 +130,13 @@ def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
 
 def scores_of(tile: Tile, scoring: Scoring) -> Singles:
     """Of all its tuples, as anchors x partners, less no lower terms. Other slots have zero."""
-    work = _work_for(tile, len(tile.strip.places))
+    work = _work_for(tile, len(tile.strip.places), bounds=False)
     _sift(tile.strip, tile.panel, 0, scoring, _NOTHING, _UNSCREENED, False, 0.0, work, _Notes.blank())
     scores = work.scores[:, : len(tile.panel.columns)]
     return np.where(np.arange(scores.shape[1]) >= tile.first_partners[:, None], scores, np.float32(0))
 
 
-def _work_for(tile: Tile, scored: int) -> _Work:
+def _work_for(tile: Tile, scored: int, *, bounds: bool) -> _Work:
     strip, panel, classes, partners = tile.strip, tile.panel, tile.classes, len(tile.panel.columns)
     source: tuple[Packed, Groups] = _COUNTED
     if tile.pending and tile.pending.fits_cache:
@@ -144,6 +154,7 @@ def _work_for(tile: Tile, scored: int) -> _Work:
         np.empty((scored, partners + LANES), np.float32),
         departures.workspace(strip.most_levels * levels, levels),
         np.empty((partners, 4)),
+        tile.pending.groups.rows // _ROWS_TO_BOUND if bounds and tile.pending else 0,
     )
 
 
@@ -159,34 +170,55 @@ def _note(notes: _Notes, kind: int, key: float, anchor: Integers, partner: int) 
 
 @inlined
 def _note_gains(
-    scores: Singles,
-    anchor: Integers,
-    freedom: int,
+    tables: Scored,
+    strip: Strip,
+    anchor: int,
     panel: Panel,
-    start: int,
+    scoring: Scoring,
     pair_gains: Singles,
+    work: _Work,
     notes: _Notes,
 ) -> None:
-    """Of the partners from `start` on. Each level of one but its first adds so much `freedom`."""
-    level_starts, partners = panel.level_starts, len(panel.columns)
+    level_starts, partners, bars = panel.level_starts, len(panel.columns), notes.bars
+    places, start = strip.places[anchor], max(strip.first_partners[anchor] - panel.first, 0)
+    scores, classes = work.scores[min(anchor, len(work.scores) - 1)], len(scoring.shares)
+    is_bounded = len(tables.usable) * len(tables.widths) * classes <= work.bounded_counts
+    freedom, of_anchor, lists = classes - 1, lanes(0), _SUREST + (not math.isnan(bars[_SUREST]))
+    for levels in strip.levels[anchor]:
+        freedom *= levels - 1
     for at in range(start // LANES * LANES, partners, LANES):
-        score = load(scores, at)
+        if anchor == 0 or scoring.drops:
+            keep_partners_terms(tables, at, scoring, work.scoring)
+        if at <= start or scoring.drops:
+            of_anchor = anchor_excess(tables, at, scoring, work.scoring)
+        lower, to_bits = partners_terms(work.scoring, at)
+        lower -= of_anchor
+        of_pairs, sureness = lanes(0), lanes(1)
         if len(pair_gains):  # A triple must add to what its pairs gain.
-            one, other = pair_gains[anchor[0]], pair_gains[anchor[1]]
-            score += min(one[anchor[1]], 0) - larger(load(one, panel.first + at), 0)
-            score -= larger(load(other, panel.first + at), 0)
-        for kind in range(_SUREST if math.isnan(notes.bars[_SUREST]) else _SUREST + 1):
-            key = score * (-1 if kind == _LOWEST else 1)
-            if kind == _SUREST:
-                steps = lanes(0)
-                for level in range(1, len(level_starts) - 1):
-                    steps += first(level_starts[level + 1] - level_starts[level] - at)
-                # Roughly in proportion to the excess at which a chi-square is five deviations out.
-                key = key / (sqrt(steps * freedom) + 2.3)
-            passing = reaching(key, notes.bars[kind])
-            for partner in range(max(at, start), min(at + LANES, partners) if passing else 0):
-                if passing >> (partner - at) & 1:
-                    _note(notes, kind, lane(key, partner - at), anchor, panel.first + partner)
+            one, other = pair_gains[places[0]], pair_gains[places[1]]
+            of_pairs = larger(load(one, panel.first + at), 0) + larger(load(other, panel.first + at), 0)
+            of_pairs -= min(one[places[1]], 0)
+        if lists > _SUREST:
+            steps = lanes(0)
+            for level in range(1, len(level_starts) - 1):
+                steps += first(level_starts[level + 1] - level_starts[level] - at)
+            # Roughly the inverse of the excess at which a chi-square is five deviations out.
+            sureness = 1 / (sqrt(steps * freedom) + 2.3)
+        wanted = (1 << min(partners - at, LANES)) - (1 << max(start - at, 0))
+        if is_bounded:
+            low, high = joint_excess_range(tables, at, scoring)
+            low, high = (lower + low) * to_bits - of_pairs, (lower + high) * to_bits - of_pairs
+            passing = reaching(high, bars[_HIGHEST]) | reaching(low * -1, bars[_LOWEST])
+            if not wanted & (passing | reaching(high * sureness, bars[_SUREST])):
+                continue
+        score = with_joint_excess(lower, tables, at, scoring, work.scoring) * to_bits - of_pairs
+        store(scores, at, score)
+        for kind in range(lists):
+            key = score * (sureness if kind == _SUREST else lanes(-1 if kind == _LOWEST else 1))
+            passing = wanted & reaching(key, bars[kind])
+            for place in range(LANES if passing else 0):
+                if passing >> place & 1:
+                    _note(notes, kind, lane(key, place), places, panel.first + at + place)
 
 
 @tight_kernel
@@ -221,13 +253,8 @@ def _sift(
 
         if len(scoring.shares):
             usable = strip.usable[strip.starts[anchor] : strip.starts[anchor + 1]]
-            row, freedom = work.scores[min(anchor, len(work.scores) - 1)], classes - 1
-            score_anchor(
-                counts, usable, level_starts, widths, aligned, anchor == 0, scoring, work.scoring, row
-            )
-            for levels in strip.levels[anchor]:
-                freedom *= levels - 1
-            _note_gains(row, places, freedom, panel, start, pair_gains, notes)
+            scored = Scored(counts, usable, level_starts, widths)
+            _note_gains(scored, strip, anchor, panel, scoring, pair_gains, work, notes)
 
         if len(screen.means):
             anchored = strip.columns[anchor], strip.levels[anchor, -1], classes * width, width

@@ -31,6 +31,7 @@ _IS_WIDE = "+avx512bw" in FEATURES
 REGISTER_BITS = 512 if _IS_WIDE else 256
 LANES = REGISTER_BITS // 16  # Two registers, so that one can wait while the other works.
 OCTAVES, TERMS = 16, 5
+ROUGHNESS = 3e-3  # The share of a sum of squares that covers a few errors of `rough_inverse`.
 
 _FLOATS, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _FUSED = ("contract",)  # A product and a sum may round as one.
@@ -101,6 +102,12 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
+def prefetch(builder: Any, pointer: Any) -> None:
+    """To read, into every cache, as data. An address past an array's end does no harm."""
+    word, byte = ir.IntType(32), builder.bitcast(pointer, ir.IntType(8).as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, word(0), word(3), word(1))
+
+
 def shuffled(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(places))
 
@@ -155,11 +162,23 @@ def by_octaves(builder: Any, coefficients: Any, values: Any) -> Any:
     `coefficients` is (`TERMS`, `OCTAVES`), the highest first. Values lie from 1 to under 2 ** `OCTAVES`.
     """
     bits = builder.bitcast(values, _WORDS)
-    octaves = builder.sub(builder.lshr(bits, _words(_MANTISSA_BITS)), _words(_ONE >> _MANTISSA_BITS))
+    octaves = _octaves(builder, values)
     mantissas = builder.or_(builder.and_(bits, _words((1 << _MANTISSA_BITS) - 1)), _words(_ONE))
     x = builder.fsub(builder.bitcast(mantissas, _FLOATS), _floats(1))
     rows = (builder.gep(coefficients, [ir.IntType(64)(term * OCTAVES)]) for term in range(TERMS))
     return _polynomial(builder, [_looked_up(builder, row, octaves) for row in rows], x)
+
+
+@instruction(_lanes)
+def of_octave(builder: Any, table: Any, row: Any, values: Any) -> Any:
+    """The entry for each value's power of two, in a row of `OCTAVES`."""
+    start = builder.gep(table, [builder.mul(row, row.type(OCTAVES))])
+    return _looked_up(builder, start, _octaves(builder, values))
+
+
+def _octaves(builder: Any, values: Any) -> Any:
+    exponents = builder.lshr(builder.bitcast(values, _WORDS), _words(_MANTISSA_BITS))
+    return builder.sub(exponents, _words(_ONE >> _MANTISSA_BITS))
 
 
 def _looked_up(builder: Any, table: Any, places: Any) -> Any:
@@ -187,6 +206,20 @@ def _looked_up(builder: Any, table: Any, places: Any) -> Any:
 def quotient(builder: Any, one: Any, other: Any) -> Any:
     """Right but for its last bit or two. Where there is little else to do, that is faster than `/`."""
     return builder.fdiv(one, other, flags=("contract", "arcp", "ninf"))
+
+
+@instruction(_lanes)
+def rough_inverse(builder: Any, values: Any) -> Any:
+    """Right to 1 in 2,700, which serves a bound."""
+    if not _IS_WIDE and "+avx2" not in FEATURES:
+        return builder.fdiv(_floats(1), values)
+    width, halves = LANES // 2, []
+    for start in (0, width):
+        own = shuffled(builder, values, values, list(range(start, start + width)))
+        name = "llvm.x86.avx512.rcp14.ps.512" if _IS_WIDE else "llvm.x86.avx.rcp.ps.256"
+        unmasked = (own, ir.IntType(16)(-1)) if _IS_WIDE else ()
+        halves.append(call(builder, name, own.type, own, *unmasked))
+    return shuffled(builder, halves[0], halves[1], list(range(LANES)))
 
 
 @instruction(_lanes)
