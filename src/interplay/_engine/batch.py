@@ -4,41 +4,31 @@ import math
 import threading
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from interplay._arrays import Codes, Counts, Floats, Integers
 from interplay._engine import bit_planes, histograms
-from interplay._engine.bit_planes import Groups, Packed, Pending
-from interplay._engine.plan import Panel, Strip
+from interplay._engine.bit_planes import Packed, Pending
+from interplay._engine.groups import BLOCK_ROWS, MOST_KEYS, Groups, Keys, grouped
+from interplay._engine.plan import Panel, Plan, Strip
 from interplay._engine.tile import Tile
+from interplay._engine.vectors import Singles
 from interplay._threads import checkpoint
 
 # Codes (columns, rows), classes and weights. A row with several weights adds one to each class from its own.
 Rows: TypeAlias = tuple[Codes, Codes, Floats | None]
 
-BATCH_ROWS = 16 * bit_planes.BLOCK_ROWS  # Bounds a kernel call, and so the wait after Ctrl-C.
-_MOST_BUCKETS, _MOST_LEVELS = 2048, 513
+BATCH_ROWS = 16 * BLOCK_ROWS  # Bounds a kernel call, and so the wait after Ctrl-C.
+_MOST_LEVELS = 513
+_NOTHING = np.empty((0, 0), np.float32)
 
 # Rough processor cycles. Only their ratios matter, and only near the point where the kernels cross.
 _CYCLES_PER_PLANE_ROW = 4
 _CYCLES_PER_GROUP = 150
 _CYCLES_PER_HISTOGRAM_ROW = 2
 _CYCLES_PER_HISTOGRAM_CELL = 3
-
-
-class _Keys(NamedTuple):
-    """How rows fall into a tile's rows: by the level of an anchor's first column, and by the *stratum*.
-
-    That is the class for pairs. For triples it is the level of the strip's second column and the class.
-    """
-
-    columns: Integers
-    starts: Integers  # (anchors + 1,): each anchor's first row in a tile
-    strata: Codes
-    stratum_count: int
-    most: int  # keys of one anchor
 
 
 class Batch:
@@ -56,6 +46,8 @@ class Batch:
         self._packing: dict[int, threading.Lock] = {}
         self._planes: dict[int, Packed] = {}
         self._fused: dict[int, tuple[Codes, Integers]] = {}
+        self._pairs: dict[int, Singles] = {}  # for each panel, the tile of all the columns before its last
+        self._pair_starts = np.empty(0, np.int64)
 
     @classmethod
     def split(cls, rows: Rows, classes: int, scale: float = 1, power: int = 1) -> list["Batch"]:
@@ -71,23 +63,29 @@ class Batch:
     def count(self, strip: Strip, panels: list[Panel]) -> Iterator[Tile]:
         """Yield the tile of each panel. Cells of partners before an anchor's first have no meaning."""
         second = self._alone(strip.columns[0, 1:], math.prod(strip.levels[0, 1:].tolist()))
-        kind = np.uint16 if second.most < 2**16 else np.uint32
-        keys = _Keys(
+        is_triple, kind = len(second.columns) > 0, np.uint16 if second.most < 2**16 else np.uint32
+        has_pairs = is_triple and bool(self._pairs)
+        keys = Keys(
             np.ascontiguousarray(strip.columns[:, 0]),
             strip.starts * self.classes,
-            self.labels if strip.columns.shape[1] == 1 else self._joined(second, kind)[0],
+            self._joined(second, kind)[0] if is_triple else self.labels,
             second.most,
             strip.most_levels * self.classes,
+            self.classes,
+            self._commonest(second.columns[0]) if has_pairs else -1,
         )
         groups = strata = written = None
         for panel in panels:
             checkpoint()
             if self.prefers_planes(strip, panel):
                 packed = self._packed(panel)
-                if len(second.columns):
-                    strata = strata or bit_planes.grouped(self.codes, self.start, *second, skips=True)
+                if has_pairs:
+                    pairs, (one, other) = self._pairs[panel.first], self._pair_starts[strip.places[0]]
+                    packed = Packed(packed.planes, packed.level_starts, pairs[other:], pairs[one:])
+                elif is_triple:
+                    strata = strata or grouped(self.codes, self.start, second, len(panels))
                     packed = packed._replace(margins=Pending(packed, strata).counts())
-                groups = groups or bit_planes.grouped(self.codes, self.start, *keys, skips=True)
+                groups = groups or grouped(self.codes, self.start, keys, len(panels))
                 yield Tile(strip, panel, Pending(packed, groups))
             else:
                 written = self._joined(keys, np.uint32) if written is None else written
@@ -98,24 +96,40 @@ class Batch:
         if self.prefers_planes(strip, panel):
             self._packed(panel)
 
+    def keep_pairs(self, plan: Plan) -> None:
+        """Count all pairs, from which a scan of triples then has a level of each second column."""
+        pairs, starts = plan.every_pair(), np.append(0, plan.levels.cumsum()) * self.classes
+        kept = {}
+        for panel in plan.panels:
+            shape = int(starts[panel.stop]), panel.width
+            kept[panel.first] = bit_planes.room_for(*shape)[: math.prod(shape)].reshape(shape)
+        for strip in pairs.strips():
+            for tile in self.count(strip, pairs.panels_of(strip)):
+                rows = kept[tile.panel.first][starts[strip.places[0, 0]] :][: len(tile.counts)]
+                rows[:] = tile.counts[: len(rows)]
+        self._pairs, self._pair_starts = kept, starts
+
     def prefers_planes(self, strip: Strip, panel: Panel) -> bool:
         partners = len(panel.columns)
         if self.is_weighted or panel.levels[0] > _MOST_LEVELS:
             return False
         keys = int(strip.starts[-1]) * self.classes / len(strip.places)
-        if strip.most_levels * self.classes > _MOST_BUCKETS:
+        if strip.most_levels * self.classes > MOST_KEYS:
             return False
-        groups = min(self.size, keys * -(-self.size // bit_planes.BLOCK_ROWS))
+        groups = min(self.size, keys * -(-self.size // BLOCK_ROWS))
         planes = _CYCLES_PER_PLANE_ROW * self.size + _CYCLES_PER_GROUP * groups
         wanted = min(partners, panel.stop - int(strip.first_partners[0]))
         per_partner = _CYCLES_PER_HISTOGRAM_CELL * keys * panel.width / partners
         return planes < wanted * (_CYCLES_PER_HISTOGRAM_ROW * self.size + per_partner)
 
-    def _alone(self, column: Integers, levels: int) -> _Keys:
+    def _alone(self, column: Integers, levels: int) -> Keys:
         count = levels * self.classes
-        return _Keys(column, np.array([0, count]), self.labels, self.classes, count)
+        return Keys(column, np.array([0, count]), self.labels, self.classes, count, self.classes)
 
-    def _joined(self, keys: _Keys, kind: type[np.unsignedinteger[Any]]) -> Codes:
+    def _commonest(self, column: int) -> int:
+        return int(np.bincount(self.codes[column, self.start : self.stop : self.size // 256 | 1]).argmax())
+
+    def _joined(self, keys: Keys, kind: type[np.unsignedinteger[Any]]) -> Codes:
         """Each row's key for each of the columns."""
         joined = self.codes[keys.columns, self.start : self.stop].astype(kind)
         joined *= kind(keys.stratum_count)
@@ -128,14 +142,14 @@ class Batch:
                 planes = bit_planes.packed(
                     self.codes, self.start, self.stop, panel.columns, panel.level_starts
                 )
-                packed = Packed(planes, panel.level_starts, np.empty((0, 0), np.float32))
+                packed = Packed(planes, panel.level_starts, _NOTHING, _NOTHING)
                 self._planes[panel.first] = packed._replace(margins=Pending(packed, self._by_class).counts())
             return self._planes[panel.first]
 
     @cached_property
     def _by_class(self) -> Groups:
         no_column = np.zeros((1, self.size), self.codes.dtype)
-        return bit_planes.grouped(no_column, 0, *self._alone(np.zeros(1, np.int64), 1), skips=False)
+        return grouped(no_column, 0, self._alone(np.zeros(1, np.int64), 1), 1, skips=False)
 
     def _count_by_histograms(self, keys: Codes, key_starts: Integers, strip: Strip, panel: Panel) -> Counts:
         if panel.first not in self._fused:

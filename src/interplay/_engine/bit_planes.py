@@ -1,9 +1,9 @@
 """The counting kernel for columns with few levels: bit planes and a positional popcount.
 
 A row of a panel has a bit for each level but the first of each partner, in *lines* as wide as a register. The
-rows are grouped by the anchor's level and the stratum, and a tree of carry-save adders sums each group's
-lines, position by position. A pair thus costs (levels - 1) bits a row, where a popcount of ANDed planes would
-cost the square of that. The anchor's commonest level and the partners' first levels follow from the margins.
+rows are grouped by their keys, and a tree of carry-save adders sums each group's lines, position by position.
+A pair thus costs (levels - 1) bits a row, where a popcount of ANDed planes would cost the square of that. The
+keys that were left out and the partners' first levels follow from the margins.
 """
 
 import math
@@ -14,8 +14,8 @@ from llvmlite import ir
 from numba import types
 
 from interplay._arrays import Codes, Integers
+from interplay._engine.groups import BLOCK_ROWS, STEP, UNIT, Groups
 from interplay._engine.vectors import (
-    FEATURES,
     LANES,
     REGISTER_BITS,
     Singles,
@@ -34,40 +34,21 @@ from interplay._engine.vectors import (
 from interplay._jit import inlined, subroutine, tight_kernel
 
 LINE_BITS = REGISTER_BITS
-BLOCK_ROWS = 4096  # A block of lines takes up to 256 KB, and so stays in the level 2 cache.
-CACHED_ROWS = 5 * BLOCK_ROWS // 2  # So many still do, if little else is in it.
+CACHED_ROWS = 5 * BLOCK_ROWS // 2  # Their lines stay in the level 2 cache, if little else is in it.
 _LINE_BYTES = LINE_BITS // 8
 _BLOCK_BYTES = (BLOCK_ROWS + 1) * _LINE_BYTES  # Its first line is blank.
-_UNIT = 8  # A row is known by its line's offset in so many bytes, which an address can scale for free.
-_STEP = 16  # Rows added at once. A group is padded to a multiple with the blank line.
 _FLUSH_ROWS = 240  # The eight bits of a counter hold 255.
-_BUCKET = BLOCK_ROWS + 96  # Not a power of two, or all buckets would compete for one set of the cache.
 _AHEAD = 192  # rows, whose codes are asked for early
-_SAMPLE = 64  # rows, from which a column's commonest level is guessed
-_PICKED = 64  # keys that are compared at once
-# Up to here, a pass over the rows for each key beats one that deals them out.
-_MOST_PICKED_KEYS = 48 if "+avx512vbmi2" in FEATURES else 0
 
 _LINE, _BYTES = ir.VectorType(ir.IntType(64), _LINE_BYTES // 8), ir.VectorType(ir.IntType(8), _LINE_BYTES)
 _line = VectorType(_LINE)
-
-
-class Groups(NamedTuple):
-    """The rows of each block, by *key*: an anchor's first, plus its level x strata, plus the stratum."""
-
-    rows: int
-    key_starts: Integers  # (anchors + 1,)
-    strata: int
-    commonest: Integers  # for each anchor, the level whose rows are left out; -1 for none
-    members: Codes
-    bounds: Integers  # (blocks, keys): where a group starts in `members`; -1 if it is left out
-    sizes: Integers  # (blocks, keys)
 
 
 class Packed(NamedTuple):
     planes: Codes  # (lines in a row, bytes)
     level_starts: Integers  # as a panel's
     margins: Singles  # the partners' counts in each stratum, laid out as a tile's
+    pairs: Singles  # if a level of the second column is left out: the tile of the first columns
 
 
 class Pending(NamedTuple):
@@ -92,7 +73,7 @@ class Pending(NamedTuple):
 
     @property
     def _shape(self) -> tuple[int, int]:
-        return self.groups.sizes.shape[1], int(self.panel.level_starts[-1])
+        return len(self.groups.sizes), int(self.panel.level_starts[-1])
 
 
 def packed(codes: Codes, start: int, stop: int, columns: Integers, level_starts: Integers) -> Codes:
@@ -107,32 +88,6 @@ def packed(codes: Codes, start: int, stop: int, columns: Integers, level_starts:
     scratch = aligned(2 * _LINE_BYTES**2, np.uint8), np.zeros(_LINE_BYTES, codes.dtype)
     _pack(codes, start, rows, owners, levels, *scratch, planes)
     return planes
-
-
-def grouped(
-    codes: Codes,
-    start: int,
-    columns: Integers,
-    key_starts: Integers,
-    strata: Codes,
-    count: int,
-    most: int,
-    skips: bool,
-) -> Groups:
-    """`strata` has each row's, of `count`, and no anchor has over `most` keys.
-
-    With `skips`, each anchor's commonest level is left out.
-    """
-    rows = len(strata)
-    shape = -(-rows // BLOCK_ROWS), int(key_starts[-1])
-    room = len(columns) * rows + shape[0] * shape[1] * _STEP + 2 * _PICKED
-    members = np.empty(1 << room.bit_length(), np.uint16)  # Memory of the same size as before is used again.
-    commonest, (bounds, sizes) = np.full(len(columns), int(skips) - 1), np.zeros((2, *shape), np.int64)
-    groups = Groups(rows, key_starts, count, commonest, members, bounds, sizes)
-    keys = np.empty(BLOCK_ROWS, np.uint16), aligned(BLOCK_ROWS + _PICKED, np.uint8)
-    buckets = np.empty(most, np.uint32), np.empty(most * _BUCKET * (most > _MOST_PICKED_KEYS), np.uint16)
-    _group(codes, start, columns, strata, np.uint16(count), *keys, *buckets, groups)
-    return groups
 
 
 def room_for(keys: int, width: int) -> Singles:
@@ -221,121 +176,6 @@ def _pack(
                 _put_line(plane, (row + block + 1) * _LINE_BYTES + at, _line_at(squares, source + at))
 
 
-@instruction(types.int64)
-def _pick(builder: Any, keys: Any, row: Any, key: Any, members: Any, used: Any) -> Any:
-    """Append those of the next rows that have the key, and count them. Only AVX-512 can."""
-    if not _MOST_PICKED_KEYS:
-        return row.type(0)
-    values = builder.load(address(builder, keys, row, _BYTES), align=1)
-    has_key = builder.icmp_unsigned(
-        "==", values, repeated(builder, builder.trunc(key, _BYTES.element), _PICKED)
-    )
-    places = _BYTES(list(range(_PICKED)))
-    picked = call(builder, "llvm.x86.avx512.mask.compress.v64i8", _BYTES, places, places, has_key)
-    count = builder.ctpop(builder.bitcast(has_key, ir.IntType(_PICKED)))
-    words = ir.VectorType(ir.IntType(16), _PICKED // 2)
-    first = repeated(builder, builder.trunc(builder.add(row, row.type(1)), words.element), words.count)
-
-    def append(start: int) -> None:
-        half = builder.zext(shuffled(builder, picked, picked, list(range(start, start + words.count))), words)
-        offsets = builder.mul(builder.add(half, first), words([_LINE_BYTES // _UNIT] * words.count))
-        builder.store(offsets, address(builder, members, builder.add(used, used.type(start)), words), align=2)
-
-    append(0)
-    with builder.if_then(builder.icmp_unsigned(">", count, count.type(words.count)), likely=False):
-        append(words.count)
-    return count
-
-
-@inlined
-def _claim(cursors: Codes, key: int) -> Any:
-    cursor = cursors[key]
-    cursors[key] = cursor + np.uint32(1)
-    return cursor
-
-
-@inlined
-def _claim_four(cursors: Codes, keys: Codes) -> Any:
-    a, b, c, d = keys[0], keys[1], keys[2], keys[3]
-    return _claim(cursors, a), _claim(cursors, b), _claim(cursors, c), _claim(cursors, d)
-
-
-@inlined
-def _deal(keys: Codes, cursors: Codes, buckets: Codes) -> None:
-    """Put each row in its key's bucket, eight at a time: loads stall behind stores of unknown address."""
-    whole, step = len(keys) // 8 * 8, _LINE_BYTES // _UNIT
-    for key in range(len(cursors)):  # A bucket has room for every row, which spares a pass to count them.
-        cursors[key] = key * _BUCKET
-    for row in range(0, whole, 8):
-        places = _claim_four(cursors, keys[row:]) + _claim_four(cursors, keys[row + 4 :])
-        for place in range(8):
-            buckets[places[place]] = (row + place + 1) * step
-    for row in range(whole, len(keys)):
-        buckets[_claim(cursors, keys[row])] = (row + 1) * step
-
-
-@inlined
-def _commonest(values: Codes, counts: Codes) -> int:
-    for level in range(len(counts)):
-        counts[level] = 0
-    for row in range(0, len(values), len(values) // _SAMPLE | 1):
-        counts[values[row]] += 1
-    commonest = 0
-    for level in range(len(counts)):
-        commonest = level if counts[level] > counts[commonest] else commonest
-    return commonest
-
-
-@tight_kernel
-def _group(
-    codes: Codes,
-    start: int,
-    columns: Integers,
-    strata: Codes,
-    narrow_radix: np.uint16,  # With this type, the compiler multiplies in 16 bits.
-    keys: Codes,
-    small_keys: Codes,
-    cursors: Codes,
-    buckets: Codes,
-    groups: Groups,
-) -> None:
-    _, key_starts, radix, commonest, members, bounds, sizes = groups
-    used = 0
-    for anchor in range(len(columns)):
-        base, count = key_starts[anchor], key_starts[anchor + 1] - key_starts[anchor]
-        column = codes[columns[anchor], start : start + len(strata)]
-        if commonest[anchor] >= 0:
-            commonest[anchor] = _commonest(column, cursors[: count // radix])
-        for block in range(len(sizes)):
-            values, own = column[block * BLOCK_ROWS :], strata[block * BLOCK_ROWS : (block + 1) * BLOCK_ROWS]
-            if count > _MOST_PICKED_KEYS:
-                for row in range(len(own)):
-                    keys[row] = values[row] * narrow_radix + own[row]
-                _deal(keys[: len(own)], cursors[:count], buckets)
-            else:
-                for row in range(len(own)):
-                    small_keys[row] = values[row] * narrow_radix + own[row]
-                for row in range(_PICKED):
-                    small_keys[np.uint64(len(own) + row)] = count
-            for key in range(count):
-                if 0 <= key - commonest[anchor] * radix < radix:
-                    bounds[block, base + key] = -1
-                    continue
-                size, target = 0, members[used:]
-                if count > _MOST_PICKED_KEYS:
-                    size, bucket = int(cursors[key]) - key * _BUCKET, buckets[key * _BUCKET :]
-                    for member in range(size):
-                        target[member] = bucket[member]
-                else:
-                    for row in range(0, len(own), _PICKED):
-                        size += _pick(small_keys, row, key, target, size)
-                padding = target[size:]
-                for member in range(_STEP):
-                    padding[member] = 0
-                sizes[block, base + key], bounds[block, base + key] = size, used
-                used += (size + _STEP - 1) // _STEP * _STEP
-
-
 def _add_bits(builder: Any, total: Any, one: Any, other: Any) -> tuple[Any, Any]:
     """A full adder at each position: the carry and the sum."""
     if LINE_BITS == 512:  # Each is one instruction, given its truth table. Neither needs a copy of an input.
@@ -348,15 +188,16 @@ def _add_bits(builder: Any, total: Any, one: Any, other: Any) -> tuple[Any, Any]
 
 @instruction(types.UniTuple(_line, 8))
 def _add_lines(builder: Any, counters: Any, planes: Any, members: Any, at: Any) -> Any:
-    """Add the lines of the next `_STEP` members to counters that are held as eight lines of binary digits."""
+    """Add the lines of the next `STEP` members to counters that are held as eight lines of binary digits."""
     digits = [builder.extract_value(counters, digit) for digit in range(8)]
-    members = builder.gep(members, [at])
+    fours = [address(builder, members, builder.add(at, at.type(own)), at.type) for own in range(0, STEP, 4)]
+    fours = [builder.load(four, align=2) for four in fours]  # Loads are scarcer than shifts.
 
     def carry(digit: int, place: int) -> Any:
         """Into this digit, from the lines that start at `place`."""
         if not digit:
-            member = builder.zext(builder.load(builder.gep(members, [at.type(place)])), at.type)
-            return _line_at(builder, planes, builder.mul(member, at.type(_UNIT)))
+            member = builder.and_(builder.lshr(fours[place // 4], at.type(place % 4 * 16)), at.type(0xFFFF))
+            return _line_at(builder, planes, builder.mul(member, at.type(UNIT)))
         halves = carry(digit - 1, place), carry(digit - 1, place + 2 ** (digit - 1))
         carried, digits[digit - 1] = _add_bits(builder, digits[digit - 1], *halves)
         return carried
@@ -367,79 +208,150 @@ def _add_lines(builder: Any, counters: Any, planes: Any, members: Any, at: Any) 
     return _lines(builder, digits)
 
 
+def _chosen(builder: Any, mask: Any, one: Any, other: Any) -> Any:
+    """The bits of one where the mask has its own, and else those of the other."""
+    if LINE_BITS == 512:
+        return call(builder, "llvm.x86.avx512.pternlog.q.512", _LINE, one, mask, other, ir.IntType(32)(0xE2))
+    return builder.xor(builder.and_(builder.xor(one, other), mask), other)
+
+
 @instruction(types.void)
-def _spread(builder: Any, counters: Any, counts: Any, at: Any, adds: Any) -> None:
-    """Write the counters to as many `counts`, or add them."""
+def _spread(builder: Any, counters: Any, counts: Any, at: Any, also: Any, wanted: Any) -> None:
+    """Add the counters to as many `counts`, and `also` there unless it is negative.
+
+    `wanted` has a bit for each eighth of them.
+    """
     lines = [builder.extract_value(counters, digit) for digit in range(8)]
     # Transpose 8 x 8 bits: byte b of line k becomes the counter of bit k of byte b.
     for distance, pattern in ((1, 0x55), (2, 0x33), (4, 0x0F)):
         shift, mask = _LINE([distance] * _LINE.count), _LINE([pattern * 0x0101010101010101] * _LINE.count)
-        for low in (line for line in range(8) if not line & distance):
-            high = low + distance
-            swapped = builder.and_(builder.xor(builder.lshr(lines[low], shift), lines[high]), mask)
-            lines[high] = builder.xor(lines[high], swapped)
-            lines[low] = builder.xor(lines[low], builder.shl(swapped, shift))
+        for place in (line for line in range(8) if not line & distance):
+            low, high = lines[place], lines[place + distance]
+            lines[place] = _chosen(builder, mask, low, builder.shl(high, shift))
+            lines[place + distance] = _chosen(builder, mask, builder.lshr(low, shift), high)
     floats = ir.VectorType(ir.FloatType(), _LINE_BYTES)
-    with builder.if_else(adds) as branches:
-        for branch, is_sum in zip(branches, (True, False), strict=True):
-            with branch:
-                for bit, line in enumerate(lines):
-                    target = address(builder, counts, builder.add(at, at.type(_LINE_BYTES * bit)), floats)
-                    own = builder.uitofp(builder.bitcast(line, _BYTES), floats)
-                    own = builder.fadd(builder.load(target, align=4), own) if is_sum else own
-                    builder.store(own, target, align=4)
+
+    def add(values: Any, start: Any, bit: int) -> None:
+        target = address(builder, counts, builder.add(start, at.type(_LINE_BYTES * bit)), floats)
+        builder.store(builder.fadd(builder.load(target, align=4), values), target, align=4)
+
+    for bit, line in enumerate(lines):
+        with builder.if_then(builder.trunc(builder.lshr(wanted, at.type(bit)), ir.IntType(1))):
+            values = builder.uitofp(builder.bitcast(line, _BYTES), floats)
+            add(values, at, bit)
+            with builder.if_then(builder.icmp_signed(">=", also, at.type(0))):
+                add(values, also, bit)
+
+
+@inlined
+def _wanted(level_starts: Integers, line: int, partner: int) -> int:
+    """A bit for each eighth of a line that has some partner from this one on."""
+    wanted, first = 0, level_starts[1] + line * LINE_BITS
+    for level in range(1, len(level_starts) - 1):
+        start = max(level_starts[level] + partner - first, 0)
+        stop = min(level_starts[level + 1] - first, LINE_BITS)
+        if start < stop:
+            wanted |= (2 << (stop - 1) // _LINE_BYTES) - (1 << start // _LINE_BYTES)
+    return wanted
+
+
+@inlined
+def _complete(
+    counts: Singles,
+    first: int,
+    step: int,
+    rows: int,
+    lacking: int,
+    totals: Singles,
+    runs: Integers,
+    partner: int,
+) -> None:
+    """Of so many rows of `counts`, write the one that is lacking from what they add up to."""
+    target = first + lacking * step
+    for level in range(len(runs) - 1):
+        for at in range(runs[level] + partner, runs[level + 1], LANES):
+            rest = load(totals, at)
+            for row in range(rows - 1):
+                rest -= load(counts, first + (row + (row >= lacking)) * step + at)
+            store(counts, target + at, rest, runs[level + 1] - at)
+
+
+@inlined
+def _is_counted(groups: Groups, anchor: int, level: int, stratum: int) -> bool:
+    is_left_out = 0 <= stratum - groups.left_out * groups.classes < groups.classes
+    return bool(level != groups.commonest[anchor] and not is_left_out)
 
 
 @subroutine
 def count_anchors(
     panel: Packed, groups: Groups, first: int, stop: int, partner: int, counts: Singles
 ) -> None:
-    """Write the rows of a tile that belong to some anchors. Those of earlier partners have no meaning."""
-    planes, level_starts, margins = panel
-    _, key_starts, strata, commonest, members, bounds, sizes = groups
-    partners, width, base = level_starts[1], level_starts[-1], key_starts[first]
-    # The last line goes first, since it writes zeros past a row's end.
-    for line in range(len(planes) - 1, -1, -1):
-        for block in range(len(sizes)):
-            plane = planes[line, block * _BLOCK_BYTES : (block + 1) * _BLOCK_BYTES]
-            if stop - first > 1:  # Groups visit rows out of order, which no prefetcher follows.
-                touched = 0
-                for byte in range(0, len(plane), 64):
-                    touched |= plane[np.uint64(byte)]
-                counts[0] = touched  # Any use will do, and this cell is written later.
-            for key in range(base, key_starts[stop]):
-                start, end, adds = bounds[block, key], bounds[block, key] + sizes[block, key], block > 0
-                while start < end or (start >= 0 and not adds):
-                    blank, last = _blank(), min(start + _FLUSH_ROWS, end)
-                    counters = blank, blank, blank, blank, blank, blank, blank, blank
-                    while start < last:
-                        counters, start = _add_lines(counters, plane, members, start), start + _STEP
-                    _spread(counters, counts, (key - base) * width + partners + line * LINE_BITS, adds)
-                    adds = True
+    """Write the rows of a tile that belong to some sets of anchors. Earlier partners' have no meaning."""
+    planes, level_starts, margins, pairs = panel
+    _, key_starts, strata, classes, left_out, together, commonest, sizes, members, entries, firsts = groups
+    anchors = range(first * together, min(stop * together, len(commonest)))
+    partners, width, base = level_starts[1], level_starts[-1], key_starts[first * together]
+    for anchor in anchors:
+        for level in range((key_starts[anchor + 1] - key_starts[anchor]) // strata):
+            for stratum in range(strata):
+                row = (key_starts[anchor] + level * strata + stratum - base) * width
+                for run in range(1, (len(level_starts) - 1) * _is_counted(groups, anchor, level, stratum)):
+                    for at in range(level_starts[run] + partner, level_starts[run + 1], LANES):
+                        store(counts, row + at, lanes(0))
 
-    for anchor in range(first, stop):
-        skipped = key_starts[anchor] + commonest[anchor] * strata
+    for line in range(len(planes)):
+        wanted, origin = _wanted(level_starts, line, partner), partners + line * LINE_BITS - base * width
+        for block in range(firsts.shape[1] - 1):
+            plane = planes[line, block * _BLOCK_BYTES : (block + 1) * _BLOCK_BYTES]
+            if stop > 1 + first or not first:  # Groups visit rows out of order, which no prefetcher follows.
+                _fetch(plane)
+            for index in range(first, stop):
+                for entry in range(firsts[index, block], firsts[index, block + 1]):
+                    start, end, key, also = entries[np.uint64(entry)]
+                    at, also = origin + key * width, origin + also * width if also >= 0 else -1
+                    while start < end:
+                        blank, last = _blank(), min(start + _FLUSH_ROWS, end)
+                        counters = blank, blank, blank, blank, blank, blank, blank, blank
+                        while start < last:
+                            counters, start = _add_lines(counters, plane, members, start), start + STEP
+                        _spread(counters, counts, at, also, wanted)
+
+    for anchor in anchors:
+        own, levels = key_starts[anchor] - base, (key_starts[anchor + 1] - key_starts[anchor]) // strata
         for stratum in range(strata):
-            keys = range(key_starts[anchor] + stratum, key_starts[anchor + 1], strata)
-            for key in keys:
-                size, row = 0, (key - base) * width
-                for block in range(len(sizes)):
-                    size += sizes[block, key]
-                for at in range(partner, partners if key != skipped + stratum else 0, LANES):
+            for level in range(levels):
+                row, size = (
+                    (own + level * strata + stratum) * width,
+                    sizes[base + own + level * strata + stratum],
+                )
+                for at in range(partner, partners * _is_counted(groups, anchor, level, stratum), LANES):
                     rest = lanes(size)
-                    for level in range(1, len(level_starts) - 1):
-                        run = level_starts[level] + at
-                        rest -= load(counts, row + run, level_starts[level + 1] - run)
+                    for run in range(1, len(level_starts) - 1):
+                        cell = level_starts[np.uint64(run)] + at
+                        rest -= load(counts, row + cell, level_starts[np.uint64(run + 1)] - cell)
                     store(counts, row + at, rest, partners - at)
-            for level in range(len(level_starts) - 1 if commonest[anchor] >= 0 else 0):
-                for at in range(level_starts[level] + partner, level_starts[level + 1], LANES):
-                    rest = load(margins, stratum * width + at)
-                    for key in keys:
-                        if key != skipped + stratum:
-                            rest -= load(counts, (key - base) * width + at)
-                    store(counts, (skipped + stratum - base) * width + at, rest, level_starts[level + 1] - at)
+            if _is_counted(groups, anchor, -1, stratum):  # No level is -1, unless none is left out.
+                row, step = (own + stratum) * width, strata * width
+                _complete(
+                    counts, row, step, levels, commonest[anchor], margins[stratum], level_starts, partner
+                )
+        for key in range(levels * classes * (left_out >= 0)):
+            row, step = (own + key // classes * strata + key % classes) * width, classes * width
+            totals = pairs[key_starts[anchor] // strata * classes + key]
+            _complete(counts, row, step, strata // classes, left_out, totals, level_starts, partner)
+
+
+@inlined
+def _fetch(plane: Codes) -> None:
+    for byte in range(0, len(plane), 64):
+        _ask_for(plane, byte)
+
+
+@instruction(types.void)
+def _ask_for(builder: Any, plane: Any, byte: Any) -> None:
+    prefetch(builder, builder.gep(plane, [byte]))
 
 
 @tight_kernel
 def _count_tile(panel: Packed, groups: Groups, counts: Singles) -> None:
-    count_anchors(panel, groups, 0, len(groups.commonest), 0, counts)
+    count_anchors(panel, groups, 0, len(groups.firsts), 0, counts)

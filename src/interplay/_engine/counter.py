@@ -128,6 +128,8 @@ class Counter:
         times = 1 if not is_roomy else 4 if plan.order > 2 else min(plan.classes // 2, 4) or 1
         jobs = ((batch, panel) for batch in batches for panel in plan.panels_of(widest))
         list(run_in_order(lambda job: job[0].prepare(widest, job[1]), jobs, self.threads))
+        if plan.order == 3 and not self.is_weighted and plan.every_pair().cells * len(batches) <= _PASS_CELLS:
+            list(run_in_order(lambda batch: batch.keep_pairs(plan), batches, self.threads))
 
         def run_strip(strip: Strip) -> tuple[int, Outcome]:
             return plan.tuples_in(strip), task(strip_tiles(plan, strip, batches))

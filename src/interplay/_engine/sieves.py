@@ -11,8 +11,9 @@ import numpy as np
 
 from interplay._arrays import Floats, Integers
 from interplay._engine import bit_planes, departures, scores
-from interplay._engine.bit_planes import Groups, Packed, count_anchors
+from interplay._engine.bit_planes import Packed, count_anchors
 from interplay._engine.departures import Anchored, Departures, Screen, screen_anchor
+from interplay._engine.groups import Groups
 from interplay._engine.plan import MOST_PARTNERS, Panel, Plan, Strip
 from interplay._engine.scores import (
     Scored,
@@ -68,7 +69,7 @@ Sieve: TypeAlias = GainSieve | DepartureSieve
 class _Work(NamedTuple):
     packed: Packed
     groups: Groups  # none, if the tile is counted already
-    counts: Singles  # of one anchor if they are yet to be counted, and else of the tile
+    counts: Singles  # of the anchors that are counted together, or else of the whole tile
     scoring: Singles
     scores: Singles  # (anchors, partners and more), or one row that each anchor overwrites
     screening: Singles
@@ -97,12 +98,7 @@ class _Notes(NamedTuple):
 
 _UNSCORED = Scoring(np.empty(0, np.float32), np.empty(0, np.float32), _NOTHING, _NOTHING, False)
 _UNSCREENED = Screen(np.empty((0, 0)), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
-_COUNTED = (
-    Packed(np.empty((0, 0), np.uint8), np.empty(0, np.int64), _NOTHING),
-    Groups(
-        0, np.empty(0, np.int64), 0, np.empty(0, np.int64), np.empty(0, np.uint16), *np.empty((2, 0, 0), int)
-    ),
-)
+_COUNTED = Packed(np.empty((0, 0), np.uint8), np.empty(0, np.int64), _NOTHING, _NOTHING), Groups.none()
 
 
 def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
@@ -140,7 +136,8 @@ def _work_for(tile: Tile, scored: int, *, bounds: bool) -> _Work:
     strip, panel, classes, partners = tile.strip, tile.panel, tile.classes, len(tile.panel.columns)
     source: tuple[Packed, Groups] = _COUNTED
     if tile.pending and tile.pending.fits_cache:
-        source, counts = tile.pending, bit_planes.room_for(strip.most_levels * classes, panel.width)
+        source = tile.pending
+        counts = bit_planes.room_for(source.groups.together * strip.most_levels * classes, panel.width)
     elif tile.pending:
         counts = tile.pending.counted()
     else:
@@ -245,11 +242,11 @@ def _sift(
             return anchor
         if start >= len(panel.columns):
             break
-        aligned, counts = start // LANES * LANES, work.counts
-        if len(work.groups.commonest):
-            count_anchors(work.packed, work.groups, anchor, anchor + 1, aligned, counts)
-        else:
-            counts = counts[strip.starts[anchor] * classes * width :]
+        index, later = divmod(anchor, work.groups.together)
+        if len(work.groups.commonest) and (anchor == done or not later):
+            count_anchors(work.packed, work.groups, index, index + 1, start // LANES * LANES, work.counts)
+        before = strip.starts[anchor - later] if len(work.groups.commonest) else 0
+        counts = work.counts[(strip.starts[anchor] - before) * classes * width :]
 
         if len(scoring.shares):
             usable = strip.usable[strip.starts[anchor] : strip.starts[anchor + 1]]

@@ -15,7 +15,7 @@ class Tile:
     def __init__(self, strip: Strip, panel: Panel, counts: Counts | Pending) -> None:
         self.strip, self.panel, self._counts = strip, panel, counts
         self.pending = counts if isinstance(counts, Pending) else None
-        keys = counts.groups.sizes.shape[1] if isinstance(counts, Pending) else len(counts)
+        keys = len(counts.groups.sizes) if isinstance(counts, Pending) else len(counts)
         self.classes = int(keys // strip.starts[-1])
 
     @property
