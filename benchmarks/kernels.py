@@ -31,7 +31,7 @@ def full_adders(planes, members, counts):
     for _ in range(TURNS):
         for at in range(0, HELD, 16):
             counters = _add_lines(counters, planes, members, at)
-    _spread(counters, counts, 0, False)
+    _spread(counters, counts, 0, -1, 255)
 
 
 @numba.njit

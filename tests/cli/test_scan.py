@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from interplay._cli.compiling import NOTE
@@ -62,16 +63,21 @@ def test_mistakes_name_the_flag(command, parity, flags, message):
     assert message in err
 
 
-def test_a_cluster_gives_the_same_output(command, process, parity):
+def test_a_cluster_gives_the_same_output(command, process, write_table):
+    """A smaller scan would be counted sooner than it is sent, and stay at home."""
     distributed = pytest.importorskip("distributed")
+    bits = np.random.default_rng(0).integers(0, 2, (200, 80)).tolist()
+    rows = [[*(f"x{column}" for column in range(80)), "y"], *([*row, row[0] ^ row[1]] for row in bits)]
+    arguments = ["analyze", write_table(rows), "--target", "y", "--top", "5", "--format", "csv"]
     with distributed.LocalCluster(
         host="127.0.0.1", processes=True, dashboard_address=None, n_workers=1, threads_per_worker=1
     ) as cluster:
-        child = process(*parity, "--format", "csv", "--scheduler", cluster.scheduler_address)
+        child = process(*arguments, "--scheduler", cluster.scheduler_address)
         out, err = child.communicate()
         assert child.returncode == 0, err
         assert cluster.scheduler.n_tasks > 0
-    assert out.decode() == command(*parity, "--format", "csv").out
+    assert "x0,x1," in out.decode()
+    assert out.decode() == command(*arguments).out
 
 
 def test_an_absent_scheduler_is_named(command, parity, monkeypatch):

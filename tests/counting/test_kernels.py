@@ -13,6 +13,7 @@ from interplay._engine.plan import Plan
 from interplay._engine.scores import ROUNDING, Scoring
 from interplay._engine.shortlist import Shortlist
 from interplay._engine.sieves import DepartureSieve, GainSieve, scores_of
+from interplay._scan.scan import _gain_sieve
 
 MIXED = [2, 3, 3, 3, 5, 8, 2, 17, 64, 4]
 SHAPES = {
@@ -69,6 +70,22 @@ def test_every_pair_is_counted_once_and_exactly(shape, way):
     for (a, b), counts in found:
         expected = naive.table([codes[a], codes[b], labels], (levels[a], levels[b], classes), weights)
         np.testing.assert_allclose(counts, expected, rtol=1e-12 if way == "weighted" else 0)
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("together", [1, 2])
+@pytest.mark.parametrize("rows", [700, 4500])
+def test_anchors_are_counted_exactly_alone_or_two_together(order, together, rows, monkeypatch):
+    """Triples have a level of their second column from their pairs."""
+    monkeypatch.setattr("interplay._engine.groups._cost", lambda keys, anchors, panels: anchors != together)
+    monkeypatch.setattr(Batch, "prefers_planes", lambda *_: True)
+    levels = np.array([2, 3, 3, 3, 2, 2, 7, 4] + [60] * 9 * (order == 2))
+    codes, labels, _ = generate(rows, levels, 3)
+    found = scanned_tables(Counter([(codes, labels, None)], levels, 3, 2), Plan(levels, 3, order=order))
+    assert len(found) == len(list(combinations(levels, order)))
+    for columns, counts in found:
+        at = list(columns)
+        np.testing.assert_array_equal(counts, naive.table([*codes[at], labels], (*levels[at], 3), None))
 
 
 def test_counters_do_not_overflow_when_every_row_falls_in_one_cell(way):
@@ -156,23 +173,23 @@ def test_scan_scores_tell_faint_gains_apart_in_a_billion_rows():
 
 
 @pytest.mark.parametrize("order", [2, 3])
-@pytest.mark.parametrize("ordered", [0, 0.4])
-def test_a_scan_keeps_the_tuples_that_depart_most(order, ordered, way):
+@pytest.mark.parametrize(("ordered", "classes"), [(0, 2), (0, 3), (0.4, 3)])
+def test_a_scan_keeps_the_tuples_that_depart_most(order, ordered, classes, way):
     """The bounds that spare it most tuples must lose none, whatever the shapes, trends and gaps."""
     rng = np.random.default_rng(order)
     levels = rng.choice([2, 3, 3, 4, 7], 90 if order == 2 else 24)
     codes, labels, weights = generate(900, levels, 4)
-    labels = labels % 3
+    labels = labels % classes
     codes[1] = np.where(rng.random(900) < 0.8, codes[0] % levels[1], codes[1])
     labels = np.where((codes[2] == 1) & (rng.random(900) < 0.5), 0, labels).astype(np.uint16)
-    counter = Counter([(codes, labels, weights if way == "weighted" else None)], levels, 3, threads=2)
+    counter = Counter([(codes, labels, weights if way == "weighted" else None)], levels, classes, threads=2)
     dropped = (rng.random(len(levels)) < 0.3) & (levels > 2)
     trends = np.concatenate([(np.arange(count) + 0.5) / count * (rng.random() < ordered) for count in levels])
-    residuals = np.eye(3) - np.bincount(labels) / 900
+    residuals = (np.eye(classes) - np.bincount(labels) / 900)[:, int(classes == 2) :]
     screen = Screen(
         np.hstack([residuals, residuals**2]), trends, np.append(0, levels.cumsum()), levels - dropped
     )
-    plan, sieve = Plan(levels, 3, order=order, dropped=dropped), DepartureSieve(screen, 25, order)
+    plan, sieve = Plan(levels, classes, order=order, dropped=dropped), DepartureSieve(screen, 25, order)
     counter.sift(plan, sieve)
 
     every = plan.columns[np.array(list(combinations(range(len(levels)), order)))]
@@ -195,6 +212,33 @@ def test_a_scan_keeps_the_highest_and_lowest_gains(way):
     highest, lowest, _ = (kept.best()[0] for kept in sieve.shortlists)
     np.testing.assert_array_equal(highest, np.sort(scores)[::-1][:150])
     np.testing.assert_array_equal(lowest, -np.sort(scores)[:150])
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.97, 0.03), (0.6, 0.3, 0.1)])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_bounds_on_the_gain_lose_no_tuple(order, shares, gaps, monkeypatch):
+    """With rare levels, rare classes, main effects and near copies."""
+    monkeypatch.setattr("interplay._engine.sieves._NOTES", 0)  # The bars rise after each anchor.
+    rng = np.random.default_rng(order)
+    levels = rng.choice([2, 3, 3, 3], 200 if order == 2 else 40)
+    codes = rng.binomial(levels - 1, rng.uniform(0.02, 0.5, len(levels)), (1200, len(levels))).T
+    labels = rng.choice(len(shares), 1200, p=shares).astype(np.uint16)
+    codes[:5] = np.where(rng.random((5, 1200)) < 0.3, labels > 0, codes[:5])
+    codes[5] = np.where(rng.random(1200) < 0.9, codes[0] % levels[5], codes[5])
+    counter = Counter([(np.ascontiguousarray(codes, np.uint8), labels, None)], levels, len(shares), 1)
+    dropped = (np.arange(len(levels)) % 4 == 0) & (levels > 2) & gaps
+    plan = Plan(levels, len(shares), order=order, dropped=dropped)
+
+    def shortlists(rows_to_bound):
+        monkeypatch.setattr("interplay._engine.sieves._ROWS_TO_BOUND", rows_to_bound)
+        sieve = _gain_sieve(counter, np.bincount(labels).astype(float), plan, 4)
+        counter.sift(plan, sieve)
+        return [kept.best() for kept in sieve.shortlists]
+
+    bounded, exact = shortlists(1), shortlists(10**6)
+    assert [len(keys) for keys, _ in exact] == [120, 120, 22]
+    np.testing.assert_equal(bounded, exact)
 
 
 def test_the_cheaper_kernel_is_chosen():

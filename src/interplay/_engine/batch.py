@@ -25,9 +25,9 @@ _MOST_LEVELS = 513
 _NOTHING = np.empty((0, 0), np.float32)
 
 # Rough processor cycles. Only their ratios matter, and only near the point where the kernels cross.
-_CYCLES_PER_PLANE_ROW = 4
+_CYCLES_PER_PLANE_ROW, _CYCLES_TO_PACK_A_ROW = 2.5, 25
 _CYCLES_PER_GROUP = 150
-_CYCLES_PER_HISTOGRAM_ROW = 2
+_CYCLES_PER_HISTOGRAM_ROW = 3
 _CYCLES_PER_HISTOGRAM_CELL = 3
 
 
@@ -117,10 +117,13 @@ class Batch:
         if strip.most_levels * self.classes > MOST_KEYS:
             return False
         groups = min(self.size, keys * -(-self.size // BLOCK_ROWS))
-        planes = _CYCLES_PER_PLANE_ROW * self.size + _CYCLES_PER_GROUP * groups
+        per_row = _CYCLES_PER_PLANE_ROW + _CYCLES_TO_PACK_A_ROW / len(strip.places) * (
+            strip.places.shape[1] == 1
+        )
+        planes = per_row * self.size + _CYCLES_PER_GROUP * groups
         wanted = min(partners, panel.stop - int(strip.first_partners[0]))
         per_partner = _CYCLES_PER_HISTOGRAM_CELL * keys * panel.width / partners
-        return planes < wanted * (_CYCLES_PER_HISTOGRAM_ROW * self.size + per_partner)
+        return bool(planes < wanted * (_CYCLES_PER_HISTOGRAM_ROW * self.size + per_partner))
 
     def _alone(self, column: Integers, levels: int) -> Keys:
         count = levels * self.classes

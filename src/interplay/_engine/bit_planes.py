@@ -23,6 +23,7 @@ from interplay._engine.vectors import (
     address,
     aligned,
     call,
+    fetch,
     instruction,
     lanes,
     load,
@@ -299,12 +300,17 @@ def count_anchors(
                     for at in range(level_starts[run] + partner, level_starts[run + 1], LANES):
                         store(counts, row + at, lanes(0))
 
+            for label in range(classes * (left_out >= 0 and level != commonest[anchor])):
+                totals = pairs[key_starts[anchor] // strata * classes + level * classes + label]
+                for run in range(len(level_starts) - 1):
+                    fetch(totals[level_starts[run] + partner : level_starts[run + 1]])
+
     for line in range(len(planes)):
         wanted, origin = _wanted(level_starts, line, partner), partners + line * LINE_BITS - base * width
         for block in range(firsts.shape[1] - 1):
             plane = planes[line, block * _BLOCK_BYTES : (block + 1) * _BLOCK_BYTES]
             if stop > 1 + first or not first:  # Groups visit rows out of order, which no prefetcher follows.
-                _fetch(plane)
+                fetch(plane)
             for index in range(first, stop):
                 for entry in range(firsts[index, block], firsts[index, block + 1]):
                     start, end, key, also = entries[np.uint64(entry)]
@@ -330,26 +336,14 @@ def count_anchors(
                         cell = level_starts[np.uint64(run)] + at
                         rest -= load(counts, row + cell, level_starts[np.uint64(run + 1)] - cell)
                     store(counts, row + at, rest, partners - at)
-            if _is_counted(groups, anchor, -1, stratum):  # No level is -1, unless none is left out.
-                row, step = (own + stratum) * width, strata * width
-                _complete(
-                    counts, row, step, levels, commonest[anchor], margins[stratum], level_starts, partner
-                )
-        for key in range(levels * classes * (left_out >= 0)):
-            row, step = (own + key // classes * strata + key % classes) * width, classes * width
-            totals = pairs[key_starts[anchor] // strata * classes + key]
-            _complete(counts, row, step, strata // classes, left_out, totals, level_starts, partner)
-
-
-@inlined
-def _fetch(plane: Codes) -> None:
-    for byte in range(0, len(plane), 64):
-        _ask_for(plane, byte)
-
-
-@instruction(types.void)
-def _ask_for(builder: Any, plane: Any, byte: Any) -> None:
-    prefetch(builder, builder.gep(plane, [byte]))
+        for level in range(levels * (left_out >= 0)):
+            for label in range(classes * (level != commonest[anchor])):
+                row, step = (own + level * strata + label) * width, classes * width
+                totals = pairs[key_starts[anchor] // strata * classes + level * classes + label]
+                _complete(counts, row, step, strata // classes, left_out, totals, level_starts, partner)
+        for stratum in range(strata * (commonest[anchor] >= 0)):
+            row, step = (own + stratum) * width, strata * width
+            _complete(counts, row, step, levels, commonest[anchor], margins[stratum], level_starts, partner)
 
 
 @tight_kernel

@@ -121,67 +121,31 @@ def _with_share(significance: float, share: float) -> float:
 @inlined
 def _could_pass(statistic: Lanes, df: Lanes, least: float) -> int:
     """A bit for each lane. The square of the deviate in `_significance` is at most this."""
-    if not reaching(statistic - df + 1.5, least):  # It is at most that too, which needs no logarithm.
-        return 0
     below = larger((df - 1) * above(df, 1.5), 1e-6)
     ratio = larger(statistic / below, 1)
     return int(reaching(below * (ratio - 1 - log(ratio)), least))
 
 
-@inlined
-def _fill(
-    tables: Anchored, at: int, shape: Shape, screen: Screen, output: int, work: Singles
-) -> tuple[Lanes, Lanes]:
-    """Write each cell's residuals, and after all of those their variances.
-
-    Give the occupied cells, and a bound on `_cell_statistic`: what its first sweep of the anchor's axes leaves.
-    """
-    counts, anchor, inner_levels, row_stride, part_stride, _, level_starts, widths, _ = tables
-    means, size, outputs = screen.means, shape[0] * shape[1] * shape[2] * LANES, screen.means.shape[1] // 2
+@subroutine
+def _fill(tables: Anchored, at: int, shape: Shape, screen: Screen, output: int, work: Singles) -> None:
+    """Write each cell's residuals, and after all of those their variances."""
+    counts, _, inner_levels, row_stride, part_stride, _, level_starts, widths, _ = tables
+    means, size = screen.means, shape[0] * shape[1] * shape[2] * LANES
+    cell, outputs = 0, means.shape[1] // 2
     start, parts, step = (output, 2, outputs) if screen.are_sums else (0, len(means), 1)
-    second = start + step * (parts > 1)
-    residuals = lanes(means[start, output]), lanes(means[second, output] * (parts > 1))
-    variances = lanes(means[start, outputs + output]), lanes(means[second, outputs + output] * (parts > 1))
-    # The axis that is swept first runs fastest. Each has its levels, and its steps in `counts` and in `work`.
-    slow = shape[0], inner_levels * row_stride, shape[1] * shape[2] * LANES
-    fast = shape[1], row_stride, shape[2] * LANES
-    if len(anchor) > 1:
-        slow, fast = fast, slow
-    squares = swept = occupied = lanes(0)
-    for level in range(shape[2]):
-        count = widths[level] - at
-        for one in range(slow[0]):
-            source, cell = level_starts[level] + at + one * slow[1], level * LANES + one * slow[2]
-            total, weight = lanes(0), lanes(_EMPTY)
-            for _ in range(fast[0]):
-                own = load(counts, source + start * part_stride, count)
-                more = load(counts, source + second * part_stride, count)
-                residual = own * residuals[0] + more * residuals[1]
-                variance = own * variances[0] + more * variances[1]
-                for part in range(2, parts):
-                    own = load(counts, source + part * part_stride, count)
+    for outer in range(shape[0]):
+        for inner in range(shape[1]):
+            row = (outer * inner_levels + inner) * row_stride + at
+            for level in range(shape[2]):
+                residual = variance = lanes(0)
+                for turn in range(parts):
+                    part = start + turn * step
+                    own = load(counts, row + level_starts[level] + part * part_stride, widths[level] - at)
                     residual += own * means[part, output]
                     variance += own * means[part, outputs + output]
                 store(work, cell, residual)
                 store(work, size + cell, variance)
-                squares += residual * rough_inverse(variance + _EMPTY) * residual
-                total, weight, occupied = (
-                    total + residual,
-                    weight + variance,
-                    occupied + above(variance, _EMPTY),
-                )
-                source, cell = source + fast[1], cell + fast[2]
-            mean = total * rough_inverse(weight)
-            store(work, 2 * size + one * LANES, mean)
-            swept += mean * total
-        for other in range(fast[0] * (len(anchor) > 1)):
-            total, weight, cell = lanes(0), lanes(_EMPTY), level * LANES + other * fast[2]
-            for one in range(slow[0]):
-                variance = load(work, size + cell)
-                total += load(work, cell) - load(work, 2 * size + one * LANES) * variance
-                weight, cell = weight + variance, cell + slow[2]
-            swept += total * rough_inverse(weight) * total
-    return occupied, squares * (1 + ROUGHNESS) - swept
+                cell += LANES
 
 
 @inlined
@@ -206,17 +170,19 @@ def _centre(values: Singles, variances: Singles, shape: Shape, axis: int, are_su
         outer += period
 
 
-@subroutine
-def _cell_statistic(work: Singles, shape: Shape, order: int) -> Lanes:
-    """Pearson's, once the lower terms are swept out in place."""
-    size, statistic = shape[0] * shape[1] * shape[2] * LANES, lanes(0)
+@inlined
+def _cell_statistic(work: Singles, shape: Shape, order: int) -> tuple[Lanes, Lanes]:
+    """Pearson's, once the lower terms are swept out in place; and the occupied cells."""
+    size, statistic, occupied = shape[0] * shape[1] * shape[2] * LANES, lanes(0), lanes(0)
     variances = work[size:]
     for _ in range(_SWEEPS):
         for axis in range(3 - order, 3):
             _centre(work, variances, shape, axis, True)
     for cell in range(0, size, LANES):
-        statistic += quotient(load(work, cell), load(variances, cell) + _EMPTY) * load(work, cell)
-    return statistic
+        residual, variance = load(work, cell), load(variances, cell)
+        statistic += quotient(residual, variance + _EMPTY) * residual
+        occupied += above(variance, _EMPTY)
+    return statistic, occupied
 
 
 @inlined
@@ -298,13 +264,134 @@ def _judge(figures: Singles, place: int, order: int, of_anchor: int, is_ordered:
             found[1], found[2], found[3] = significance, max(statistic, 0.0), df
 
 
-@subroutine
-def screen_anchor(
-    tables: Anchored, start: int, screen: Screen, bar: float, least: float, work: Singles, found: Floats
-) -> int:
-    """Of the partners from `start` on, count and write those that reach `bar`: their place, and `Departures`.
+@inlined
+def _shape(tables: Anchored, at: int, usable: Integers) -> tuple[Shape, Lanes]:
+    """That holds the tables of a lane of partners, and each partner's levels."""
+    anchor, widths, levels, most = tables.anchor, tables.widths, lanes(0), 0
+    while most < len(widths) and widths[most] > at:
+        levels, most = levels + first(widths[most] - at), most + 1
+    outer, inner = usable[anchor[0]] if len(anchor) > 1 else 1, usable[anchor[-1]] if len(anchor) else 1
+    return (outer, inner, most), levels
 
-    `least` is the bar's `least_square`.
+
+@inlined
+def _rough_statistic(
+    parts: Singles, layout: Any, weights: Any, shape: Shape, is_triple: bool, means: Singles
+) -> tuple[Lanes, Lanes]:
+    """What the first sweep of the anchor's axes leaves of `_cell_statistic`, and the occupied cells.
+
+    The tables lie in two `parts`, whose `weights` give a cell's residuals and then its variance.
+    """
+    at, level_starts, widths, outer_stride, inner_stride, part_stride = layout
+    # The axis that is swept first runs fastest.
+    slow, fast = (shape[0], outer_stride), (shape[1], inner_stride)
+    if is_triple:
+        slow, fast = fast, slow
+    squares = swept = occupied = lanes(0)
+    for level in range(shape[2]):
+        start, count = level_starts[np.uint64(level)] + at, widths[np.uint64(level)] - at
+        for one in range(slow[0]):
+            total, weight = lanes(0), lanes(_EMPTY)
+            for other in range(fast[0]):
+                cell = start + one * slow[1] + other * fast[1]
+                own, more = load(parts, cell, count), load(parts, cell + part_stride, count)
+                residual, variance = (
+                    own * weights[0] + more * weights[1],
+                    own * weights[2] + more * weights[3],
+                )
+                squares += residual * rough_inverse(variance + _EMPTY) * residual
+                total, weight, occupied = (
+                    total + residual,
+                    weight + variance,
+                    occupied + above(variance, _EMPTY),
+                )
+            mean = total * rough_inverse(weight)
+            store(means, one * LANES, mean)
+            swept += mean * total
+        for other in range(fast[0] * is_triple):
+            total, weight = lanes(0), lanes(_EMPTY)
+            for one in range(slow[0]):
+                cell = start + one * slow[1] + other * fast[1]
+                own, more = load(parts, cell, count), load(parts, cell + part_stride, count)
+                variance = own * weights[2] + more * weights[3]
+                total += own * weights[0] + more * weights[1] - load(means, one * LANES) * variance
+                weight += variance
+            swept += total * rough_inverse(weight) * total
+    return squares * (1 + ROUGHNESS) - swept, occupied
+
+
+@inlined
+def could_depart(
+    tables: Anchored, at: int, screen: Screen, least: float, work: Singles, spare: Integers
+) -> int:
+    """A bit for each of a lane of partners, set unless a cheap bound rules it out. That serves for no trends.
+
+    `spare` has two integers for each level.
+    """
+    means, anchor, part_stride = screen.means, tables.anchor, tables.part_stride
+    if tables.may_be_ordered:
+        is_ordered = _is_ordered(screen, anchor[0]) or _is_ordered(screen, anchor[-1])
+        for partner in tables.partners[at : at + LANES]:
+            is_ordered |= _is_ordered(screen, partner)
+        if is_ordered:
+            return -1
+    shape, levels = _shape(tables, at, screen.usable)
+    size, outputs = shape[0] * shape[1] * shape[2] * LANES, means.shape[1] // 2
+    statistic, df, strides = lanes(0), lanes(0), (tables.inner_levels * tables.row_stride, tables.row_stride)
+    for output in range(outputs):
+        if screen.are_sums or len(means) == 2:
+            one, other = (output, outputs + output) if screen.are_sums else (0, 1)
+            parts = tables.counts[one * part_stride :]
+            layout = (
+                at,
+                tables.level_starts,
+                tables.widths,
+                strides[0],
+                strides[1],
+                (other - one) * part_stride,
+            )
+            of_one, of_other, variance = means[one], means[other], outputs + output
+            weights = (
+                lanes(of_one[output]),
+                lanes(of_other[output]),
+                lanes(of_one[variance]),
+                lanes(of_other[variance]),
+            )
+        else:
+            _fill(tables, at, shape, screen, output, work)
+            for level in range(shape[2]):
+                spare[level], spare[shape[2] + level] = level * LANES, LANES
+            parts, weights = work, (lanes(1), lanes(0), lanes(0), lanes(1))
+            layout = 0, spare, spare[shape[2] :], shape[1] * shape[2] * LANES, shape[2] * LANES, size
+        own, occupied = _rough_statistic(parts, layout, weights, shape, len(anchor) > 1, work[2 * size :])
+        statistic, df = statistic + own, df + _cell_df(shape, len(anchor) + 1, levels, occupied)
+    # As in `_could_pass`, with the logarithm of a ratio taken as 2 (ratio - 1) / (ratio + 1), which is less.
+    statistic, df = statistic * _free(outputs), df * _free(outputs)
+    below = (df - 1) * above(df, 1.5)
+    excess = larger(statistic - below, 0)
+    return int(reaching(excess * excess - (larger(statistic, 0) + below + _EMPTY) * least, 0))
+
+
+@inlined
+def _free(outputs: int) -> float:
+    """The classes' residuals add up to zero, so one of them tells nothing new."""
+    return (outputs - 1) / outputs if outputs > 1 else 1.0
+
+
+@subroutine
+def screen_lane(
+    tables: Anchored,
+    at: int,
+    wanted: int,
+    screen: Screen,
+    bar: float,
+    least: float,
+    work: Singles,
+    found: Floats,
+) -> int:
+    """Of a lane of partners, count and write those that reach `bar`: their place, and `Departures`.
+
+    `wanted` has a bit for each that is to be screened, and `least` is the bar's `least_square`.
     """
     means, all_trends, starts, usable, _ = screen
     anchor, partners, widths = tables.anchor, tables.partners, tables.widths
@@ -312,57 +399,43 @@ def screen_anchor(
     outer, inner = (anchor[0], anchor[-1]) if order > 1 else (partners[0], partners[0])
     trends = all_trends[starts[outer] :], all_trends[starts[inner] :]
     of_anchor = (order > 2 and _is_ordered(screen, outer)) + 2 * (order > 1 and _is_ordered(screen, inner))
-    # The classes' residuals add up to zero, so one of them tells nothing new.
-    free = (outputs - 1) / outputs if outputs > 1 else 1.0
     figures, own_trends = work, work[2 * _RESOLUTIONS * LANES :]
-    cells = own_trends[len(widths) * LANES :]
-    for at in range(start // LANES * LANES, len(partners), LANES):
-        size, levels, most, ordered = min(len(partners) - at, LANES), lanes(0), 0, 0
-        while most < len(widths) and widths[most] > at:
-            levels, most = levels + first(widths[most] - at), most + 1
-        shape = usable[outer] if order > 2 else 1, usable[inner] if order > 1 else 1, most
-        for place in range(size if tables.may_be_ordered else 0):
-            ordered |= _is_ordered(screen, partners[at + place]) << place
-        for level in range(most if ordered else 0):
-            store(own_trends, level * LANES, lanes(0))
-            for place in range(min(size, widths[level] - at)):
-                own_trends[level * LANES + place] = all_trends[starts[partners[at + place]] + level]
-        every, has_trend = (1 << size) - (1 << max(start - at, 0)), of_anchor > 0 or ordered > 0
-        needed = 1 << _BY_CELLS | (ordered > 0) << _BY_ALL
-        needed |= (of_anchor > 0 and (order == 2 or every & ~ordered > 0)) << _BY_ANCHOR
-        needed |= (of_anchor > 0 and order == 2 and ordered > 0) << _BY_PARTNER
-        passing = 0
-        # Without trends, a bound rules out nearly all tables of a large scan.
-        for turn in range(1 if has_trend or least < 0 else 0, 2):
-            passing = 0
-            for output in range(outputs):
-                occupied, bound = _fill(tables, at, shape, screen, output, cells)
-                for resolution in range(_RESOLUTIONS if has_trend else 1):
-                    if not needed >> resolution & 1:
-                        continue
-                    if resolution == _BY_CELLS:
-                        statistic = _cell_statistic(cells, shape, order) if turn else bound
-                        df = _cell_df(shape, order, levels, occupied)
-                    else:
-                        axes = of_anchor * (resolution != _BY_PARTNER) + _PARTNER * (resolution != _BY_ANCHOR)
-                        statistic, df = _trend_statistic(
-                            cells, shape, order, levels, axes, trends, own_trends
-                        )
-                    statistic, df, slot = statistic * free, df * free, 2 * resolution * LANES
-                    if output:
-                        statistic, df = statistic + load(figures, slot), df + load(figures, slot + LANES)
-                    store(figures, slot, statistic)
-                    store(figures, slot + LANES, df)
-                    if output == outputs - 1:
-                        passing |= every & _could_pass(statistic, df, least)
-            if not passing:
-                break
-        passing = every if least < 0 else passing
-        for place in range(size if passing else 0):
-            if passing >> place & 1:
-                found[count, 0] = at + place
-                _judge(figures, place, order, of_anchor, ordered >> place & 1 > 0, found[count])
-                count += found[count, 1] >= bar
+    cells, free = own_trends[len(widths) * LANES :], _free(outputs)
+    shape, levels = _shape(tables, at, usable)
+    size, ordered = min(len(partners) - at, LANES), 0
+    for place in range(size if tables.may_be_ordered else 0):
+        ordered |= _is_ordered(screen, partners[at + place]) << place
+    for level in range(shape[2] if ordered else 0):
+        store(own_trends, level * LANES, lanes(0))
+        for place in range(min(size, widths[level] - at)):
+            own_trends[level * LANES + place] = all_trends[starts[partners[at + place]] + level]
+    needed = 1 << _BY_CELLS | (ordered > 0) << _BY_ALL
+    needed |= (of_anchor > 0 and (order == 2 or wanted & ~ordered > 0)) << _BY_ANCHOR
+    needed |= (of_anchor > 0 and order == 2 and ordered > 0) << _BY_PARTNER
+    passing = wanted * (least < 0)
+    for output in range(outputs):
+        _fill(tables, at, shape, screen, output, cells)
+        for resolution in range(_RESOLUTIONS):
+            if not needed >> resolution & 1:
+                continue
+            if resolution == _BY_CELLS:
+                statistic, occupied = _cell_statistic(cells, shape, order)
+                df = _cell_df(shape, order, levels, occupied)
+            else:
+                axes = of_anchor * (resolution != _BY_PARTNER) + _PARTNER * (resolution != _BY_ANCHOR)
+                statistic, df = _trend_statistic(cells, shape, order, levels, axes, trends, own_trends)
+            statistic, df, slot = statistic * free, df * free, 2 * resolution * LANES
+            if output:
+                statistic, df = statistic + load(figures, slot), df + load(figures, slot + LANES)
+            store(figures, slot, statistic)
+            store(figures, slot + LANES, df)
+            if output == outputs - 1:
+                passing |= wanted & _could_pass(statistic, df, least)
+    for place in range(size if passing else 0):
+        if passing >> place & 1:
+            found[count, 0] = at + place
+            _judge(figures, place, order, of_anchor, ordered >> place & 1 > 0, found[count])
+            count += found[count, 1] >= bar
     return count
 
 
@@ -386,4 +459,4 @@ def _screen_tables(
         inner_levels, row_stride = shape[max(order - 2, 0)], shape[order - 1] * shape[order]
         own = counts[table_starts[index] :]
         tables = Anchored(own, anchor, inner_levels, row_stride, 1, partner, level_starts, widths, True)
-        screen_anchor(tables, 0, screen, -math.inf, -math.inf, work, found[index:])
+        screen_lane(tables, 0, 1, screen, -math.inf, -math.inf, work, found[index:])

@@ -207,7 +207,9 @@ def _commonest(values: Codes, counts: Codes) -> int:
 def _join(one: Codes, radix: int, other: Codes, other_radix: int, strata: Codes, keys: Codes) -> None:
     narrow, other_narrow = np.uint16(radix), np.uint16(other_radix)  # So the compiler multiplies in 16 bits.
     for row in range(len(strata)):
-        keys[row] = one[row] * narrow + other[row] * other_narrow + strata[row]
+        keys[row] = one[row] * narrow + strata[row]
+    for row in range(len(strata) if other_radix else 0):
+        keys[row] += other[row] * other_narrow
 
 
 @tight_kernel
@@ -223,14 +225,13 @@ def _group(
     groups: Groups,
 ) -> None:
     rows, key_starts, radix, classes, left_out, together, commonest, sizes, members, entries, firsts = groups
-    for anchor in range(len(columns)):
-        if commonest[anchor] >= 0:
-            levels = (key_starts[anchor + 1] - key_starts[anchor]) // radix
-            commonest[anchor] = _commonest(codes[columns[anchor], start : start + rows], cursors[:levels])
     used = entry = 0
     for index in range(len(firsts)):
         one = index * together
         other = min(one + together, len(columns)) - 1  # An anchor that is alone has itself, with one level.
+        for anchor in range(one, (other + 1) * (commonest[one] >= 0)):
+            counts = cursors[: (key_starts[anchor + 1] - key_starts[anchor]) // radix]
+            commonest[anchor] = _commonest(codes[columns[anchor], start : start + rows], counts)
         levels = (key_starts[one + 1] - key_starts[one]) // radix
         inner = (key_starts[other + 1] - key_starts[other]) // radix if other > one else 1
         count, common = levels * inner * radix, commonest[other] * (other > one)

@@ -32,6 +32,7 @@ from interplay._engine.vectors import (
     rough_inverse,
     smaller,
     store,
+    summed,
 )
 from interplay._jit import inlined, subroutine
 from interplay._stats.chance import level_surplus
@@ -47,6 +48,7 @@ class Scoring(NamedTuple):
     inverses: Singles
     chance: Singles  # what it adds to a level, by octaves of the level's rows plus one
     chance_range: Singles  # its least and its most in each octave, for a whole number of rows
+    series: tuple[float, float, float]  # the factors of the sums in `joint_excess_range`
     drops: bool  # whether gaps take rows out, tuple by tuple
 
     @classmethod
@@ -68,7 +70,11 @@ class Scoring(NamedTuple):
             steps = np.arange(max(min(2**octave, int(total) + 1 - least), 1)) / 2**octave
             added = np.polyval(chance[:, octave], steps)
             ends[:, octave] = added.min() - _ALLOWANCE, added.max() + _ALLOWANCE
-        return cls(shares, np.reciprocal(shares), chance, ends, drops)
+        inverses = np.reciprocal(shares)
+        q, p = inverses.tolist() if len(shares) == 2 else (0.0, 1.0)
+        return cls(
+            shares, inverses, chance, ends, ((p + q) / 2, (p * p - q * q) / 6, (p**3 + q**3) / 3), drops
+        )
 
 
 class Scored(NamedTuple):
@@ -97,7 +103,7 @@ def _excess(
     work: Singles,
 ) -> Lanes:
     """Summed over `rows` of levels, less any that `usable` rules out. Classes lie `stride` apart."""
-    shares, inverses, chance, _, _ = scoring
+    shares, inverses, chance, _, _, _ = scoring
     classes, excess = len(shares), lanes(0)
     for row in range(rows):  # The divisions come first, so that no logarithm waits for one.
         total, is_usable = lanes(0), row >= len(usable) or usable[row]
@@ -157,8 +163,29 @@ def partners_terms(work: Singles, at: int) -> tuple[Lanes, Lanes]:
 
 
 @subroutine
-def anchor_excess(tables: Scored, at: int, scoring: Scoring, work: Singles) -> Lanes:
-    """Without gaps, it is the same for all partners."""
+def anchor_excess(tables: Scored, partner: int, scoring: Scoring, work: Singles) -> Lanes:
+    """Without gaps it is the same for all partners, so the lanes take the anchor's levels."""
+    counts, usable, level_starts, widths = tables
+    classes, excess = len(scoring.shares), 0.0
+    by_class, _, spare = _spare(tables, classes, work)
+    for first in range(0, len(usable), LANES):
+        rows = min(len(usable) - first, LANES)
+        for label in range(classes):
+            store(by_class, label * LANES, lanes(0))
+        for row in range(rows):
+            for label in range(classes):
+                total, cell = np.float32(0), ((first + row) * classes + label) * level_starts[-1] + partner
+                for level in range(len(widths)):
+                    if widths[level] > partner:
+                        total += counts[np.uint64(cell + level_starts[level])]
+                by_class[np.uint64(label * LANES + row)] = total
+        excess += summed(_margin_excess(by_class, 1, usable[:0], scoring, spare))
+    return lanes(excess)
+
+
+@subroutine
+def anchor_excesses(tables: Scored, at: int, scoring: Scoring, work: Singles) -> Lanes:
+    """For a lane of partners, whose gaps take different rows out."""
     counts, usable, level_starts, widths = tables
     _, margins, spare = _spare(tables, len(scoring.shares), work)
     for key in range(len(usable) * len(scoring.shares)):
@@ -187,7 +214,7 @@ def joint_excess_range(tables: Scored, at: int, scoring: Scoring) -> tuple[Lanes
     With n = m (1 + u), a term is m times u^2 / 2 - u^3 / 6, and at most u^4 / 3 more.
     """
     counts, usable, level_starts, widths = tables
-    shares, inverses, _, chance_range, _ = scoring
+    shares, inverses, _, chance_range, series, _ = scoring
     classes, width = len(shares), level_starts[-1]
     squares = cubes = fourths = least = most = lanes(0)
     p, q = shares[classes - 1], shares[0]
@@ -215,8 +242,6 @@ def joint_excess_range(tables: Scored, at: int, scoring: Scoring) -> tuple[Lanes
                     squares, cubes, fourths = squares + square, cubes + square * u, fourths + square * u * u
             size = smaller(total, _MOST_ROWS) + 1
             least, most = least + of_octave(chance_range, 0, size), most + of_octave(chance_range, 1, size)
-    if classes == 2:
-        p, q = inverses[1], inverses[0]
-        squares, cubes, fourths = squares * (p + q), cubes * (p * p - q * q), fourths * (p**3 + q**3)
-    middle, allowance = squares * 0.5 - cubes * (1 / 6), (squares + fourths) * (ROUGHNESS / 2)
-    return middle - allowance - most, middle + fourths * (1 / 3) + allowance - least
+    squares, fourths = squares * series[0], fourths * series[2]
+    middle, allowance = squares - cubes * series[1], (squares + fourths) * ROUGHNESS
+    return middle - allowance - most, middle + fourths + allowance - least

@@ -12,13 +12,14 @@ import numpy as np
 from interplay._arrays import Floats, Integers
 from interplay._engine import bit_planes, departures, scores
 from interplay._engine.bit_planes import Packed, count_anchors
-from interplay._engine.departures import Anchored, Departures, Screen, screen_anchor
+from interplay._engine.departures import Anchored, Departures, Screen, could_depart, screen_lane
 from interplay._engine.groups import Groups
 from interplay._engine.plan import MOST_PARTNERS, Panel, Plan, Strip
 from interplay._engine.scores import (
     Scored,
     Scoring,
     anchor_excess,
+    anchor_excesses,
     joint_excess_range,
     keep_partners_terms,
     partners_terms,
@@ -26,7 +27,19 @@ from interplay._engine.scores import (
 )
 from interplay._engine.shortlist import Shortlist
 from interplay._engine.tile import Tile
-from interplay._engine.vectors import LANES, Singles, first, lane, lanes, larger, load, reaching, sqrt, store
+from interplay._engine.vectors import (
+    LANES,
+    Singles,
+    fetch,
+    first,
+    lane,
+    lanes,
+    larger,
+    load,
+    reaching,
+    sqrt,
+    store,
+)
 from interplay._jit import inlined, subroutine, tight_kernel
 
 _HIGHEST, _LOWEST, _SUREST, _DEPARTING, _LISTS = range(5)
@@ -74,6 +87,7 @@ class _Work(NamedTuple):
     scores: Singles  # (anchors, partners and more), or one row that each anchor overwrites
     screening: Singles
     departures: Floats
+    spare: Integers
     bounded_counts: int  # The gain of a table with no more counts is bounded first.
 
 
@@ -96,7 +110,9 @@ class _Notes(NamedTuple):
         )
 
 
-_UNSCORED = Scoring(np.empty(0, np.float32), np.empty(0, np.float32), _NOTHING, _NOTHING, False)
+_UNSCORED = Scoring(
+    np.empty(0, np.float32), np.empty(0, np.float32), _NOTHING, _NOTHING, (0.0, 0.0, 0.0), False
+)
 _UNSCREENED = Screen(np.empty((0, 0)), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
 _COUNTED = Packed(np.empty((0, 0), np.uint8), np.empty(0, np.int64), _NOTHING, _NOTHING), Groups.none()
 
@@ -150,7 +166,8 @@ def _work_for(tile: Tile, scored: int, *, bounds: bool) -> _Work:
         scores.workspace(classes, max(strip.most_levels, levels), partners),
         np.empty((scored, partners + LANES), np.float32),
         departures.workspace(strip.most_levels * levels, levels),
-        np.empty((partners, 4)),
+        np.empty((LANES, 4)),
+        np.empty(2 * levels, np.int64),
         tile.pending.groups.rows // _ROWS_TO_BOUND if bounds and tile.pending else 0,
     )
 
@@ -163,6 +180,37 @@ def _note(notes: _Notes, kind: int, key: float, anchor: Integers, partner: int) 
     for member in range(len(anchor)):
         entry[member] = anchor[member]
     entry[len(anchor)] = partner
+
+
+@inlined
+def _wanted(at: int, start: int, stop: int) -> int:
+    """A bit for each of a lane of partners that lies in this range."""
+    return (1 << min(stop - at, LANES)) - (1 << max(start - at, 0))
+
+
+@inlined
+def _note_departures(
+    tables: Anchored,
+    places: Integers,
+    panel: Panel,
+    start: int,
+    screen: Screen,
+    least: float,
+    work: _Work,
+    notes: _Notes,
+) -> None:
+    found, bar, partners = work.departures, notes.bars[_DEPARTING], len(panel.columns)
+    for at in range(start // LANES * LANES, partners, LANES):
+        wanted = _wanted(at, start, partners)
+        if least > 0:
+            wanted &= could_depart(tables, at, screen, least, work.screening, work.spare)
+        for own in range(
+            wanted and screen_lane(tables, at, wanted, screen, bar, least, work.screening, found)
+        ):
+            figures = notes.entries[_DEPARTING, notes.sizes[_DEPARTING], len(places) + 1 :]
+            _note(notes, _DEPARTING, found[own, 1], places, panel.first + int(found[own, 0]))
+            for figure in range(2):
+                figures[figure] = min(found[own, 2 + figure] * _MILLIONTHS + 0.5, 2.0**62)
 
 
 @inlined
@@ -181,13 +229,15 @@ def _note_gains(
     scores, classes = work.scores[min(anchor, len(work.scores) - 1)], len(scoring.shares)
     is_bounded = len(tables.usable) * len(tables.widths) * classes <= work.bounded_counts
     freedom, of_anchor, lists = classes - 1, lanes(0), _SUREST + (not math.isnan(bars[_SUREST]))
+    if not scoring.drops:
+        of_anchor = anchor_excess(tables, start, scoring, work.scoring)
     for levels in strip.levels[anchor]:
         freedom *= levels - 1
     for at in range(start // LANES * LANES, partners, LANES):
         if anchor == 0 or scoring.drops:
             keep_partners_terms(tables, at, scoring, work.scoring)
-        if at <= start or scoring.drops:
-            of_anchor = anchor_excess(tables, at, scoring, work.scoring)
+        if scoring.drops:
+            of_anchor = anchor_excesses(tables, at, scoring, work.scoring)
         lower, to_bits = partners_terms(work.scoring, at)
         lower -= of_anchor
         of_pairs, sureness = lanes(0), lanes(1)
@@ -201,7 +251,7 @@ def _note_gains(
                 steps += first(level_starts[level + 1] - level_starts[level] - at)
             # Roughly the inverse of the excess at which a chi-square is five deviations out.
             sureness = 1 / (sqrt(steps * freedom) + 2.3)
-        wanted = (1 << min(partners - at, LANES)) - (1 << max(start - at, 0))
+        wanted = _wanted(at, start, partners)
         if is_bounded:
             low, high = joint_excess_range(tables, at, scoring)
             low, high = (lower + low) * to_bits - of_pairs, (lower + high) * to_bits - of_pairs
@@ -242,6 +292,8 @@ def _sift(
             return anchor
         if start >= len(panel.columns):
             break
+        if len(pair_gains):
+            fetch(pair_gains[places[0], panel.first + start : panel.first + len(panel.columns)])
         index, later = divmod(anchor, work.groups.together)
         if len(work.groups.commonest) and (anchor == done or not later):
             count_anchors(work.packed, work.groups, index, index + 1, start // LANES * LANES, work.counts)
@@ -256,10 +308,5 @@ def _sift(
         if len(screen.means):
             anchored = strip.columns[anchor], strip.levels[anchor, -1], classes * width, width
             tables = Anchored(counts, *anchored, panel.columns, level_starts, widths, has_trends)
-            found, bar = work.departures, notes.bars[_DEPARTING]
-            for at in range(screen_anchor(tables, start, screen, bar, least, work.screening, found)):
-                figures = notes.entries[_DEPARTING, sizes[_DEPARTING], len(places) + 1 :]
-                _note(notes, _DEPARTING, found[at, 1], places, panel.first + int(found[at, 0]))
-                for figure in range(2):
-                    figures[figure] = min(found[at, 2 + figure] * _MILLIONTHS + 0.5, 2.0**62)
+            _note_departures(tables, places, panel, start, screen, least, work, notes)
     return len(strip.places)

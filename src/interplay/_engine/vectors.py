@@ -18,7 +18,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, register_model
 from numpy.typing import NDArray
 
-from interplay._jit import offer
+from interplay._jit import inlined, offer
 
 Lanes: TypeAlias = Any
 Singles: TypeAlias = NDArray[np.float32]
@@ -115,6 +115,18 @@ def shuffled(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
 def repeated(builder: Any, value: Any, count: int) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
     return shuffled(builder, single, single, [0] * count)
+
+
+@instruction(types.void)
+def _fetch_line(builder: Any, values: Any, at: Any) -> None:
+    prefetch(builder, builder.gep(values, [at]))
+
+
+@inlined
+def fetch(values: NDArray[Any]) -> None:
+    """Into the cache, without waiting."""
+    for line in range(values.nbytes // 64 + 1):
+        _fetch_line(values, line * (64 // values.itemsize))
 
 
 @instruction(_lanes)
@@ -255,6 +267,14 @@ def reaching(builder: Any, values: Any, bar: Any) -> Any:
 @instruction(types.float64)
 def lane(builder: Any, values: Any, place: Any) -> Any:
     return builder.fpext(builder.extract_element(values, place), ir.DoubleType())
+
+
+@instruction(types.float64)
+def summed(builder: Any, values: Any) -> Any:
+    while (half := values.type.count // 2) > 0:
+        halves = (shuffled(builder, values, values, list(range(start, start + half))) for start in (0, half))
+        values = builder.fadd(*halves)
+    return lane(builder, values, ir.IntType(32)(0))
 
 
 @instruction(_lanes)
