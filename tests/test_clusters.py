@@ -183,7 +183,7 @@ def test_a_given_number_of_clusters_matches_scipy(linkage):
     findings = from_gains({pair: -rng.uniform(0.01, 0.3) for pair in combinations(names, 2)}, even(names))
     tree = hierarchy.linkage(squareform(dissimilarity(findings)), linkage)
     for count in range(1, len(names) + 1):
-        expected = partition(names, hierarchy.fcluster(tree, count, "maxclust"))
+        expected = partition(names, hierarchy.cut_tree(tree, count).ravel())
         assert groups(findings, linkage=linkage, n_clusters=count) == expected
 
 

@@ -59,7 +59,8 @@ def test_examples_run_and_print_what_the_page_shows(page, example_files, tmp_pat
             run_commands(block, monkeypatch)
         elif language == "text":  # an excerpt of what the block before it prints
             for line in block.splitlines():
-                assert " ".join(line.removesuffix("...").split()) in printed
+                excerpt = " ".join(line.removesuffix("...").split())
+                assert excerpt in printed or excerpt.replace("NaN", "None") in printed  # as pandas 2 has it
             continue
         printed = " ".join(" ".join(capsys.readouterr()).split())
 
@@ -70,7 +71,7 @@ def anchors(page):
 
 
 def links(page):
-    for link in re.findall(r"\]\(([^)]+)\)", BLOCK.sub("", page.read_text(encoding="utf-8"))):
+    for link in re.findall(r"\]\((?!https://)([^)]+)\)", BLOCK.sub("", page.read_text(encoding="utf-8"))):
         path, _, anchor = link.partition("#")
         yield (page.parent / path).resolve() if path else page, anchor
 

@@ -15,6 +15,7 @@ from interplay._data import streamed_cells, streamed_fitting
 from interplay._data.coders import coder_from_dict, coder_to_dict, encode_later
 from interplay._data.prepare import prepare
 from interplay._io import open_table, streamed
+from interplay._models.storage.migrations import MIGRATIONS
 
 TENTHS = [f"1.{digit}" for digit in range(1, 10)]
 FIRSTS = [f"01/{month:02}/2024" for month in range(1, 13)]
@@ -154,13 +155,12 @@ def test_later_rows_have_their_own_notation_or_are_refused(saved, fitted, cells,
 def test_a_coder_of_the_first_release_keeps_its_ways_where_a_file_shows_none(saved):
     def old(values):
         fields = coder_to_dict(table_of({"a": values}).schema.coders[0])
-        del (
-            fields["notation"]["proven"],
-            fields["notation"]["first_year"],
-            fields["gaps"],
-            fields["any_word_is_gap"],
-        )
-        return coder_from_dict(fields)
+        del fields["gaps"], fields["any_word_is_gap"]
+        fields["notation"] = {
+            key: fields["notation"][key] for key in ("kind", "decimal", "unit", "day_first")
+        }
+        record = MIGRATIONS[0]({"class": "Discretizer", "state": {"features": {"coders": [fields]}}})
+        return coder_from_dict(record["state"]["features"]["coders"][0])
 
     assert later(old([1.1, 1100]), saved(text_of(["1,100"]))) == ["1100"]
     assert later(old([1.1, 1100]), saved(text_of(["1,100"], ";"))) == ["1.1"]
