@@ -112,8 +112,8 @@ def _best_side(
 ) -> tuple[float, Flags]:
     held = within * (sides[1] if axis == 0 else sides[0][:, None])
     score, own, rows = ((one * held).sum(axis=1 - axis) for one in (cells.score, cells.own, cells.rows))
-    crossed = (cells.information.reshape(-1, *held.shape) * held).sum(axis=2 - axis).reshape(*held.shape, -1)
-    information = (crossed * held[..., None]).sum(axis=1 - axis)
+    places, members = np.flatnonzero(held), np.eye(len(score))[np.nonzero(held)[axis]]
+    information = members.T @ cells.information[np.ix_(places, places)] @ members
     choices = _choices(ratio(score, information.diagonal()), cells.on_scale[axis], sides[axis])
     choices &= _named(cells).any(axis=1 - axis)
     variances, inside = (choices @ information * choices).sum(axis=1), choices @ rows
