@@ -45,7 +45,7 @@ SAVED = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bz2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
-    "zip": zipped({"data/": "", "data/t.csv": CLEAN, "__MACOSX/data/._t.csv": "x"}),
+    "zip": zipped({"data/": "", "data/t.csv": CLEAN, "data/.DS_Store": "x", "__MACOSX/data/._t.csv": "x"}),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),

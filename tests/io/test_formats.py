@@ -301,6 +301,12 @@ def test_a_sheets_own_numbers_stay_and_say_nothing_of_its_text(opened, text, els
     assert not table.column(0).reading.doubt
 
 
+def test_a_sheets_own_percentages_are_not_mixed_with_typed_ones(opened):
+    """The sheet holds 25% as 0.25, and 150% as 1.5."""
+    assert cells(opened(workbook(data=[["y"], [0.25], [1.5], ["30%"]])))["y"] == ["0.25", "1.5", "30%"]
+    assert cells(opened(workbook(data=[["y"], [0.25], [55], ["30%"]])))["y"] == [0.25, 55, 30]
+
+
 def test_text_that_only_a_sheets_own_numbers_would_settle_is_in_doubt(opened):
     assert opened(workbook(data=[["y"], [7.25], ["1,234"]])).column(0).reading.doubt.option == "decimal"
     assert cells(opened(workbook(data=[["y"], [250.01], ["V57.1"]])))["y"] == ["250.01", "V57.1"]
@@ -320,6 +326,7 @@ def test_a_sheet_with_a_far_stray_cell_is_refused(opened, row, column):
     [
         "1\tx\n2\t'y, 5%'\n",
         "1  x\n2 ,\t'y, 5%'\n",
+        "1,x,\n2,,'y, 5%'\n",
         '1,x % it\'s a note\n2,"y, 5%"% another\n',
         "{0 1} % x is left out\n{0 2, 1 'y, 5\\%'}\n",
     ],
@@ -350,3 +357,11 @@ def test_an_undeclared_arff_value_is_refused(opened, row):
 def test_arff_dates_are_javas(opened, pattern, cell, milliseconds):
     table = opened(f'@relation r\n@attribute on date "{pattern}"\n@data\n"{cell}"\n?\n')
     assert cells(table) == {"on": [1_593_597_600 + milliseconds / 1000, None]}
+
+
+def test_arff_years_of_two_digits_are_placed_as_in_any_file(opened):
+    arff = "@relation r\n@attribute born date {}\n@data\n01/02/45\n?\n29/02/60\n01/02/05\n"
+    days = [pd.Timestamp(day).timestamp() for day in ("1945-02-01", "1960-02-29", "2005-02-01")]
+    assert cells(opened(arff.format("dd/MM/yy"))) == {"born": [days[0], None, *days[1:]]}
+    with pytest.raises(InputError, match="as dates like 'dd/dd/yy'"):
+        opened(arff.format("dd/dd/yy"))

@@ -206,7 +206,9 @@ def _only_member(stored: IO[bytes]) -> IO[bytes]:
     """An archive of several files is left as it is, since it may be a workbook."""
     with suppress(zipfile.BadZipFile, RuntimeError):  # The reader of workbooks says what is wrong.
         archive = zipfile.ZipFile(stored)
-        names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        names = [
+            name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$|(^|/)\.DS_Store$", name)
+        ]
         if len(names) == 1:
             return archive.open(names[0])
     stored.seek(0)

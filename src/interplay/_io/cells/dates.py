@@ -26,6 +26,7 @@ _STAMP = (
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
     r"(?:(?P<side>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
+_HOUR_ALONE = r"^(\d{4}-\d\d-\d\d[t ]\d\d)([-+z]|$)"  # as ISO 8601 allows, and NumPy writes
 _YEAR_FIRST = re.compile(r"(\d{4})(?:([-/.])(\d\d?)\2(\d\d?)|-(\d\d)|[年년] ?(\d\d?)[月월] ?(\d\d?)[日일])")
 # With a short year, only slashes go without padding: 1.2.10 is a version.
 _YEAR_LAST = re.compile(r"\d\d?([-/]|\. ?)\d\d?\1\d{4}|\d\d?/\d\d?/\d\d|\d\d([-.])\d\d\2\d\d")
@@ -47,7 +48,8 @@ class Moments:
     """Trimmed cells, read as far as is possible without knowing whether the day or the month comes first."""
 
     def __init__(self, cells: pa.Array) -> None:
-        parts = pc.extract_regex(pc.ascii_lower(to_ascii(cells)), _STAMP).flatten()
+        text = pc.replace_substring_regex(pc.ascii_lower(to_ascii(cells)), _HOUR_ALONE, r"\1:00\2")
+        parts = pc.extract_regex(text, _STAMP).flatten()
         day, hour, minute, second, part, half, utc, side, hours, minutes = parts
         self.has_zone = flags(pc.not_equal(utc, "")) | flags(pc.not_equal(side, ""))
         coded = day.fill_null("?").dictionary_encode()

@@ -14,7 +14,8 @@ import pandas as pd
 import pyarrow as pa
 
 from interplay._errors import InputError
-from interplay._io.columns import Dialect
+from interplay._io.cells.dates import century_of
+from interplay._io.columns import Dialect, Notation
 from interplay._io.plaintext.declared import Declaration, declared_table
 from interplay._io.plaintext.layout import allowing_long_cells, lines
 from interplay._io.tables import RawTable, check_cell_lengths, check_width
@@ -28,6 +29,7 @@ _ATTRIBUTE = re.compile(
 )
 _COMMENT = re.compile(rf"({_QUOTED})|%.*")
 _SEPARATOR = re.compile(rf"({_QUOTED})|\s*,\s*|\s+")  # To Weka, space parts values as a comma does.
+_SEPARATORS = re.compile(rf"({_QUOTED})|[\s,]+")
 _OPENING = re.compile(rb"(?:\s|%[^\r\n]*)*+@relation\s", re.IGNORECASE)
 # Java's date patterns, and their counterparts in strptime. A run of a letter is by default the letter.
 _DATE_PARTS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
@@ -72,6 +74,8 @@ def read_arff(content: bytes, where: str) -> RawTable:
         for reached, line in statements:  # noqa: B007
             if line.startswith("{"):  # The row's own values come later, and so prevail.
                 line = re.sub(r",\s*}$", "}", "{" + omitted + line[1:])
+            elif line.count(",") >= len(attributes):  # Weka passes over a doubled or a final comma.
+                line = _SEPARATORS.sub(lambda part: part[1] or ",", line).strip(",")
             elif " " in line or "\t" in line:
                 line = _SEPARATOR.sub(lambda part: part[1] or ",", line)
             yield line
@@ -138,13 +142,31 @@ def _dates(attribute: _Attribute, cells: pa.Array, where: str) -> pa.Array:
     )
     text = pd.Series(cells.to_pylist(), dtype=object)
     plain = text.map(lambda cell: _as_strptime_reads(cell, pattern), na_action="ignore")
-    times = pd.to_datetime(plain, format=pattern, errors="coerce", utc=True)
+    try:
+        times = pd.to_datetime(plain, format=pattern, errors="coerce", utc=True)
+    except (re.error, ValueError):  # The pattern repeats a part, or has one that strptime lacks.
+        times = pd.Series(pd.NaT, text.index)
     if (unread := times.isna() & text.notna()).any():
         raise InputError(
             f"{where} declares column {attribute.name!r} as dates like {attribute.date_pattern!r}, but it "
             f"holds {text[unread].iloc[0]!r:.60}. Correct that cell, or the declaration."
         )
+    if "%y" in pattern and times.notna().any():
+        times = _in_their_century(times, attribute.name, where)
     return pa.array(times if "%z" in pattern else times.dt.tz_localize(None))
+
+
+def _in_their_century(times: "pd.Series[pd.Timestamp]", name: str, where: str) -> "pd.Series[pd.Timestamp]":
+    """strptime starts at 1969, and Java by today's date. Years of two digits are placed as in any file."""
+    if (first := century_of(set(times.dropna().dt.year % 100))) is None:
+        raise InputError(
+            f"Column {name!r} of {where} has years of two digits that span a whole century. "
+            "Write them with four."
+        )
+    year = Notation("date", first_year=first).year
+    return times.map(
+        lambda own: own + pd.DateOffset(years=year(own.year % 100) - own.year), na_action="ignore"
+    )
 
 
 def _as_strptime_reads(cell: str, pattern: str) -> str:
