@@ -28,6 +28,7 @@ SHAPES = {
     "levels": (20_000, 20, 60),
 }
 MOST_SECONDS = 30
+MADE = {}
 
 
 def generated(rows, columns, levels):
@@ -51,10 +52,13 @@ def from_csv(X, y, folder):
     return lambda: interplay.analyze(path, "y", threads=1, pairs=[("t0", "t1")])
 
 
-def after_analysis(use):
+def after(make, use):
+    """What is made of a table is made once, and is not measured."""
+
     def prepare(X, y, folder):
-        result = analysis(X, y)
-        return lambda: use(result, folder)
+        if (key := (make, X.shape, X["t0"].nunique())) not in MADE:
+            MADE[key] = make(X, y)
+        return lambda: use(MADE[key], X, folder)
 
     return prepare
 
@@ -63,29 +67,22 @@ def fitted(kind, use="predict"):
     return lambda X, y, _: lambda: getattr(kind().fit(X, y), use)(X)
 
 
-def exports(X, y, folder):
-    model = interplay.InteractionClassifier(force=[("t0", "t1"), ("n0", "n1")], max_terms=2).fit(X, y)
-
-    def export():
-        interplay.save(model, folder / "model.json")
-        interplay.load(folder / "model.json").to_html(folder / "model.html")
-        return (
-            model.contributions(X),
-            model.to_sql(),
-            model.to_table(),
-            model.to_formula(),
-            model.rating_table(),
-        )
-
-    return export
+def additive(X, y):
+    return interplay.InteractionClassifier(force=[("t0", "t1"), ("n0", "n1")], max_terms=2).fit(X, y)
 
 
-def decisions(result, _):
-    return result.advice, result.clusters(), result.effect("n0", "t0"), result.term("t0", "t1")
+def exports(model, X, folder):
+    interplay.save(model, folder / "model.json")
+    model = interplay.load(folder / "model.json")
+    return model.contributions(X), model.to_sql(), model.to_table(), model.to_formula(), model.rating_table()
 
 
-def report(result, folder):
+def report(result, _, folder):
     return result.to_html(folder / "page.html"), result.to_graphml(folder / "graph.graphml"), result.to_json()
+
+
+def clusters(result, *_):
+    return [result.clusters(method=method) for method in ("hierarchical", "divisive", "pam", "fuzzy")]
 
 
 # Each prepares, and gives what is measured.
@@ -93,16 +90,22 @@ CALLS = {
     "csv": from_csv,
     "analyze": lambda X, y, _: lambda: analysis(X, y),
     "triples": lambda X, y, _: lambda: analysis(X, y, order=3),
-    "decisions": after_analysis(decisions),
-    "report": after_analysis(report),
+    "holdout": lambda X, y, _: lambda: analysis(X, y, holdout=0.3),
+    "advice": after(analysis, lambda result, *_: result.advice),
+    "clusters": after(analysis, clusters),
+    "effect": after(analysis, lambda result, *_: (result.effect("n0", "t0"), result.effect("t0", "t1"))),
+    "term": after(analysis, lambda result, *_: (result.term("n0", "n1"), result.term("t0", "t1"))),
+    "report": after(analysis, report),
     "suggest": lambda X, y, _: lambda: interplay.suggest_terms(X, y, np.full(len(y), y.mean())),
     "additive": fitted(interplay.InteractionClassifier),
-    "exports": exports,
+    "exports": after(additive, exports),
+    "model-report": after(additive, lambda model, _, folder: model.to_html(folder / "model.html")),
     "naive-bayes": fitted(interplay.NaiveBayesClassifier),
     "tree-augmented": fitted(interplay.TreeAugmentedClassifier),
     "discretizer": fitted(interplay.Discretizer, "transform"),
     "selector": fitted(interplay.InteractionSelector, "transform"),
     "resolver": fitted(interplay.InteractionResolver, "transform"),
+    "switch": fitted(interplay.SwitchClassifier),
     "hint": fitted(interplay.HintClassifier),
     "compare": lambda X, y, _: lambda: evaluation.compare({"": interplay.NaiveBayesClassifier()}, X, y, cv=3),
     "probe": lambda X, y, _: lambda: probes.quality_gain(X, y),
@@ -114,8 +117,7 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
 
-def measure(name, table, folder, answer):
-    call = CALLS[name](*table, folder)
+def measure(call, answer):
     start = time.process_time()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CPU, (int(start) + MOST_SECONDS,) * 2)
@@ -143,7 +145,7 @@ def main():
             cells = []
             for table in tables:
                 heard, answer = forking.Pipe(duplex=False)
-                child = forking.Process(target=measure, args=(name, table, Path(folder), answer))
+                child = forking.Process(target=measure, args=(CALLS[name](*table, Path(folder)), answer))
                 child.start()
                 child.join()
                 cells.append(heard.recv() if heard.poll() else f"stopped ({child.exitcode})")
