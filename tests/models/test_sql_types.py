@@ -4,13 +4,14 @@ from dataclasses import replace
 from datetime import date, time
 from decimal import Decimal
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pytest
 from databases import in_duckdb, in_sqlite
 
-from interplay import InputError, InteractionClassifier, InteractionRegressor
+from interplay import InputError, InteractionClassifier, InteractionRegressor, analyze
 
 ROWS, STEPS = 300, 40
 START = pd.Timestamp("1968-11-20")
@@ -63,6 +64,10 @@ KINDS = {
     ),
     "time": Kind(lambda n: time(n // 2, n, n, 250_000), object, "TIME", "TIME"),
     "duration": Kind(lambda n: pd.Timedelta(minutes=131 * n - 400), "timedelta64[ns]", *["INTERVAL"] * 2),
+    "long duration": Kind(lambda n: pd.Timedelta(hours=750 * n - 9000), "timedelta64[s]", *["INTERVAL"] * 2),
+    "far dates": Kind(lambda n: date(1 + 249 * n, 12, 31), object, "DATE", "DATE"),
+    "uuid": Kind(lambda n: UUID(int=10**30 + n), object, "UUID", "UUID", few=True),
+    "padded text": Kind(lambda n: "abcdefg"[n] + " \t\xa0\u2003\u202f\u3000\u2009"[n], few=True),
     "code as decimal": code(lambda n: Decimal(f"{n}.00"), "DECIMAL(9, 2)", "NUMERIC(9, 2)"),
     "code as tiny": code(int, "UTINYINT", "SMALLINT"),
     "code as huge": code(int, "HUGEINT", "NUMERIC"),
@@ -72,11 +77,15 @@ KINDS = {
     "text of a percentage": Kind(lambda n: f"{n * 2.5}%"),
     "text of money": Kind(lambda n: f"${n * 130.25 - 900:,.2f}"),
     "text with a comma": Kind(lambda n: f"{n * 70.5:_.1f} \u20ac".replace(".", ",").replace("_", ".")),
+    "text with a sign apart": Kind(lambda n: f"{'-+'[n % 2]}\u20ac {n * 3}" + ",5" * (n % 3 == 0)),
+    "text with narrow spaces": Kind(lambda n: f"{n * 1111:_},5".replace("_", "\u202f")),
+    "text of weights": Kind(lambda n: f"{n * 111:_}.5 kg".replace("_", " ")),
     "comma as decimal": Kind(
         lambda n: f"{n},125"[:-1], object, "DECIMAL(9, 3)", "NUMERIC(9, 3)", lambda n: n + 0.125
     ),
     "text with words": Kind(lambda n: {3: "unknown", 4: "n/a"}.get(n, f"{n}e-2")),
     "text of months": Kind(lambda n: f"{day(n):%Y-%m}"),
+    "text of hours": Kind(lambda n: f"{moment(n):%Y-%m-%dT%H}"),
     "text of minutes": Kind(lambda n: f"{moment(n):%Y-%m-%dT%H:%M}"),
     "text with offsets": Kind(lambda n: f"{moment(n):%Y/%m/%d %H:%M:%S}{['Z', '-03:30', ' +0100'][n % 3]}"),
     "text with the day first": Kind(lambda n: f"{day(n):%d.%m.%Y}"),
@@ -97,10 +106,12 @@ def scored(request):
         if dialect == "sqlite" and cells.dtype.kind in "biuf":
             return cells
         if dialect != "sqlite" and kind.duckdb == "INTERVAL":
+            if dialect == "duckdb":  # From a frame, it takes each 30 days as a month.
+                return cells
             cells = cells.dt.total_seconds().map("{:.0f} seconds".format, na_action="ignore")
         return pd.Series([None if pd.isna(cell) else str(cell) for cell in cells.array], dtype=object)
 
-    def scored(model, rows, kinds=None):
+    def scored(model, rows, kinds=None, **options):
         kinds = kinds or dict.fromkeys(rows, Kind(str))
         types = {name: getattr(kind, dialect, None) for name, kind in kinds.items()}
         if dialect == "sqlite":  # It has only numbers and text.
@@ -108,7 +119,10 @@ def scored(request):
             types |= {name: "REAL" for name, kind in kinds.items() if kind.duckdb == "DOUBLE"}
         cells = pd.DataFrame({name: stored(rows[name], kind) for name, kind in kinds.items()})
         found = run(
-            model.to_sql(keep="key", dialect=dialect), cells.assign(key=range(len(rows))), "data", types
+            model.to_sql(keep="key", dialect=dialect, **options),
+            cells.assign(key=range(len(rows))),
+            "data",
+            types,
         )
         return found.sort_values("key")
 
@@ -165,6 +179,62 @@ def test_the_query_equals_predict_for_every_type(case, scored):
         np.testing.assert_allclose(found["p_True"], model.predict_proba(later)[:, 1], rtol=0, atol=1e-9)
     else:
         np.testing.assert_allclose(found["prediction"], model.predict(later), rtol=0, atol=1e-9)
+
+
+@pytest.fixture(scope="module", params=range(0, len(KINDS), 2))
+def term(request):
+    """Each kind is a side of one term. That is a product of numbers, or has groups of cells."""
+    rng, names = np.random.default_rng(request.param), [*KINDS, "float"]
+    kinds = {name: KINDS[name] for name in names[request.param :][:2]}
+    steps = {name: rng.integers(-1, 6 if kind.few else STEPS, ROWS) for name, kind in kinds.items()}
+    X, later = (
+        pd.DataFrame({name: column(kind, steps[name], is_later=is_later) for name, kind in kinds.items()})
+        for is_later in (False, True)
+    )
+    y = np.prod([own / own.max() - 0.5 for own in steps.values()], axis=0) + rng.normal(0, 0.02, ROWS)
+    found = analyze(X, y, threads=1)
+    return [found.term(*kinds), found.term(*kinds, groups=3)][request.param // 2 % 2], later, kinds
+
+
+def test_a_terms_query_equals_transform_for_every_type(term, scored):
+    term, later, kinds = term
+    if "float32" in later and not scored.has_float32:
+        later = later.astype({"float32": float})
+    expected = term.transform(later)
+    assert expected.std().gt(0).all()
+    np.testing.assert_allclose(scored(term, later, kinds)[list(expected)], expected, rtol=1e-9, atol=0)
+
+
+def _number(written):
+    return Kind(written, object, "DOUBLE", "DOUBLE PRECISION", float)
+
+
+def _date(written):
+    return Kind(lambda n: written.format(day(n)), object, "DATE", "DATE", lambda n: day(n).date())
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *map(_number, ["({})".format, "{}- kg".format, "{}1'234".format, "1,{:02},345".format]),
+        *map(_number, ["\u2212{}".format, "\uff11{}".format, "{}1 234.5".format]),
+        _number(lambda n: f"{n}{'.,'[n % 2]}5"),
+        *map(
+            _date, ["{:%d %b %Y}", "{:%a, %Y-%m-%d}", "{:%d. %m. %Y}", "{:%Y-%m-%d} 10:00:00,5", "1/1/{:%Y}"]
+        ),
+        Kind(lambda n: f"{n % 12 + 1}:{n:02} p.m.", object, "TIME", "TIME", lambda n: time(n % 12 + 12, n)),
+    ],
+    ids=lambda kind: ascii(kind.cell(1)),
+)
+@pytest.mark.parametrize("scored", ["sqlite"], indirect=True)
+def test_a_spelling_that_sql_cannot_read_is_refused_unless_the_table_is_typed(scored, kind):
+    steps = np.arange(2 * STEPS) % STEPS
+    X, later = (pd.DataFrame({"x": column(kind, steps, is_later=is_later)}) for is_later in (False, True))
+    model = InteractionRegressor().fit(X, steps / 3)
+    with pytest.raises(InputError, match=r"'x' was fitted on .* SQL cannot read"):
+        model.to_sql()
+    found = scored(model, later, {"x": kind}, typed=True)["prediction"]
+    np.testing.assert_allclose(found, model.predict(later), rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize(

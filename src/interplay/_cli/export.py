@@ -26,6 +26,12 @@ _KEEP = Parameter(
 _DIALECT = Parameter(
     group=MAIN, metavar="NAME", show_default=False, help="The database. The first two take the same SQL."
 )
+_TYPED = Parameter(
+    group=MAIN,
+    negative="",
+    show_default=False,
+    help="The table stores as numbers and dates what the fit read from text such as (5) or 31 Jan 2024.",
+)
 
 
 def export(
@@ -36,13 +42,15 @@ def export(
     table: Annotated[str | None, _TABLE] = None,
     keep: Annotated[tuple[str, ...], _KEEP] = (),
     dialect: Annotated[Literal["sqlite", "duckdb", "postgresql"], _DIALECT] = "sqlite",
+    typed: Annotated[bool, _TYPED] = False,
     offsets: LaterOffsets = LaterOffsets(),  # noqa: B008  (it is frozen)
 ) -> None:
     """Print an additive model or a term as SQL, as tables or as a formula."""
     if to != "sql" and (table is not None or keep):
         raise InputError(f"--table and --keep do not apply to --to {to}. Drop them, or give --to sql.")
-    if to != "sql" and dialect != "sqlite":
-        raise InputError(f"--dialect does not apply to --to {to}. Drop it, or give --to sql.")
+    if to != "sql" and (dialect != "sqlite" or typed):
+        flag = "--typed" if typed else "--dialect"
+        raise InputError(f"{flag} does not apply to --to {to}. Drop it, or give --to sql.")
     if to != "sql":
         refuse_given(offsets, LaterOffsets(), f"does not apply to --to {to}")
     fitted = interplay.load(model)
@@ -59,7 +67,7 @@ def export(
     if to == "sql":
         source = ["data"] if table is None else spellings.table_name(table)
         kept = spellings.items("--keep", keep)
-        _write_code(fitted.to_sql(source, keep=kept, dialect=dialect, **offsets.keywords()))
+        _write_code(fitted.to_sql(source, keep=kept, dialect=dialect, typed=typed, **offsets.keywords()))
         return
     if to == "formula":
         _write_code(fitted.to_formula())

@@ -29,6 +29,7 @@ _SETTLING = {
     "header": "--no-header if the first row is data",
     "sex": "--no-sex",
     "sheet": "--sheet NAME",
+    "typed": "--typed if it does",
 }
 _OPTION_IN_MESSAGE = re.compile(rf"^(?:{_OPTIONS})(?= cannot be | is )|(?<=, given for )(?:{_OPTIONS})(?=\.)")
 

@@ -36,6 +36,7 @@ class Notation:
     zone: str | None = None  # of dates: "" if they have none; None if only some do, or it was not recorded
     first_year: int | None = None  # of the hundred that two digits can stand for; None if no year had two
     proven: bool | None = False  # whether the fit knew how to read 1,234 or 01/02/2024; None: not recorded
+    unusual: bool = False  # whether some cell was spelled as databases never do: 31 Jan 2024, (5), 1'234
     objects: bool = field(default=False, compare=False)  # whether pandas holds the numbers as Python objects
 
     def year(self, two_digits: int) -> int:

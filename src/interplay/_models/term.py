@@ -124,15 +124,22 @@ class InteractionTerm(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return pd.DataFrame(cells).join(self.groups_.take(groups.ravel()).reset_index(drop=True))
 
     def to_sql(
-        self, table: str | Sequence[str] = "data", *, keep: str | Sequence[str] = (), dialect: str = "sqlite"
+        self,
+        table: str | Sequence[str] = "data",
+        *,
+        keep: str | Sequence[str] = (),
+        dialect: str = "sqlite",
+        typed: bool = False,
     ) -> str:
         """One ``SELECT`` that gives the columns of `transform`, after those in `keep`.
 
         `table` is a name, or its parts, as in ``("schema", "table")``. `dialect` is ``"sqlite"`` or
-        ``"duckdb"``, which take the same query, or ``"postgresql"``.
+        ``"duckdb"``, which take the same query, or ``"postgresql"``. `typed` says that the table stores as
+        numbers or dates what the fit had as text that SQL cannot read, such as ``31 Jan 2024``.
         """
         sides = list(zip(self._own["columns"], self._coders, self._own["centres"], strict=True))
-        return term_sql(sides, self._groups, list(self.get_feature_names_out()), Query(table, keep, dialect))
+        query = Query(table, keep, dialect, typed=typed)
+        return term_sql(sides, self._groups, list(self.get_feature_names_out()), query)
 
     @property
     def _own(self) -> Mapping[str, Any]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from interplay._arrays import Flags
 from interplay._io.cells.dates import Moments
-from interplay._io.cells.numerals import Numerals, flags, take_apart
+from interplay._io.cells.numerals import Numerals, flags, take_apart, to_ascii
 from interplay._io.columns import EXACT_INTEGERS, Dialect, Kind
 
 Key = TypeVar("Key")
@@ -30,6 +30,10 @@ _DIGIT_SIGNS = {
 _DECIMAL = r"^\W*(?:0{0}\d+|\d+{0}(?:\d\d?|\d{{4,}})|\d+{1}\d{{3}}(?:{1}\d{{3}})*(?:{1}\d{{3}}|{0}\d+))\W*$"
 _PAST_TWELVE, _TO_TWELVE = r"(?:1[3-9]|2\d|3[01])", r"(?:0?[1-9]|1[0-2])"
 _DATE = r"^(?:{0}/{1}/\d\d|{0}[-./]{1}[-./]\d{{4}})"
+# The line between usual and unusual spellings is what exported SQL reads.
+_UNUSUAL_NUMBER = r"[(']|\d\D*-\D*$|\d,\d\d,"
+_CLOCK = r"\d{1,3}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
+_USUAL_MOMENT = rf"(?i)^(?:[-/.\d]+(?: days?)?(?:(?:t| +\+?){_CLOCK})?|{_CLOCK}|[-\d]{{10}}[t ]\d\d)$"
 
 
 @dataclass(frozen=True)
@@ -56,12 +60,15 @@ def gather(cells: pa.Array, kind: Kind | None = None) -> Evidence:
     words = others if kind == "number" else pa.concat_arrays([numbers, others.filter(~fits[kind])])
     signs, units, years = {}, {}, {}
     if kind == "number":
-        signs = _examples(cells, is_number, number_signs)
+        signs = _examples(cells, is_number, number_signs | {"unusual": _are_unusual_numbers(cells)})
         found = numerals.units.unique().to_pylist()
         units = _examples(cells, is_number, {unit: flags(pc.equal(numerals.units, unit)) for unit in found})
     elif kind == "date":
         signs, short = _examples(others, is_date, date_signs), moments.short_years()
         years = _examples(others, is_date, {year: short == year for year in set(short.tolist()) - {-1}})
+    if kind != "number":
+        is_usual = flags(pc.match_substring_regex(others, _USUAL_MOMENT))
+        signs |= _examples(others, fits[kind], {"unusual": ~is_usual})
     return Evidence(kind, len(cells) - len(words), words.sort().to_pylist(), signs, units, years)
 
 
@@ -85,8 +92,15 @@ def _number_signs(numerals: Numerals) -> tuple[Flags, dict[str, Flags]]:
         "either mark": fits_point & fits_comma & (by_point != by_comma),
         "long": signs["ungrouped"] & (size >= EXACT_INTEGERS),
         "bare fraction": is_bare & (size > 0) & (size <= 1),
-        "bare above one": is_bare & (size > 1),
+        "bare above ten": is_bare & (size > 10),
     }
+
+
+def _are_unusual_numbers(cells: pa.Array) -> Flags:
+    spaced = pc.replace_substring_regex(cells, "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", " ")
+    return flags(pc.match_substring_regex(cells, _UNUSUAL_NUMBER)) | flags(
+        pc.not_equal(to_ascii(spaced), spaced)
+    )
 
 
 def _date_signs(moments: Moments, cells: pa.Array) -> tuple[Flags, dict[str, Flags]]:
@@ -98,6 +112,7 @@ def _date_signs(moments: Moments, cells: pa.Array) -> tuple[Flags, dict[str, Fla
         "month first": fits_month & ~fits_day,
         "either order": either,
         "either order, undotted": either & flags(pc.match_substring_regex(cells, r"\d[-/]\d\d?[-/]\d")),
+        "year last": flags(pc.match_substring_regex(cells, r"^\d\d?[-/.]")),
         "zone": moments.has_zone,
         "no zone": ~moments.has_zone,
     }

@@ -19,14 +19,15 @@ def decide(evidence: Evidence, dialect: Dialect, fitted: Notation | None = None)
         return _as_numbers(evidence, dialect, fitted)
     if evidence.kind == "date":
         return _as_dates(evidence, dialect, fitted)
-    return Reading(Notation("time"), ordered=True)
+    return Reading(Notation("time", unusual="unusual" in evidence.signs), ordered=True)
 
 
 def _as_numbers(evidence: Evidence, dialect: Dialect, fitted: Notation | None) -> Reading:
     signs, units = evidence.signs, sorted(evidence.units.keys() - {""})
     if len(units) > 1:
         return _mixed(f"the units {units[0]} and {units[1]}", "Convert it to one unit")
-    if units == ["%"] and "bare fraction" in signs and "bare above one" not in signs:
+    # A sheet holds 150% as 1.5, so a few bare numbers above one settle nothing.
+    if units == ["%"] and "bare fraction" in signs and "bare above ten" not in signs:
         cells = f"{evidence.units['%']!r:.40} and {signs['bare fraction']!r:.40}"
         return _mixed(f"percentages and fractions, such as {cells}", "Write them all in one way")
     shown = [mark for mark in ".," if f"decimal {mark}" in signs]
@@ -55,7 +56,8 @@ def _as_numbers(evidence: Evidence, dialect: Dialect, fitted: Notation | None) -
         f"in {''.join(units)}": bool(units),
     }
     is_proven = bool(dialect.decimal) or decimal == "," or is_grouped
-    notation = Notation(decimal=decimal, unit="".join(units), proven=is_proven)
+    is_unusual = "unusual" in signs or len(shown) == 2 or ("spaced" in signs and not (is_proven or units))
+    notation = Notation(decimal=decimal, unit="".join(units), proven=is_proven, unusual=is_unusual)
     return Reading(notation, tuple(note for note, holds in notes.items() if holds), doubt, ordered=True)
 
 
@@ -92,7 +94,10 @@ def _as_dates(evidence: Evidence, dialect: Dialect, fitted: Notation | None) -> 
     elif "either order" in signs:
         orders = _hinted_orders(evidence, dialect, fitted)
     zone = "" if "zone" not in signs else None if "no zone" in signs else OFFSETS
-    notation = Notation("date", day_first=orders != {False}, zone=zone, proven=bool(orders))
+    is_unusual = "unusual" in signs or ("year last" in signs and not orders)
+    notation = Notation(
+        "date", day_first=orders != {False}, zone=zone, proven=bool(orders), unusual=is_unusual
+    )
     notes, doubt = [], None
     if signs.keys() & {"day first", "month first", "either order"}:
         notes.append("day first" if notation.day_first else "month first")

@@ -64,6 +64,7 @@ class Exportable(TableEstimator):
         offset: str | float | None = None,
         exposure: str | float | None = None,
         dialect: str = "sqlite",
+        typed: bool = False,
     ) -> str:
         """One ``SELECT`` that gives each row's ``prediction``, and a ``p_`` column for each class.
 
@@ -77,6 +78,9 @@ class Exportable(TableEstimator):
             A column's name, or one number for all rows. By default, the column that the fit had.
         dialect : "sqlite", "duckdb" or "postgresql"
             The database. The first two take the same query.
+        typed : bool, default False
+            Whether the table stores as numbers, dates or times the columns that were fitted on text which SQL
+            cannot read, such as ``(5)`` or ``31 Jan 2024``. If not, a model that uses one is refused.
 
         Examples
         --------
@@ -90,7 +94,7 @@ class Exportable(TableEstimator):
         ('tile', 'dry')
         >>> database.close()
         """
-        query = Query(table, keep, dialect)
+        query = Query(table, keep, dialect, typed=typed)
         known = self._known(offset, exposure)
         for role, own in known.items():
             if not isinstance(own, str | Real):

@@ -48,7 +48,7 @@ def to_sql(parts: Parts, query: Query, known: Mapping[str, str | float]) -> str:
             }
             if places and isinstance(coder, NumericCoder):  # A smooth column's bins play no part.
                 coder = replace(coder, cuts=())
-            stages = level_stages(at, query.cell(parts.schema.names[at]), coder, query.dialect)
+            stages = level_stages(at, parts.schema.names[at], coder, query)
             readings.append([*stages, places])
     query.read(readings)
     query.select(own for name in smooth.values() for own in _neighbours(name))
@@ -65,7 +65,7 @@ def term_sql(
     """The columns of an `InteractionTerm`. A side has a column's name, its coder, and a number's centre."""
     readings, factors = [], ""
     for at, (name, coder, centre) in enumerate(sides):
-        readings.append(level_stages(at, query.cell(name), coder, query.dialect))
+        readings.append(level_stages(at, name, coder, query))
         if centre is not None:
             is_finite = f"ABS(exact_{at}) < {query.dialect.infinity}"
             centred = f"exact_{at} - ({literal(float(centre))})"

@@ -20,12 +20,13 @@ class Dialect(NamedTuple):
     single: str  # the name of the type float32
     infinity: str
     ignores_case: bool  # in names, even quoted ones
+    has_even_months: bool = False  # whether its intervals write each 30 days as a month
 
     def number(self, value: float) -> str:
         return f"{'-' if value < 0 else ''}{self.infinity}" if math.isinf(value) else literal(float(value))
 
 
-_EMBEDDED = Dialect("TYPEOF({})", "float", "9e999", ignores_case=True)
+_EMBEDDED = Dialect("TYPEOF({})", "float", "9e999", ignores_case=True, has_even_months=True)
 DIALECTS = {
     "sqlite": _EMBEDDED,
     "duckdb": _EMBEDDED,
@@ -40,7 +41,8 @@ _NUMBER_TYPES = (*_INTEGERS, *(f"u{own}" for own in _INTEGERS), "bignum", "decim
 _NUMBER_TYPES += ("real", "float", "double", "double precision")
 _DIGITS = "0123456789"
 # The databases have no escapes in common, so these stand in the query as they are.
-_SPACES = " \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
+_NO_BREAKS = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_SPACES = f" \t\r\n{_NO_BREAKS}{''.join(map(chr, range(0x2000, 0x200B)))}\u205f\N{IDEOGRAPHIC SPACE}"
 _DAY = 86_400
 
 
@@ -83,7 +85,8 @@ def reading(key: object, cell: str, notation: Notation, dialect: Dialect) -> lis
     first = {f"text_{key}": f"TRIM(CAST({cell} AS TEXT), '{_SPACES}')", f"type_{key}": kind}
     typed = {f"typed_{key}": among(f"type_{key}", _NUMBER_TYPES)}
     if notation.kind != "number":
-        stages = _seconds(key, notation)
+        months = _months_as_days(key) if notation.kind == "time" and dialect.has_even_months else []
+        stages = [*months, *_seconds(key, notation, after_months=bool(months))]
         return [first, typed | stages[0], *stages[1:], {f"exact_{key}": f"value_{key}"}]
     value = f"value_{key}"
     cases = f"WHEN {_is_numeral(f'numeral_{key}')} THEN {as_float(f'numeral_{key}')}"
@@ -111,13 +114,17 @@ def _plain_numeral(key: object, notation: Notation) -> list[Stage]:
     gap = "." if notation.decimal == "," else ","
     without_unit = f"REPLACE(text_{key}, {literal(notation.unit)}, '')" if notation.unit else f"text_{key}"
     digits = f"LTRIM({bare}, '+-')"
-    whole = _before(digits, f"LTRIM({digits}, '{_DIGITS}{gap}')")
+    whole = _before(digits, f"LTRIM({digits}, '{_DIGITS}{gap} ')")
     grouped = ["9" * first + f"{gap}999" * more for first in (1, 2, 3) for more in range(1, 6)]
-    is_grouped = f"{among(_shape(whole), grouped)} AND {digits} NOT LIKE '0%'"
-    plain = f"REPLACE(CASE WHEN {is_grouped} THEN REPLACE({bare}, '{gap}', '') ELSE {bare} END, ',', '.')"
-    spaced = f"REPLACE(LOWER(TRIM({without_unit}, '{_SPACES}')), '\N{NO-BREAK SPACE}', ' ')"
+    shape = _shape(f"REPLACE({whole}, ' ', '{gap}')")
+    is_grouped = f"{among(shape, grouped)} AND {digits} NOT LIKE '0%'"
+    joined = f"REPLACE(REPLACE({bare}, '{gap}', ''), ' ', '')"
+    plain = f"REPLACE(CASE WHEN {is_grouped} THEN {joined} ELSE {bare} END, ',', '.')"
+    spaced = f"LOWER(TRIM({without_unit}, '{_SPACES}'))"
+    for space in _NO_BREAKS:
+        spaced = f"REPLACE({spaced}, '{space}', ' ')"
     return [
-        {bare: f"REPLACE({spaced}, ' ', '{gap}')"},
+        {bare: f"REPLACE(REPLACE(REPLACE({spaced}, '  ', ' '), '- ', '-'), '+ ', '+')"},
         {f"numeral_{key}": f"CASE WHEN typed_{key} THEN {text} ELSE {plain} END"},
     ]
 
@@ -133,11 +140,33 @@ def _is_numeral(text: str) -> str:
     return " AND ".join(tests)
 
 
-def _seconds(key: object, notation: Notation) -> list[Stage]:
+def _months_as_days(key: object) -> list[Stage]:
+    """Take the start off ``1 year 2 months 3 days``, and name it ``earlier_KEY``, in days."""
+    stages, text, earlier = [], f"text_{key}", "0"
+    for unit, days, count, rest in (("year", 360, "years", "lesser"), ("month", 30, "earlier", "rest")):
+        has_unit, after = (
+            f"type_{key} = 'interval' AND {text} LIKE '% {unit}%'",
+            f"LTRIM({text}, '{_DIGITS}-')",
+        )
+        own = f"CASE WHEN {has_unit} THEN {as_float(_before(text, after))} * {days} ELSE 0 END"
+        left = f"COALESCE(NULLIF(LTRIM({after}, ' {unit}s'), ''), '0 days')"
+        stages.append(
+            {
+                f"{count}_{key}": f"{earlier} + {own}",
+                f"{rest}_{key}": f"CASE WHEN {has_unit} THEN {left} ELSE {text} END",
+            }
+        )
+        text, earlier = f"{rest}_{key}", f"{count}_{key}"
+    return stages
+
+
+def _seconds(key: object, notation: Notation, *, after_months: bool) -> list[Stage]:
     """Cut text such as ``2020-01-31 9:05:00.5 +01:00`` or ``2 days 09:05`` into parts, and add them up."""
     text, tail, day, time, past, clock, zone = (
         f"{part}_{key}" for part in ("text", "tail", "day", "time", "past", "clock", "zone")
     )
+    if after_months:
+        text = f"rest_{key}"
     if is_date := notation.kind == "date":
         after_day = f"LTRIM(LOWER({text}), '{_DIGITS}-/.')"
     else:
@@ -165,6 +194,8 @@ def _seconds(key: object, notation: Notation) -> list[Stage]:
         f"hours_{key} <> '' AND {among(_shape(f'SUBSTR({clock}, 1, 7)'), [':99', ':99:99', ':99:99.'])} "
         f"AND LTRIM(SUBSTR({clock}, 8), '{_DIGITS}') = ''"
     )
+    if is_date:
+        has_clock += f" OR {clock} = '' AND LENGTH(hours_{key}) = 2"
     is_formed = f"({time} = '' AND {day} <> '' OR {has_clock}) AND {among(_shape(zone), zones)}"
     in_range = f"{_field(clock, 2)} < 60 AND {_field(clock, 5)} < 60"
     if is_date:
@@ -174,7 +205,7 @@ def _seconds(key: object, notation: Notation) -> list[Stage]:
         total = f"days_{key} * {_DAY} + {whole} + {fraction}"
     else:
         days = f"CASE WHEN {day} = '' THEN 0 WHEN {_is_numeral(day)} THEN {as_float(day)} END"
-        stages[-1][f"days_{key}"] = days
+        stages[-1][f"days_{key}"] = f"earlier_{key} + {days}" if after_months else days
         total = (
             f"days_{key} * {_DAY} + CASE WHEN {time} LIKE '-%' THEN -1 ELSE 1 END * ({whole} + {fraction})"
         )

@@ -6,17 +6,28 @@ import numpy as np
 
 from interplay._data.coders import UNSEEN, Coder, NominalCoder, NumericCoder
 from interplay._data.lookalikes import matched_spellings
+from interplay._errors import InputError
 from interplay._io.cells.text import GAP_WORDS, read_numbers
 from interplay._io.columns import EXACT_INTEGERS, Labels, Notation
 from interplay._models.export.sql_cells import Dialect, Stage, among, literal, reading
+from interplay._models.export.sql_query import Query
 
 NO_LEVEL = -1  # A value that the fit never met. One that cannot be read is NULL.
 _TRUTHS = ("0", "1", "false", "true")
+_UNUSUAL = {"number": "(5), 5- or 1'234", "date": "31 Jan 2024", "time": "1:05 p.m."}
 
 
-def level_stages(key: int, cell: str, coder: Coder, dialect: Dialect) -> list[Stage]:
-    """Read a cell, and name its ``level_KEY``."""
-    text, value, stages = f"text_{key}", f"value_{key}", reading(key, cell, coder.notation, dialect)
+def level_stages(key: int, name: str, coder: Coder, query: Query) -> list[Stage]:
+    """Read a column's cell, and name its ``level_KEY``."""
+    if coder.notation.unusual and not query.typed and (isinstance(coder, NumericCoder) or coder.from_numbers):
+        kind = coder.notation.kind
+        raise InputError(
+            f"Column {name!r} was fitted on {kind}s in a spelling that SQL cannot read, such as "
+            f"{_UNUSUAL[kind]}. If the table stores them as {kind}s and not as text, say so with typed.",
+            option="typed",
+        )
+    text, value, dialect = f"text_{key}", f"value_{key}", query.dialect
+    stages = reading(key, query.cell(name), coder.notation, dialect)
     missing = coder.levels - 1 if coder.has_missing else NO_LEVEL
     is_gap = among(f"LOWER({text})", ["", *sorted(GAP_WORDS)])
     cases = [(f"{text} IS NULL", missing)]

@@ -20,14 +20,16 @@ class Query:
     The stages are listed, since SQLite's parser has no room to nest them.
     """
 
-    def __init__(self, table: str | Sequence[str], keep: str | Sequence[str], dialect: str) -> None:
+    def __init__(
+        self, table: str | Sequence[str], keep: str | Sequence[str], dialect: str, *, typed: bool
+    ) -> None:
         table, keep = ([names] if isinstance(names, str) else list(names) for names in (table, keep))
         if not table or not all(isinstance(name, str) and name for name in (*table, *keep)):
             raise InputError(f"The table is {table!r} and keep is {keep!r}. Give names, none of them empty.")
         if not isinstance(dialect, str) or dialect not in DIALECTS:
             choices = ", ".join(map(repr, DIALECTS))
             raise InputError(f"dialect is {dialect!r}. Give one of {choices}.", option="dialect")
-        self.dialect, self._table = DIALECTS[dialect], table
+        self.dialect, self.typed, self._table = DIALECTS[dialect], typed, table
         self._cells: dict[str, str] = {}
         self._stages: list[Stage] = []
         self._kept = [(name, self.cell(name)) for name in keep]
