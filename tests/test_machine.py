@@ -3,6 +3,9 @@
 import errno
 import os
 import signal
+import sys
+from pathlib import Path
+from unittest.mock import MagicMock
 
 import numba
 import numpy as np
@@ -14,7 +17,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import interplay
 from interplay import InputError, _jit, evaluation
-from interplay._threads import one_blas_thread
+from interplay._cli import analyze, main
+from interplay._files import write_whole
+from interplay._threads import available_threads, one_blas_thread
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.integers(0, 3, (200, 3)), columns=["a", "b", "c"])
@@ -41,9 +46,10 @@ def test_terms_may_be_given_as_arrays():
     assert [own for own in model.fit(X, Y).terms_["columns"] if len(own) > 1] == [("a", "c")]
 
 
-def test_a_description_spells_out_what_a_terminal_would_obey():
+@pytest.mark.parametrize("kind", [interplay.HintClassifier, interplay.SwitchClassifier])
+def test_a_description_spells_out_what_a_terminal_would_obey(kind):
     named = X.rename(columns={"a": "a\x1b[2J", "b": "b\n\u200f"})
-    lines = interplay.HintClassifier().fit(named, (X.a + X.b) % 2).describe().split()
+    lines = kind().fit(named, (X.a + X.b) % 2).describe().split()
     assert {r"a\x1b[2J", r"b\n\u200f"} <= set(lines)
 
 
@@ -62,6 +68,39 @@ def test_overlapping_fits_leave_blas_its_threads(first_to_end):
         assert threads() == {1}
         fits.pop().__exit__(None, None, None)
         assert threads() == {2}
+
+
+def test_threads_keep_to_the_quota_that_joblib_finds(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert available_threads() == 1
+
+
+@pytest.mark.parametrize(
+    ("platform", "name", "is_closed"),
+    [("win32", None, True), ("win32", "a?.csv", False), ("linux", None, False)],
+)
+def test_windows_calls_a_closed_pipe_an_invalid_argument(monkeypatch, platform, name, is_closed):
+    monkeypatch.setattr(sys, "platform", platform)
+    assert main._is_closed_pipe(OSError(errno.EINVAL, "Invalid argument", name)) is is_closed
+
+
+def test_a_folder_that_denies_a_draft_is_asked_once(tmp_path, monkeypatch):
+    asked = []
+
+    def deny(path, **_):
+        asked.append(path)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(Path, "touch", deny)
+    with pytest.raises(InputError, match="Access is denied"):
+        write_whole(tmp_path / "page.html", "text")
+    assert len(asked) == 1
+
+
+def test_the_wait_for_a_scheduler_limits_no_later_connection(monkeypatch):
+    monkeypatch.setattr("distributed.Client", client := MagicMock())
+    with analyze._connected("tcp://127.0.0.1:8786"):
+        assert [call.kwargs.get("timeout") for call in client.call_args_list] == [5, None]
 
 
 def double(number):

@@ -21,7 +21,7 @@ _OUR_OPENING = re.compile(
 )
 _HEAD_BYTES = 1024
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
-_ENDINGS = signal.SIGINT, signal.SIGTERM
+_ENDINGS = [own for own in signal.Signals if own.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def write_whole(path: str | os.PathLike[str], text: str) -> None:

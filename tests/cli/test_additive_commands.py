@@ -280,3 +280,11 @@ def test_a_model_fitted_with_an_array_asks_for_its_exposure(run, command, polici
         found = frame(run(f"predict m.json table.csv --exposure {flag}"))
         np.testing.assert_allclose(found["prediction"], model.predict(X, exposure=exposure))
     assert run("export m.json --to sql --exposure years").out == model.to_sql(exposure="years") + "\n"
+
+
+def test_sql_for_month_names_needs_a_typed_table(command, write_table):
+    table = write_table([["on", "y"], *([f"{day} Jan 2024", day / 3] for day in range(1, 29))])
+    assert command("fit", table, "--target", "y", "--output", "m.json").status == 0
+    status, out, err = command("export", "m.json", "--to", "sql")
+    assert (status, out, err.splitlines()[-1]) == (2, "", "Give --typed if it does.")
+    assert command("export", "m.json", "--to", "sql", "--typed").out.startswith("SELECT")

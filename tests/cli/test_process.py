@@ -121,12 +121,12 @@ def test_a_full_standard_error_costs_no_result_and_a_model_can_be_piped(process,
 
 
 @posix_only
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_during_a_write_leaves_no_draft(ending):
     script = f"""if True:
         import pathlib, signal
         from interplay._files import write_whole
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.{ending}, signal.SIG_DFL)
         move = pathlib.Path.replace
         pathlib.Path.replace = lambda *paths: (signal.raise_signal(signal.{ending}), move(*paths))
         write_whole("page.html", "whole")

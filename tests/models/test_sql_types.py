@@ -269,6 +269,12 @@ def test_names_that_differ_only_in_case_are_refused(names, keep):
         model.to_sql(dialect="mysql")
 
 
+def test_a_query_wider_than_databases_allow_is_refused():
+    model = InteractionRegressor().fit(pd.DataFrame({"x": ["a", "b"] * 9}), [0, 1] * 9)
+    with pytest.raises(InputError, match="databases allow 1,664"):
+        model.to_sql(keep=[f"kept {at}" for at in range(1700)])
+
+
 def test_a_model_of_a_thousand_columns_runs_in_sqlite():
     """Fitting so many would take long, so one column's term is given to each."""
     X = pd.DataFrame(np.random.default_rng(0).choice(["a", "b"], (40, 1010))).add_prefix("x")
