@@ -98,7 +98,7 @@ def test_sql_reads_iso_text_as_pandas_does(engine):
     zoned = [f"2024-01-01T00:30:15{zone}" for zone in ("Z", " UTC", "+01", ".5-0330", " +05:45")]
     unreadable = ["soon", "abcd-ef-gh", "2024-01-01 noon", "2024-01-01 12:00 CET", "2024-01-01 12:00+0x:00"]
     for zone, readable in ((None, local + zoned), ("", local), ("UTC", zoned)):
-        select = Query("rows", "place", engine)
+        select = Query("rows", "place", engine, typed=False)
         select.read([reading(0, select.cell("t"), Notation("date", zone=zone), select.dialect)])
         cells = local + zoned + unreadable
         expected = [pd.Timestamp(cell).timestamp() if cell in readable else None for cell in cells]
