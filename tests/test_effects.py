@@ -133,6 +133,16 @@ def test_the_formula_repeats_curves_gaps_bins_and_other_findings(trial):
         )
 
 
+def test_the_formula_repeats_a_curve_that_is_in_a_finding(trial):
+    frame = trial.assign(
+        size=trial["size"] + np.sin(trial["age"] / 9) + trial["age"] * (trial["site"] == "a") / 20
+    )
+    effects = analyzed(frame, "size").effect("arm", "sex")
+    assert "[:, 1:]" in effects.attrs["formula"]
+    fit = smf.ols("size ~ " + effects.attrs["formula"], frame).fit(cov_type="HC1", use_t=True)
+    np.testing.assert_allclose(ours(effects), figures(fit, "drug", np.asarray), rtol=1e-5)
+
+
 def test_the_reference_and_the_class_turn_a_ratio_round(trial):
     result = analyzed(trial, "ill")
     usual = ours(result.effect("arm"))

@@ -91,4 +91,6 @@ def _curve(predictor: Predictor, intervals: int, is_multiplied: bool) -> list[st
     values, shares = predictor.fine.values, predictor.scale_shares
     steps = (f"{_name(predictor)}.eq({value!r})" for value in values[heavy_places(shares)].tolist())
     knots = values[knot_places(shares, intervals)].tolist()
-    return [f"bs({_number(predictor)}, knots={knots})" + "[:, 1:]" * is_multiplied, *steps]
+    if is_multiplied:  # Of a Series, patsy would make a frame, which cannot be sliced so.
+        return [f"bs({_number(predictor)}.values, knots={knots})[:, 1:]", *steps]
+    return [f"bs({_number(predictor)}, knots={knots})", *steps]
