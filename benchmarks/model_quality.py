@@ -2,7 +2,7 @@
 
 Loss and CPU seconds per fit, on one thread, over three shuffled folds. DATA_FOLDER has files NAME.csv.gz
 whose last column is the label, or in a folder named "numbers" the number to predict. The peers
- and the other tables come with the extra `bench`.
+and the other tables come with the extra `bench`.
 """
 
 import argparse
@@ -35,8 +35,6 @@ OTHER_TABLES = {
         ("ISLR", "Wage", "wage", "gaussian", ["logwage"]),
         ("modeldata", "Sacramento", "price", "gaussian", []),
         ("modeldata", "biomass", "HHV", "gaussian", ["sample", "dataset"]),
-        ("Ecdat", "Computers", "price", "gaussian", []),
-        ("robustbase", "NOxEmissions", "LNOx", "gaussian", []),
     ],
 }
 

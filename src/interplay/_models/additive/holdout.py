@@ -17,7 +17,8 @@ from interplay._models.additive import sandwich
 from interplay._models.additive.posterior import Posterior
 
 _MOST_VALUES = 1 << 26  # rows times coefficients times outputs
-_LEAST_GAIN = 2.0  # nats. The rows that chose a term flatter it, even when each is left out in turn.
+# In nats, where the noise is estimated: the rows that chose a term flatter it, even when left out in turn.
+_LEAST_GAIN = 2.0
 _MOST_LEVERAGE = 0.999
 
 
@@ -74,7 +75,8 @@ def verdicts(posterior: Posterior, terms: Sequence[Integers]) -> list[Verdict]:
                 sandwich.inflation(posterior, local.gradient - local.hessian_times(shift), shift), 1
             )
         p = float(chdtrc(used.sum() / spread, statistic / spread))
-        holds = gains.sum() > flattery and trusted > flattery + _LEAST_GAIN * posterior.dispersion
+        least = _LEAST_GAIN * posterior.dispersion * sandwich.is_needed(posterior)
+        holds = gains.sum() > flattery and trusted > flattery + least
         found.append(Verdict(min((gains.sum() - flattery) / total, 1.0), bool(holds), p))
     return found
 

@@ -234,7 +234,7 @@ def _informed(has_rows: Flags, axes: Sequence[Axis], grids: Sequence[Grid]) -> F
 def _linear(axis: Axis, grid: Grid, *, whole: bool = False) -> Floats:
     """(places, functions): a number's standardised line, or each level of a category."""
     if axis.scale is None:
-        return np.eye(grid.size) - axis.rows_at(grid) / axis.counts.sum()
+        return np.asarray(np.eye(grid.size) - axis.rows_at(grid) / axis.counts.sum())
     scale, points = axis.scale, axis.points(grid)
     values, line = (
         own.clip(*scale.reach if whole else scale.bulk) / scale.unit for own in (scale.values, points)

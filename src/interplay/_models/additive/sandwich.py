@@ -20,9 +20,8 @@ def inflation(posterior: Posterior, gradient: Floats, change: Floats) -> float:
     apart = pulls @ (pulls / posterior.cases)
     found = apart if posterior.clusters is None else (np.bincount(posterior.clusters, pulls) ** 2).sum()
     expected = (posterior.local.hessian_times(change) * change).sum(axis=1) @ posterior.row_weights
-    if (
-        posterior.family.has_classes
-    ):  # Only the clusters are in doubt, and the weights allow for some of that.
+    # For classes only the clusters are in doubt, and the weights allow for some of that.
+    if posterior.family.has_classes:
         expected = apart / np.average(posterior.weights, weights=pulls**2 + 1e-300).clip(max=1)
     return float(found / (expected + 1e-300))
 
@@ -44,7 +43,7 @@ def factors(posterior: Posterior) -> Floats:
             sums = np.hstack([summing @ design.scores(part) for part in parts])
             units, meat = len(sums), sums.T @ sums
         # The fit has taken up some of the residuals.
-        spent = posterior.effective_df @ posterior.likeness() / posterior.outputs
+        spent = float(posterior.effective_df @ posterior.likeness()) / posterior.outputs
         meat *= units / max(units - spent, units / 10)
         meat.flat[:: len(meat) + 1] = meat.diagonal() * (1 + 1e-9) + posterior.precision
         found[output] = np.linalg.cholesky(meat).T @ (inverse.T @ inverse)

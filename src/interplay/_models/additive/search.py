@@ -195,10 +195,8 @@ class Search:
     def _threshold(self, block: Block) -> float:
         if block.is_trend:
             return _LEAST_FOR_A_TREND
-        if (
-            block.kinds == ["wiggle"] or block.columns in self._candidates.found
-        ):  # It only refines what is there.
-            return 0.0
+        if block.kinds == ["wiggle"] or block.columns in self._candidates.found:
+            return 0.0  # It only refines what is there.
         if len(block.columns) == 1:
             rivals = len(self._axes) * (_PLACES_OF_A_STEP if block.kinds == ["step"] else 1)
             return _LEAST_LOG_BAYES_FACTOR + math.log(rivals)
