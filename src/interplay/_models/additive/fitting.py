@@ -106,15 +106,14 @@ class Fit:
                 if table and len(table.grids[0].knots) and number is not None and np.isfinite(number).all():
                     grid = table.grids[0].joined(self._axes[ranks[column]].on_knots(number))
                     self._tables[ranks[column],] = table.refined([grid])
-            factors = [
-                posterior.inverse_factors,
-                *([sandwich.factors(posterior)] if sandwich.is_needed(posterior) else []),
-            ]
+            covariances = [posterior.inverse_factors.mT @ posterior.inverse_factors]
+            if sandwich.is_needed(posterior):
+                covariances.append(sandwich.around(posterior, covariances[0]))
             values = self._values(
                 dict(sorted((ranks[column], own) for column, own in self._directions.items()))
             )
             values[()] += shift
-            centred = self._estimates(self._tables, values, factors)
+            centred = self._estimates(self._tables, values, covariances)
             relative: dict[Columns, Estimate] = {}
             if posterior.outputs == 1:
                 row = {rank: self._usual(axis) for rank, axis in self._axes.items()}
@@ -126,7 +125,7 @@ class Fit:
                 moved = {
                     own: table.values(np.ones((1, 1))) for own, table in tables.rebased(plain, row).items()
                 }
-                relative = self._estimates(tables.rebased(self._tables, row), moved, factors)
+                relative = self._estimates(tables.rebased(self._tables, row), moved, covariances)
             terms = [self._term(own, centred[own], relative.get(own)) for own in self._tables if own]
         mains = sorted((term for term in terms if len(term.columns) == 1), key=lambda term: term.columns)
         return Fitted(centred[()].values, mains + terms[len(mains) :], relative.get(()))
@@ -158,12 +157,12 @@ class Fit:
         )
 
     def _estimates(
-        self, linear: tables.Tables, values: Mapping[Columns, Floats], factors: Sequence[Floats]
+        self, linear: tables.Tables, values: Mapping[Columns, Floats], covariances: Sequence[Floats]
     ) -> dict[Columns, Estimate]:
-        """An error is the largest that any of the covariances with these `factors` gives."""
+        """An error is the largest that any of the `covariances` gives."""
         scale = self._posterior.scale
         return {
-            own: Estimate(values[own] * scale, np.max([table.errors(one) for one in factors], axis=0) * scale)
+            own: Estimate(values[own] * scale, np.max([table.errors(one) for one in covariances], axis=0) * scale)
             for own, table in linear.items()
         }
 

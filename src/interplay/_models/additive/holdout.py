@@ -20,6 +20,7 @@ _MOST_VALUES = 1 << 26  # rows times coefficients times outputs
 # In nats, where the noise is estimated: the rows that chose a term flatter it, even when left out in turn.
 _LEAST_GAIN = 2.0
 _MOST_LEVERAGE = 0.999
+_AT_ONCE = 64
 
 
 class Verdict(NamedTuple):
@@ -33,11 +34,7 @@ def verdicts(posterior: Posterior, terms: Sequence[Integers]) -> list[Verdict]:
     scores, local, weights = posterior.scores(), posterior.local, posterior.weights
     factors = posterior.inverse_factors
     is_exact = len(scores) * factors[..., 0].size <= _MOST_VALUES
-    whitened = (
-        [posterior.design.scores(np.ascontiguousarray(own.T)).astype(np.float32) for own in factors]
-        if is_exact
-        else []
-    )
+    whitened = [_in_rows(posterior, own.T) for own in factors] if is_exact else []
     cases = posterior.cases
     pulls = (posterior.row_weights / cases)[:, None]
     leave_out = _leaving_out(posterior.clusters, whitened)
@@ -59,7 +56,7 @@ def verdicts(posterior: Posterior, terms: Sequence[Integers]) -> list[Verdict]:
             shares.append(
                 1 - np.linalg.svd(root * np.sqrt(posterior.precision[places]), compute_uv=False) ** 2
             )
-            absent += [whitened[output] @ basis.astype(np.float32)] if is_exact else []
+            absent += [_in_rows(posterior, factor.T @ basis)] if is_exact else []
         used = np.concatenate(shares).clip(
             1e-12
         )  # how far the rows, and not the prior, decide each direction
@@ -78,6 +75,15 @@ def verdicts(posterior: Posterior, terms: Sequence[Integers]) -> list[Verdict]:
         least = _LEAST_GAIN * posterior.dispersion * sandwich.is_needed(posterior)
         holds = gains.sum() > flattery and trusted > flattery + least
         found.append(Verdict(min((gains.sum() - flattery) / total, 1.0), bool(holds), p))
+    return found
+
+
+def _in_rows(posterior: Posterior, directions: Floats) -> Shares:
+    """The scores of a few directions at a time, whose tables then stay in the cache."""
+    found = np.empty((len(posterior.weights), directions.shape[1]), np.float32)
+    for at in range(0, directions.shape[1], _AT_ONCE):
+        own = slice(at, at + _AT_ONCE)
+        found[:, own] = posterior.design.scores(np.ascontiguousarray(directions[:, own]))
     return found
 
 

@@ -26,11 +26,11 @@ def inflation(posterior: Posterior, gradient: Floats, change: Floats) -> float:
     return float(found / (expected + 1e-300))
 
 
-def factors(posterior: Posterior) -> Floats:
-    """For each output, F with F'F the covariance of the coefficients, the prior's share included."""
+def around(posterior: Posterior, breads: Floats) -> Floats:
+    """For each output, the covariance of the coefficients, the prior's share included, from the model's."""
     design, clusters = posterior.design, posterior.clusters
-    found = np.empty_like(posterior.inverse_factors)
-    for output, inverse in enumerate(posterior.inverse_factors):
+    found = np.empty_like(breads)
+    for output, bread in enumerate(breads):
         pulls = posterior.local.gradient[:, output] * posterior.row_weights
         if clusters is None:
             units, meat = float(posterior.cases.sum()), design.gram(pulls**2 / posterior.cases)
@@ -45,6 +45,6 @@ def factors(posterior: Posterior) -> Floats:
         # The fit has taken up some of the residuals.
         spent = float(posterior.effective_df @ posterior.likeness()) / posterior.outputs
         meat *= units / max(units - spent, units / 10)
-        meat.flat[:: len(meat) + 1] = meat.diagonal() * (1 + 1e-9) + posterior.precision
-        found[output] = np.linalg.cholesky(meat).T @ (inverse.T @ inverse)
+        meat.flat[:: len(meat) + 1] += posterior.precision
+        found[output] = bread @ meat @ bread
     return found

@@ -24,21 +24,15 @@ _RIDGE = 0.02  # It keeps two columns that nearly agree from trading huge effect
 
 class Linear(NamedTuple):
     grids: tuple[Grid, ...]
-    places: Integers  # of the coefficients that it depends on; one may be listed twice
+    places: Integers  # of the coefficients that it depends on
     matrix: Floats  # (*the grids' places, places)
 
     def values(self, coefficients: Floats) -> Floats:
         return np.asarray(self.matrix @ coefficients[self.places])
 
-    def errors(self, inverse_factors: Floats) -> Floats:
-        flat = self.matrix.reshape(-1, len(self.places))
-        variances = []
-        for factor in inverse_factors:
-            own = factor[:, self.places]
-            if len(flat) < len(self.places):
-                variances.append(((flat @ own.T) ** 2).sum(axis=1))
-            else:
-                variances.append(np.einsum("ij,ij->i", flat @ (own.T @ own), flat))
+    def errors(self, covariances: Floats) -> Floats:
+        flat, own = self.matrix.reshape(-1, len(self.places)), np.ix_(self.places, self.places)
+        variances = [np.einsum("ij,ij->i", flat @ covariance[own], flat) for covariance in covariances]
         return np.asarray(np.sqrt(np.column_stack(variances).clip(0)).reshape(*self.matrix.shape[:-1], -1))
 
     def refined(self, grids: Sequence[Grid]) -> "Linear":
@@ -152,5 +146,8 @@ def _occupied(block: Block, grids: Sequence[Grid]) -> Flags:
 
 def _added(pieces: Sequence[Linear]) -> Linear:
     grids = tuple(reduce(Grid.joined, own) for own in zip(*(piece.grids for piece in pieces), strict=True))
-    matrix = np.concatenate([piece.on(grids) for piece in pieces], axis=-1)
-    return Linear(grids, np.concatenate([piece.places for piece in pieces]), matrix)
+    places = np.unique(np.concatenate([piece.places for piece in pieces]))
+    matrix = np.zeros((*(grid.size for grid in grids), len(places)))
+    for piece in pieces:
+        matrix[..., np.searchsorted(places, piece.places)] += piece.on(grids)
+    return Linear(grids, places, matrix)
