@@ -75,6 +75,16 @@ def test_thread_count(frame, check):
     check(frame, threads=3)
 
 
+def test_threads_share_tests_refits_and_folds_without_changing_a_digit():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 3, (5000, 8))).add_prefix("x")
+    y = rng.logistic(size=len(X)) < (X.x0 == X.x1) * 1.0 - (X.x2 == X.x3) + X.x4 / 2
+    one, three = (analyze(X, y, nominal=True, threads=count) for count in (1, 3))
+    assert (one.interactions.q <= 0.05).sum() == 2
+    pd.testing.assert_frame_equal(one.interactions, three.interactions, check_exact=True)
+    pd.testing.assert_frame_equal(one.advice, three.advice, check_exact=True)
+
+
 def test_file_format(frame, check, tmp_path):
     frame.to_csv(tmp_path / "plain.csv", index=False)
     frame.to_csv(tmp_path / "german.csv", index=False, sep=";", decimal=",", date_format="%d.%m.%Y")

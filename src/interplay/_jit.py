@@ -5,6 +5,7 @@ optimise each of those and make machine code of it, and then do so again within 
 the wait of a first run. So they are handed to the kernel as they were translated.
 """
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -93,6 +94,16 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    def compile(self, signature: Any) -> Any:
+        """Compiling makes so many objects that looking for garbage among them would take a sixth of it."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         try:
             return super().__call__(*arguments, **keywords)

@@ -53,8 +53,11 @@ def checkpoint() -> None:
 
 
 def run_in_order(task: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Outcome]:
-    """Map `task` over `items`, taking only a few more of them than there are threads."""
-    if threads == 1:
+    """Map `task` over `items`, taking only a few more of them than there are threads.
+
+    Within another pool's task it makes no threads, since the cores are taken.
+    """
+    if threads <= 1 or hasattr(_this_thread, "stopped"):
         yield from map(task, items)
         return
     stopped = threading.Event()

@@ -162,7 +162,9 @@ class Fit:
         """An error is the largest that any of the `covariances` gives."""
         scale = self._posterior.scale
         return {
-            own: Estimate(values[own] * scale, np.max([table.errors(one) for one in covariances], axis=0) * scale)
+            own: Estimate(
+                values[own] * scale, np.max([table.errors(one) for one in covariances], axis=0) * scale
+            )
             for own, table in linear.items()
         }
 

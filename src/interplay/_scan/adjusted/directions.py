@@ -14,7 +14,7 @@ from interplay._scan.adjusted.terms import Block, Resolution, Trial
 from interplay._stats.information import ratio
 from interplay._stats.score import Directions, directions, least_information
 
-HELD_VALUES = 1 << 23  # in any one array
+ARRAY_VALUES = 1 << 23  # in any one array
 _LEAST_EVENTS, _LEAST_ROWS = 1.0, 1.5  # that a cell needs for a parameter of its own
 _HELD_BACK = 1e-3  # of one event's information
 _STRIKING_EVENTS = 5.0  # So many more than were due need no other support.
@@ -138,7 +138,7 @@ def extent(fit: Fit, blocks: Sequence[Block]) -> tuple[int, float]:
 def overlaps(fit: Fit, among: Sequence[Direction]) -> Floats:
     """The correlations of the tests along some directions."""
     products = np.zeros((len(among), len(among)))
-    for batch, changes in row_changes(fit, among, HELD_VALUES // (len(among) * fit.regression.outputs)):
+    for batch, changes in row_changes(fit, among, ARRAY_VALUES // (len(among) * fit.regression.outputs)):
         rooted = (changes * np.sqrt(batch.curvature)[:, None]).swapaxes(1, 2).reshape(-1, len(among))
         products += rooted.T @ rooted
     scale = np.sqrt(products.diagonal())
@@ -150,7 +150,7 @@ def explained(fit: Fit, among: Sequence[Direction]) -> Floats:
     outputs = fit.regression.outputs
     bare = [one._replace(absorbed=np.zeros_like(fit.coefficients)) for one in among]
     crossed = np.zeros((len(fit.precision), len(among) * outputs))
-    for batch, changes in row_changes(fit, bare, HELD_VALUES // (len(among) * outputs)):
+    for batch, changes in row_changes(fit, bare, ARRAY_VALUES // (len(among) * outputs)):
         crossed += batch.design.pull_back((changes * batch.curvature[:, None]).reshape(len(changes), -1))
     whitened = fit.roots @ crossed.reshape(-1, len(among), outputs).transpose(2, 0, 1)
     fitted = fit.roots @ fit.information.gram @ fit.coefficients.T[:, :, None]

@@ -91,6 +91,11 @@ class Regression:
             replace(self.response, family=FAMILIES["poisson"], times=None, offset=known), self.threads
         )
 
+    def fits_at_once(self, parameters: int) -> int:
+        """How many threads can each hold a fit of their own. In a large table they share one instead."""
+        values = self.outputs * (4 * parameters**2 + 32 * self.rows)
+        return max(min(self.threads, 2 * HELD_VALUES // values), 1)
+
     def design_effect(self, batches: Iterable[tuple[Floats, Floats]]) -> float:
         """By what factor clusters raise the variance of a sum. A batch has values and their weights."""
         assert self.response.clusters is not None

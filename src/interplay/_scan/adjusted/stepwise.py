@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import combinations, count
+from functools import cache, partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ from interplay._scan.adjusted.testing import (
 from interplay._scan.request import Request
 from interplay._scan.tabulator import plan_of
 from interplay._stats.tails import log_chi_square_tail, p_values, q_values
+from interplay._threads import run_in_order
 
 MOST_FINDINGS = 100  # that the fit allows for
 _ROUNDS = 12
@@ -364,35 +365,41 @@ class Search:
 
     def _expel(self) -> bool:
         """Test each admitted term given the others, and take out those that no longer pass."""
-        done = count()
+        done = 0
         for group in in_groups(self.fit, {columns: self.trials(columns) for columns in self.admitted}):
             fit = self.fit.knowing([trial.block for columns in group for trial in self.trials(columns)])
-            for columns in group:
-                listener().advance("Confirming", next(done), len(self.admitted))
-                self._test_given_the_others(fit, columns)
+            threads = min(self.regression.fits_at_once(len(fit.precision)), len(group))
+            listener().advance("Confirming", done, len(self.admitted))
+            tested = run_in_order(partial(self._given_the_others, fit), group, threads)
+            for columns, found in zip(group, tested, strict=True):
+                self._note_retested(columns, *found)
+                listener().advance("Confirming", done := done + 1, len(self.admitted))
         failing = sorted(
             self.admitted.keys() - self.passing(),
             key=lambda own: (-self.outcomes[own].log_p, self.ranks(own)),
         )
         for at, columns in enumerate(failing):
             if at:  # Of two terms that stand in for each other, one is needed.
-                self._test_given_the_others(self.fit, columns)
+                self._note_retested(columns, *self._given_the_others(self.fit, columns))
             if columns not in self.passing():
                 self._expelled.add(columns)
                 del self.admitted[columns]
                 self.fit = self.fit.with_blocks([*self.baseline.blocks, *self._blocks()])
         return bool(failing)
 
-    def _test_given_the_others(self, fit: Fit, columns: Columns) -> None:
+    def _note_retested(self, columns: Columns, verdict: Verdict, outcome: Outcome) -> None:
+        self.verdicts[columns], self.outcomes[columns] = verdict, outcome
+
+    def _given_the_others(self, fit: Fit, columns: Columns) -> tuple[Verdict, Outcome]:
         """A triple holds its pairs, so a pair is tested without it."""
         above = [other for other in self.admitted if set(columns) < set(other)]
         full = fit.with_blocks([*self.baseline.blocks, *self._blocks(without=above)])
         reduced = full.with_blocks([*self.baseline.blocks, *self._blocks(without=[*above, columns])])
-        self.verdicts[columns] = verdict = score_terms(reduced, {columns: self.trials(columns)})[columns]
+        verdict = score_terms(reduced, {columns: self.trials(columns)})[columns]
         # The fits differ by the term, and by lower ones, such as a triple's pairs that are no findings.
         df, lower = extent(reduced, self.admitted[columns])
         deviance = max(reduced.deviance - full.deviance - lower, 0)
-        self.outcomes[columns] = Outcome(verdict.log_p, deviance, df)
+        return verdict, Outcome(verdict.log_p, deviance, df)
 
     def without_and_with(self, columns: Columns) -> tuple[Fit, Fit]:
         """Two fits that differ in a finding alone. Both have its lower terms, and the other findings."""

@@ -9,16 +9,18 @@ import numpy as np
 from interplay._arrays import Floats, in_runs
 from interplay._engine.sums import add_up
 from interplay._progress import listener
-from interplay._scan.adjusted.directions import HELD_VALUES, Direction, Test, row_changes, tests_of
+from interplay._scan.adjusted.directions import ARRAY_VALUES, Direction, Test, row_changes, tests_of
 from interplay._scan.adjusted.fit import Fit
 from interplay._scan.adjusted.terms import INTERCEPT, Block, Columns, Trial
 from interplay._stats.information import ratio
 from interplay._stats.score import bennett, log_score_tail, student
 from interplay._stats.tails import log_chi_square_tail, log_sidak
+from interplay._threads import run_in_order
 
 # Counts are totals of groups if a row holds many events, and a cell few rows.
 _MANY_EVENTS, _FEW_ROWS, PLAUSIBLE_DISPERSION = 5.0, 20, 5.0
 _STEPS_AT_ONCE = 64
+_ROWS_WORTH_THREADS, _TERMS_A_PART, _MOST_PARTS = 5000, 6, 4
 _OVERFIT = 1.3  # A logistic fit's tests are inflated by about this power of a linear fit's leverage.
 
 
@@ -46,15 +48,24 @@ class Along(NamedTuple):
 
 
 def score_terms(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> dict[Columns, Verdict]:
+    def scored(part: Sequence[Columns]) -> dict[Columns, Verdict]:
+        found = iter(tests_of(fit, [trial for columns in part for trial in terms[columns]]))
+        tests = [[test for _ in terms[columns] for test in next(found)] for columns in part]
+        along = iter(np.transpose(sums_along(fit, [test.direction for own in tests for test in own])))
+        return {
+            columns: _verdict(fit, own, Along(*np.transpose([next(along) for _ in own])))
+            for columns, own in zip(part, tests, strict=True)
+        }
+
     verdicts: dict[Columns, Verdict] = {}
     for group in in_groups(fit, terms):
         listener().advance("Testing", len(verdicts), len(terms))
-        trials = [trial for columns in group for trial in terms[columns]]
-        found = iter(tests_of(fit, trials))
-        tests = [[test for _ in terms[columns] for test in next(found)] for columns in group]
-        along = iter(np.transpose(sums_along(fit, [test.direction for own in tests for test in own])))
-        for columns, own in zip(group, tests, strict=True):
-            verdicts[columns] = _verdict(fit, own, Along(*np.transpose([next(along) for _ in own])))
+        # The parts do not depend on the threads, so neither does any rounding.
+        is_shared = fit.estimate.design.is_held and fit.regression.rows >= _ROWS_WORTH_THREADS
+        count = min(max(len(group) // _TERMS_A_PART // 2 * 2, 1), _MOST_PARTS) if is_shared else 1
+        parts = [group[len(group) * at // count : len(group) * (at + 1) // count] for at in range(count)]
+        for own in run_in_order(scored, parts, min(fit.regression.threads, count)):
+            verdicts |= own
     return verdicts
 
 
@@ -75,7 +86,7 @@ def in_groups(fit: Fit, terms: Mapping[Columns, Sequence[Trial]]) -> Iterator[li
             for block, resolutions in terms[columns]
         )
 
-    return in_runs(terms, values, HELD_VALUES)
+    return in_runs(terms, values, ARRAY_VALUES)
 
 
 def sums_along(fit: Fit, among: Sequence[Direction]) -> Along:
@@ -127,7 +138,7 @@ def sums_along(fit: Fit, among: Sequence[Direction]) -> Along:
 def along_steps(fit: Fit, steps: Floats) -> Along:
     """For a fit of one output: along some changes of its own coefficients, (steps, the fit's size)."""
     among = [Direction(INTERCEPT, np.zeros((1, 1)), step[:, None]) for step in steps]
-    most = max(min(HELD_VALUES // fit.regression.spans[0].stop, _STEPS_AT_ONCE), 1)
+    most = max(min(ARRAY_VALUES // fit.regression.spans[0].stop, _STEPS_AT_ONCE), 1)
     sums = [np.array(sums_along(fit, among[first : first + most])) for first in range(0, len(among), most)]
     return Along(*np.hstack([np.zeros((len(Along._fields), 0)), *sums]))
 

@@ -18,6 +18,7 @@ from interplay._scan.advice.pooled import pools
 from interplay._scan.advice.ridge import Elimination, Ridge
 from interplay._scan.advice.sample import FOLDS, Sample
 from interplay._scan.findings import Cost
+from interplay._threads import run_in_order
 
 # The evidence, as minus a log p-value, that a column may be asked for. The first bar lets every one stay.
 _BARS = np.array([-1, *np.geomspace(0.05, 500, 33), np.inf])
@@ -153,20 +154,26 @@ def _cross_validate(
     sample: Sample, blocks: Sequence[Block], candidates: Sequence[int], least: float
 ) -> tuple[list[Floats], Floats]:
     """Each fold's coefficients, and for each bar and part its deviance by a model that never saw it."""
-    parts, family = sample.parts, sample.regression.family
-    fits, deviances = [], np.empty((len(_BARS), len(parts.row)))
-    for fold in range(FOLDS):
-        listener().advance("Judging columns", fold, FOLDS)
+    parts, regression = sample.parts, sample.regression
+    deviances = np.empty((len(_BARS), len(parts.row)))
+
+    def without(fold: int) -> Floats:
         weights, held = sample.weights_without(fold), np.flatnonzero(parts.fold == fold)
         rows = np.flatnonzero(weights)
-        own = Ridge.fit(sample.regression, blocks, sample.observations(blocks, rows, weights[rows]), least)
-        fits.append(own.coefficients)
+        own = Ridge.fit(regression, blocks, sample.observations(blocks, rows, weights[rows]), least)
         elimination = Elimination(own, candidates)
         held_out = sample.observations(blocks, parts.row[held], sample.part_weights[held])
         for at, bar in enumerate(_BARS):
             if list(elimination.below(bar)) or not at:
-                losses = held_out.local(family, elimination.coefficients).loss
+                losses = held_out.local(regression.family, elimination.coefficients).loss
             deviances[at, held] = 2 * losses
+        return own.coefficients
+
+    fits: list[Floats] = []
+    listener().advance("Judging columns", 0, FOLDS)
+    for own in run_in_order(without, range(FOLDS), regression.fits_at_once(sum(one.size for one in blocks))):
+        fits.append(own)
+        listener().advance("Judging columns", len(fits), FOLDS)
     return fits, deviances
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from interplay._arrays import Flags, Floats
-from interplay._scan.adjusted.directions import HELD_VALUES
+from interplay._scan.adjusted.directions import ARRAY_VALUES
 from interplay._scan.adjusted.fit import RIDGE, Fit
 from interplay._scan.adjusted.information import Information
 from interplay._scan.adjusted.regression import Design, Estimate, Regression
@@ -82,7 +82,7 @@ def _steps(fit: Fit, contrasts: Floats) -> Floats:
     # The fit's own matrix takes the baseline hazard as known.
     (batch,), identity = fit.batches(), np.eye(len(fit.precision))
     parts = np.array_split(
-        identity, min(1 + len(identity) * fit.regression.rows // HELD_VALUES, len(identity)), 1
+        identity, min(1 + len(identity) * fit.regression.rows // ARRAY_VALUES, len(identity)), 1
     )
     bent = (batch.local.hessian_times(batch.design.scores(part)) * batch.weights[:, None] for part in parts)
     information = np.hstack([batch.design.pull_back(own) for own in bent])

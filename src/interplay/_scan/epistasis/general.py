@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from interplay._arrays import Floats
-from interplay._scan.adjusted.fit import Fit
+from interplay._scan.adjusted.stepwise import Outcome
 from interplay._scan.adjusted.terms import Block, Columns, Factor
-from interplay._scan.adjusted.testing import score_terms
+from interplay._scan.adjusted.testing import Verdict, score_terms
 from interplay._scan.epistasis.calls import Calls
 from interplay._scan.epistasis.search import FilesetSearch
 from interplay._scan.epistasis.testing import chi_squares
@@ -46,9 +46,9 @@ class GeneralSearch(FilesetSearch):
         self._by_groups -= set(terms)
         self._test_by_groups()
 
-    def _test_given_the_others(self, fit: Fit, columns: Columns) -> None:
-        super()._test_given_the_others(fit, columns)
-        self._weaken(columns, self.outcomes[columns].log_p, self.inflation)
+    def _note_retested(self, columns: Columns, verdict: Verdict, outcome: Outcome) -> None:
+        super()._note_retested(columns, verdict, outcome)
+        self._weaken(columns, outcome.log_p, self.inflation)
 
     def _test_by_groups(self) -> None:
         """One refit serves the surest term that passes, and all that share a SNP with it."""
