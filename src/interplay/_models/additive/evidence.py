@@ -58,12 +58,28 @@ def weigh(
     # Each accepted block leaves a factor F, and takes F F' from the Hessians.
     factors = np.empty((*gradients.shape, 0))
 
-    def inflation(span: slice, step: Floats) -> float:
-        change = np.zeros((design.size, posterior.outputs))
-        change[old.size :][span] = step[:, :, 0].T
-        change[: old.size] = -(posterior.inverse_factors.mT @ (absorbed[:, span].mT @ step))[:, :, 0].T
-        found = sandwich.inflation(posterior, posterior.local.gradient, design.scores(change))
-        return max(found / (_TOLERATED_INFLATION if posterior.clusters is None else 1), 1.0)
+    def in_rows(span: slice, steps: Floats) -> Floats:
+        """For (outputs, coefficients, steps), what each does to the rows, less what the fit can."""
+        taken = posterior.inverse_factors.mT @ (absorbed[:, span].mT @ steps)
+        change = np.zeros((design.size, len(steps) * steps.shape[2]))
+        change[old.size :][span], change[: old.size] = np.concatenate(steps, 1), -np.concatenate(taken, 1)
+        return design.scores(change)
+
+    def inflation(index: int, step: Floats, root: Floats) -> float:
+        """`root` times its transpose is the block's covariance."""
+        gradient, change = posterior.local.gradient, in_rows(spans[index], step)
+        found = sandwich.inflation(posterior, gradient, change)
+        if posterior.clusters is not None:
+            return max(found, 1.0)
+        is_new_joint_term = thresholds[index] > 0 and len(candidates[index].columns) > 1
+        if found <= 1 or not is_new_joint_term:
+            return max(found / _TOLERATED_INFLATION, 1.0)
+        # Only what the term itself causes is tolerated: not what is left of a row that it was fitted without.
+        bend = posterior.local.curvature * (posterior.row_weights / posterior.cases)[:, None]
+        leverage = bend * (in_rows(spans[index], root) ** 2).sum(axis=1, keepdims=True)
+        left = (gradient - posterior.local.hessian_times(change)) / (1 - leverage.clip(max=0.99))
+        after = sandwich.inflation(posterior, left, change)
+        return max(found / _TOLERATED_INFLATION, min(found, after), 1.0)
 
     def evidence(index: int, *, robust: bool = False) -> Evidence:
         span = spans[index]
@@ -72,8 +88,9 @@ def weigh(
         values, scores = np.maximum(values, 0)[:, :, None], vectors.mT @ gradients[:, span, None]
         variances, gains = _log_factors(scores, values, observations, 1.0)
         if robust and is_robust:
-            step = vectors @ (scores / (values + 1 / variances[gains.argmax()]))
-            _, gains = _log_factors(scores, values, observations, inflation(span, step))
+            precisions = values + 1 / variances[gains.argmax()]
+            step, root = vectors @ (scores / precisions), vectors / np.sqrt(precisions).mT
+            _, gains = _log_factors(scores, values, observations, inflation(index, step, root))
         margin, mean = (
             gains.max().round(9) - thresholds[index],
             np.logaddexp.reduce(gains) - np.log(len(gains)),
