@@ -74,7 +74,10 @@ def match_earlier(table: Table, listed: Any) -> Earlier | None:
 
 
 def _number(cell: Any) -> float:
-    return float(pd.to_numeric(str(cell), errors="coerce"))
+    try:
+        return float(str(cell))
+    except ValueError:
+        return np.nan
 
 
 def _place(row: dict[Hashable, Any], side: str) -> tuple[str, int]:
