@@ -303,14 +303,14 @@ def count_anchors(
             for label in range(classes * (left_out >= 0 and level != commonest[anchor])):
                 totals = pairs[key_starts[anchor] // strata * classes + level * classes + label]
                 for run in range(len(level_starts) - 1):
-                    fetch(totals[level_starts[run] + partner : level_starts[run + 1]])
+                    fetch(totals, level_starts[run] + partner, level_starts[run + 1])
 
     for line in range(len(planes)):
         wanted, origin = _wanted(level_starts, line, partner), partners + line * LINE_BITS - base * width
         for block in range(firsts.shape[1] - 1):
             plane = planes[line, block * _BLOCK_BYTES : (block + 1) * _BLOCK_BYTES]
             if stop > 1 + first or not first:  # Groups visit rows out of order, which no prefetcher follows.
-                fetch(plane)
+                fetch(plane, 0, len(plane))
             for index in range(first, stop):
                 for entry in range(firsts[index, block], firsts[index, block + 1]):
                     start, end, key, also = entries[np.uint64(entry)]

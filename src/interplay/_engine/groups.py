@@ -37,7 +37,7 @@ _SAMPLE = 64  # rows, from which a column's commonest level is guessed
 _PICKED = 64  # keys that are compared at once
 _CAN_COMPRESS = "+avx512vbmi2" in FEATURES
 # Up to here, a pass over the rows for each key beats one that deals them out.
-_MOST_PICKED_KEYS = 48 if _CAN_COMPRESS else 24 if {"+avx2", "+bmi"} <= FEATURES else 0
+_MOST_PICKED_KEYS = 48 if _CAN_COMPRESS else 0 if {"+avx2", "+bmi"} <= FEATURES else 0
 # In the time that it takes to add a line.
 _PER_GROUP, _PER_DEALT_ROW, _PER_PICKED_ROW = 60, 1.3, 1.3 / max(_MOST_PICKED_KEYS, 1)
 

@@ -293,7 +293,7 @@ def _sift(
         if start >= len(panel.columns):
             break
         if len(pair_gains):
-            fetch(pair_gains[places[0], panel.first + start : panel.first + len(panel.columns)])
+            fetch(pair_gains[places[0]], panel.first + start, panel.first + len(panel.columns))
         index, later = divmod(anchor, work.groups.together)
         if len(work.groups.commonest) and (anchor == done or not later):
             count_anchors(work.packed, work.groups, index, index + 1, start // LANES * LANES, work.counts)

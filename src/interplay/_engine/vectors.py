@@ -18,7 +18,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, register_model
 from numpy.typing import NDArray
 
-from interplay._jit import inlined, offer
+from interplay._jit import offer
 
 Lanes: TypeAlias = Any
 Singles: TypeAlias = NDArray[np.float32]
@@ -118,15 +118,11 @@ def repeated(builder: Any, value: Any, count: int) -> Any:
 
 
 @instruction(types.void)
-def _fetch_line(builder: Any, values: Any, at: Any) -> None:
-    prefetch(builder, builder.gep(values, [at]))
-
-
-@inlined
-def fetch(values: NDArray[Any]) -> None:
-    """Into the cache, without waiting."""
-    for line in range(values.nbytes // 64 + 1):
-        _fetch_line(values, line * (64 // values.itemsize))
+def fetch(builder: Any, values: Any, start: Any, stop: Any) -> None:
+    """Ask the cache for a range of an array, and go on without waiting."""
+    step = start.type(64 // (4 if isinstance(values.type.pointee, ir.FloatType) else values.type.pointee.width // 8))
+    with cgutils.for_range_slice(builder, start, stop, step) as (at, _):
+        prefetch(builder, builder.gep(values, [at]))
 
 
 @instruction(_lanes)
