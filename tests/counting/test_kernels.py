@@ -98,9 +98,11 @@ def test_counters_do_not_overflow_when_every_row_falls_in_one_cell(way):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("members", [0, 1, 2, 3])
-def test_listed_tuples_are_counted_over_several_batches(members, weighted):
-    codes, labels, weights = generate(5000, MIXED, 3)
-    parts = [slice(0, 2049), slice(2049, 5000)]
+@pytest.mark.parametrize("worth_a_kernel", [0, 10**9])
+def test_listed_tuples_are_counted_over_several_batches(members, weighted, worth_a_kernel, monkeypatch):
+    monkeypatch.setattr("interplay._engine.tasks._WORTH_A_KERNEL", worth_a_kernel)
+    codes, labels, weights = generate(7000, MIXED, 3)
+    parts = [slice(0, 2049), slice(2049, 7000)]
     rows = [(codes[:, part].copy(), labels[part], weights[part] if weighted else None) for part in parts]
     tuples = np.array(list(combinations(range(7), members)), np.int64)[:, ::-1]
     tables = Counter(rows, np.array(MIXED), 3, threads=1).tables(tuples)

@@ -61,7 +61,7 @@ class ClusterCounter(Counter):
         self._width = int(np.clip(_BLOCK_CODES // self._batch_rows, *_BLOCK_COLUMNS))
 
     def sift(self, plan: Plan, *sieves: Sieve) -> None:
-        if not self._cluster.is_open or self._holds_all(plan):
+        if not self._cluster.is_open or self.would_hold(plan):
             return super().sift(plan, *sieves)
         name = uuid4()
 
@@ -79,7 +79,7 @@ class ClusterCounter(Counter):
         return None
 
     def visit(self, plan: Plan, visitor: Callable[[Tile], Outcome]) -> list[Outcome]:
-        if not self._cluster.is_open or self._holds_all(plan):
+        if not self._cluster.is_open or self.would_hold(plan):
             return super().visit(plan, visitor)
 
         def visit_tile(tile: Tile) -> tuple[tuple[int, ...], Outcome]:

@@ -58,6 +58,18 @@ class Counter:
         runs = self._run(plan, lambda tiles: [visitor(tile) for tile in tiles])
         return [outcome for run in runs for outcome in run]
 
+    def would_hold(self, plan: Plan) -> bool:
+        """Whether its scan keeps all its tables, so that no later one needs another pass over the rows."""
+        return plan.cells <= _SMALL_SCAN_CELLS and (self.size > BATCH_ROWS or not isinstance(self.rows, list))
+
+    def holds(self, plan: Plan) -> bool:
+        return self._held is not None and self._held.plan is plan
+
+    def hold(self, plan: Plan) -> HeldTables:
+        if self._held is None or not self.holds(plan):
+            self._held = HeldTables(plan, self._count_by_batches(plan))
+        return self._held
+
     def is_brief(self, plan: Plan) -> bool:
         """Whether its tuples are counted as soon from a list, which spares a first run the tiles' kernels."""
         is_held = isinstance(self.rows, list) and self.size <= BATCH_ROWS and plan.cells <= _SMALL_SCAN_CELLS
@@ -79,14 +91,9 @@ class Counter:
         return held or self._count_listed(tuples, shapes)
 
     def _run(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
-        if self._holds_all(plan):
-            if self._held is None or self._held.plan is not plan:  # No later table needs another pass.
-                self._held = HeldTables(plan, self._count_by_batches(plan))
-            return list(run_in_order(task, ([tile] for tile in self._held.tiles), self.threads))
+        if self.would_hold(plan):
+            return list(run_in_order(task, ([tile] for tile in self.hold(plan).tiles), self.threads))
         return (self._run_by_strips if self._stays_packed(plan) else self._run_in_passes)(plan, task)
-
-    def _holds_all(self, plan: Plan) -> bool:
-        return plan.cells <= _SMALL_SCAN_CELLS and (self.size > BATCH_ROWS or not isinstance(self.rows, list))
 
     def _stays_packed(self, plan: Plan) -> bool:
         return isinstance(self.rows, list) and len(plan.panels) * LINE_BITS * self.size <= _RESIDENT_BITS

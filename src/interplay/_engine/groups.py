@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 from interplay._arrays import Codes, Integers
 from interplay._engine.vectors import (
     FEATURES,
+    MATCHED,
     REGISTER_BITS,
     address,
     aligned,
     call,
     instruction,
+    matching,
     repeated,
     shuffled,
 )
@@ -34,12 +36,10 @@ MOST_KEYS = 2048  # of the anchors that are grouped together
 _LINE_UNITS = REGISTER_BITS // 8 // UNIT
 _BUCKET = BLOCK_ROWS + 96  # Not a power of two, or all buckets would compete for one set of the cache.
 _SAMPLE = 64  # rows, from which a column's commonest level is guessed
-_PICKED = 64  # keys that are compared at once
-_CAN_COMPRESS = "+avx512vbmi2" in FEATURES
 # Up to here, a pass over the rows for each key beats one that deals them out.
-_MOST_PICKED_KEYS = 48 if _CAN_COMPRESS else 0 if {"+avx2", "+bmi"} <= FEATURES else 0
+_MOST_PICKED_KEYS = 48 if "+avx512vbmi2" in FEATURES else 0
 # In the time that it takes to add a line.
-_PER_GROUP, _PER_DEALT_ROW, _PER_PICKED_ROW = 60, 1.3, 1.3 / max(_MOST_PICKED_KEYS, 1)
+_PER_GROUP, _PER_DEALT_ROW, _PER_PICKED_ROW = 60, 1.3, 0.025
 
 
 class Keys(NamedTuple):
@@ -78,7 +78,7 @@ def grouped(codes: Codes, start: int, keys: Keys, panels: int, *, skips: bool = 
     together = 1 + (skips and anchors > 1 and _cost(keys, 2, panels) < _cost(keys, 1, panels))
     sets, blocks, most = -(-anchors // together), -(-rows // BLOCK_ROWS), keys.most * levels ** (together - 1)
     entries = blocks * (sets * most if together > 1 else int(keys.starts[-1]))
-    room = sets * rows + entries * STEP + 2 * _PICKED
+    room = sets * rows + entries * STEP + 2 * MATCHED
     groups = Groups(
         rows,
         keys.starts,
@@ -92,7 +92,7 @@ def grouped(codes: Codes, start: int, keys: Keys, panels: int, *, skips: bool = 
         np.empty((entries, 4), np.int32),
         np.empty((sets, blocks + 1), np.int64),
     )
-    of_rows = np.empty(BLOCK_ROWS, np.uint16), aligned(BLOCK_ROWS + _PICKED, np.uint8)
+    of_rows = np.empty(BLOCK_ROWS, np.uint16), aligned(BLOCK_ROWS + MATCHED, np.uint8)
     buckets = np.empty(most, np.uint32), np.empty(most * _BUCKET * (most > _MOST_PICKED_KEYS), np.uint16)
     _group(codes, start, keys.columns, keys.strata, *of_rows, *buckets, groups)
     return groups
@@ -111,23 +111,15 @@ def _cost(keys: Keys, together: int, panels: int) -> float:
 
 @instruction(types.int64)
 def _pick(builder: Any, keys: Any, row: Any, key: Any, members: Any, used: Any) -> Any:
-    """Append those of the next rows that have the key, and count them. It writes past the last."""
+    """Append those of the next rows that have the key, and count them. Only AVX-512 can."""
     if not _MOST_PICKED_KEYS:
         return row.type(0)
-    narrow = ir.VectorType(ir.IntType(8), _PICKED)
-    values = builder.load(address(builder, keys, row, narrow), align=1)
-    has_key = builder.icmp_unsigned(
-        "==", values, repeated(builder, builder.trunc(key, narrow.element), _PICKED)
-    )
+    narrow = ir.VectorType(ir.IntType(8), MATCHED)
+    has_key = matching(builder, keys, row, key)
     first = builder.mul(builder.add(row, row.type(1)), row.type(_LINE_UNITS))
-    (_compress if _CAN_COMPRESS else _scan_bits)(builder, has_key, first, builder.gep(members, [used]))
-    return builder.ctpop(builder.bitcast(has_key, row.type))
-
-
-def _compress(builder: Any, has_key: Any, first: Any, target: Any) -> None:
-    places = ir.VectorType(ir.IntType(8), _PICKED)(list(range(_PICKED)))
-    picked = call(builder, "llvm.x86.avx512.mask.compress.v64i8", places.type, places, places, has_key)
-    count = builder.ctpop(builder.bitcast(has_key, first.type))
+    places, target = narrow(list(range(MATCHED))), builder.gep(members, [used])
+    picked = call(builder, "llvm.x86.avx512.mask.compress.v64i8", narrow, places, places, has_key)
+    count = builder.ctpop(builder.bitcast(has_key, row.type))
 
     def append(start: int, stop: int) -> None:
         words = ir.VectorType(ir.IntType(16), stop - start)
@@ -140,28 +132,7 @@ def _compress(builder: Any, has_key: Any, first: Any, target: Any) -> None:
     with builder.if_then(builder.icmp_unsigned(">", count, count.type(16)), likely=False):
         append(16, 32)
         append(32, 64)
-
-
-def _scan_bits(builder: Any, has_key: Any, first: Any, target: Any) -> None:
-    """Eight at a time, however many there are: a test after each would be mispredicted."""
-    before, all_bits = builder.block, builder.bitcast(has_key, first.type)
-    again, after = builder.append_basic_block(), builder.append_basic_block()
-    builder.branch(again)
-    builder.position_at_end(again)
-    bits, cursor = builder.phi(first.type), builder.phi(target.type)
-    left = bits
-    for slot in map(first.type, range(8)):
-        offset = builder.mul(builder.cttz(left, ir.IntType(1)(0)), first.type(_LINE_UNITS))
-        member = builder.trunc(builder.add(first, offset), ir.IntType(16))
-        # As an atomic store it stays apart. The compiler would take longer to gather eight in a vector.
-        builder.store_atomic(member, builder.gep(cursor, [slot]), "unordered", 2)
-        left = builder.and_(left, builder.sub(left, first.type(1)))
-    bits.add_incoming(all_bits, before)
-    bits.add_incoming(left, again)
-    cursor.add_incoming(target, before)
-    cursor.add_incoming(builder.gep(cursor, [first.type(8)]), again)
-    builder.cbranch(builder.icmp_unsigned("!=", left, first.type(0)), again, after)
-    builder.position_at_end(after)
+    return count
 
 
 @inlined
@@ -244,7 +215,7 @@ def _group(
                 _deal(keys[: len(own)], cursors[:count], buckets)
             else:
                 _join(of_one, inner * radix, of_other, radix * (other > one), own, small_keys)
-                for row in range(_PICKED):
+                for row in range(MATCHED):
                     small_keys[np.uint64(len(own) + row)] = count
             for cell in range(levels * inner):
                 level, inner_level = divmod(cell, inner)
@@ -259,7 +230,7 @@ def _group(
                         for member in range(size):
                             target[member] = bucket[member]
                     else:
-                        for row in range(0, len(own), _PICKED):
+                        for row in range(0, len(own), MATCHED):
                             size += _pick(small_keys, row, key, target, size)
                     padding, written, slot = target[size:], entries[entry], 2
                     for member in range(STEP):

@@ -1,12 +1,18 @@
 """The counting kernel for many levels and for weights: histograms of several partners fused into one code."""
 
+from typing import Any
+
 import numpy as np
+from numba import types
 
 from interplay._arrays import Codes, Floats, Integers
 from interplay._engine.plan import Panel
-from interplay._jit import kernel
+from interplay._engine.vectors import FEATURES, MATCHED, instruction, matching
+from interplay._jit import kernel, tight_kernel
 
 _COPIES, _FEW_CELLS = 4, 1024
+# Up to here, a pass over the rows for each cell beats one that adds to their cells.
+MOST_MATCHED_CELLS = 72 if "+avx512bw" in FEATURES else 36 if "+avx2" in FEATURES else 0
 
 
 def fused(codes: Codes, panel: Panel, most_cells: int) -> tuple[Codes, Integers]:
@@ -111,7 +117,10 @@ def count_listed(
     """Add a batch, whose codes begin at `start`, to the table of each tuple of columns."""
     keys, tallies = np.empty(2048, np.uint32), np.empty(_COPIES * _FEW_CELLS, np.uint32)
     for index in range(len(tuples)):
-        table = cells[table_starts[index] : table_starts[index + 1]]
+        size = 1
+        for levels in shapes[index]:
+            size *= levels
+        table = cells[table_starts[index] : table_starts[index] + size]
         # In a small table a row would wait for the last one's count, so rows take turns among copies of it.
         is_tallied = not weights.shape[1] and len(table) <= min(_FEW_CELLS, len(classes) // 16)
         for cell in range(_COPIES * len(table) * is_tallied):
@@ -140,3 +149,41 @@ def count_listed(
         for turn in range(_COPIES * is_tallied):
             for cell in range(len(table)):
                 table[cell] += tallies[np.uint64(turn * len(table) + cell)]
+
+
+@instruction(types.int64)
+def _matches(builder: Any, keys: Any, row: Any, key: Any) -> Any:
+    return builder.ctpop(builder.bitcast(matching(builder, keys, row, key), row.type))
+
+
+@tight_kernel
+def count_matching(
+    codes: Codes,
+    start: int,
+    classes: Codes,
+    tuples: Integers,
+    shapes: Integers,
+    table_starts: Integers,
+    keys: Codes,
+    cells: Floats,
+) -> None:
+    """As `count_listed`, for small tables and no weights. `keys` has room for some rows, and `MATCHED` more."""
+    step = len(keys) - MATCHED
+    for index in range(len(tuples)):
+        table = cells[table_starts[index] :]
+        for first in range(0, len(classes), step):
+            labels, size = classes[first : first + step], np.uint16(shapes[index, -1])
+            for row in range(len(labels)):
+                keys[row] = labels[row]
+            for member in range(tuples.shape[1] - 1, -1, -1):
+                values = codes[tuples[index, member], start + first :]
+                for row in range(len(labels)):
+                    keys[row] += values[row] * size
+                size = np.uint16(size * shapes[index, member])
+            for row in range(MATCHED):
+                keys[np.uint64(len(labels) + row)] = size
+            for cell in range(size):
+                count = 0
+                for row in range(0, len(labels), MATCHED):
+                    count += _matches(keys, row, cell)
+                table[cell] += count

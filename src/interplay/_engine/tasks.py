@@ -7,10 +7,14 @@ import numpy as np
 from interplay._arrays import Integers, in_runs
 from interplay._engine import histograms
 from interplay._engine.batch import Batch
+from interplay._engine.groups import BLOCK_ROWS
 from interplay._engine.plan import Plan, Strip
 from interplay._engine.tile import Tile
+from interplay._engine.vectors import MATCHED, aligned
 from interplay._stats.tables import Tables
 from interplay._threads import checkpoint
+
+_WORTH_A_KERNEL = 1 << 22  # tuples x rows. Fewer are counted sooner than another kernel is loaded.
 
 
 def strip_tiles(plan: Plan, strip: Strip, batches: Sequence[Batch]) -> Iterator[Tile]:
@@ -49,17 +53,24 @@ def in_groups(plan: Plan, most_cells: int) -> Iterator[list[Strip]]:
 
 def count_listed(tuples: Integers, shapes: Integers, batch: Batch) -> Tables:
     tables = Tables.zeros(shapes)
+    is_small = tables.sizes <= histograms.MOST_MATCHED_CELLS * (not batch.is_weighted)
+    is_small &= is_small.sum() * batch.size >= _WORTH_A_KERNEL
     step = max(1, (1 << 26) // batch.size)
     for first in range(0, len(tuples), step):
         checkpoint()
-        histograms.count_listed(
-            batch.codes,
-            batch.start,
-            batch.labels,
-            batch.weights,
-            tuples[first : first + step],
-            tables.shapes[first:],
-            tables.starts[first:],
-            tables.cells,
+        part = np.arange(first, min(first + step, len(tuples)))
+        small, large, rows = (
+            part[is_small[part]],
+            part[~is_small[part]],
+            (batch.codes, batch.start, batch.labels),
         )
+        if len(small):
+            keys = aligned(BLOCK_ROWS + MATCHED, np.uint8)
+            histograms.count_matching(
+                *rows, tuples[small], shapes[small], tables.starts[small], keys, tables.cells
+            )
+        if len(large):
+            histograms.count_listed(
+                *rows, batch.weights, tuples[large], shapes[large], tables.starts[large], tables.cells
+            )
     return tables

@@ -30,6 +30,7 @@ FEATURES = frozenset(
 _IS_WIDE = "+avx512bw" in FEATURES
 REGISTER_BITS = 512 if _IS_WIDE else 256
 LANES = REGISTER_BITS // 16  # Two registers, so that one can wait while the other works.
+MATCHED = 64  # bytes that are compared at once
 OCTAVES, TERMS = 16, 5
 ROUGHNESS = 3e-3  # The share of a sum of squares that covers a few errors of `rough_inverse`.
 
@@ -117,10 +118,18 @@ def repeated(builder: Any, value: Any, count: int) -> Any:
     return shuffled(builder, single, single, [0] * count)
 
 
+def matching(builder: Any, keys: Any, at: Any, key: Any) -> Any:
+    """A flag for each of `MATCHED` bytes, set where it is the key."""
+    values = builder.load(address(builder, keys, at, ir.VectorType(ir.IntType(8), MATCHED)), align=1)
+    return builder.icmp_unsigned("==", values, repeated(builder, builder.trunc(key, ir.IntType(8)), MATCHED))
+
+
 @instruction(types.void)
 def fetch(builder: Any, values: Any, start: Any, stop: Any) -> None:
     """Ask the cache for a range of an array, and go on without waiting."""
-    step = start.type(64 // (4 if isinstance(values.type.pointee, ir.FloatType) else values.type.pointee.width // 8))
+    step = start.type(
+        64 // (4 if isinstance(values.type.pointee, ir.FloatType) else values.type.pointee.width // 8)
+    )
     with cgutils.for_range_slice(builder, start, stop, step) as (at, _):
         prefetch(builder, builder.gep(values, [at]))
 

@@ -27,7 +27,7 @@ from interplay._scan.findings import Advice, Findings
 from interplay._scan.linkage import with_linkage
 from interplay._scan.ranking import as_frame, no_triples
 from interplay._scan.request import Request
-from interplay._scan.scan import best, of_listed, scan
+from interplay._scan.scan import best, look_ahead, of_listed, scan
 from interplay._scan.tabulator import Tabulator
 from interplay._stats.chance import association, shuffled
 from interplay._stats.information import A, entropy, tidy
@@ -49,6 +49,8 @@ def find(
         request = request._replace(pairs=earlier.pairs)
     scope = scope_of(table, tabulator.classes, request, DEFAULT_TOP, KEPT_WHOLE)
     study = None if table.loci is None else start_study(tabulator, covariates, scope)
+    if scope.plans and not study:
+        look_ahead(tabulator, scope.plans[0], scope.top(scope.plans[0]))
     counting = tabulator.threads, tabulator.cluster, tabulator.counter
     search = study.search if study else start_search(table, response, covariates, scope, *counting)
     tests = scope.plans[0].tuples if scope.plans else len(scope.listed)

@@ -26,13 +26,25 @@ _CELLS_FOR_A_THREAD = 20_000
 _TESTING_COST = 4  # Smaller parts let progress and Ctrl-C through about once a second.
 
 
+def look_ahead(tabulator: Tabulator, plan: Plan, top: int | None) -> None:
+    """A scan that holds all its tables goes first, since their margins then need no pass over the rows."""
+    if plan.tuples and tabulator.counter.would_hold(plan):
+        _announce(tabulator, plan, top)
+        tabulator.counter.hold(plan)
+
+
+def _announce(tabulator: Tabulator, plan: Plan, top: int | None) -> None:
+    counter, weighted = tabulator.counter, tabulator.response.weighting != "none"
+    if not counter.holds(plan):
+        tested = 2 * top if top else plan.tuples
+        cost.announce(plan, counter.size, weighted=weighted, threads=counter.threads, tested=tested)
+
+
 def scan(tabulator: Tabulator, plan: Plan, top: int | None, alpha: float, *riders: Sieve) -> Evidence:
     """The `top` highest gains and as many lowest, or all. `riders` see the same tiles."""
     if not plan.tuples:
         return of_listed(tabulator, np.empty((0, plan.order), np.int64))
-    weighted = tabulator.response.weighting != "none"
-    size, threads = tabulator.counter.size, tabulator.counter.threads
-    cost.announce(plan, size, weighted=weighted, threads=threads, tested=2 * top if top else plan.tuples)
+    _announce(tabulator, plan, top)
     if top is None or plan.tuples <= 2 * top:
         if tabulator.counter.is_brief(plan):  # The riders' owner lists them too.
             return of_listed(tabulator, plan.every_tuple())

@@ -19,7 +19,10 @@ def additive_counts(counted: Counted) -> Floats:
 def nonadditivity(counted: Counted) -> tuple[Floats, Floats]:
     """The divergence from the model in bits, and its degrees of freedom."""
     designs = _lower_terms(counted)
-    deviance, df = logistic.deviance(designs, logistic.fit(designs)), designs.freedom()
+    levels = counted.tables.shapes[:, :-1]
+    is_full = np.diff(designs.starts) == levels.prod(axis=1)  # Its rank then needs no elimination.
+    df = designs.freedom(np.where(is_full, (levels - 1).prod(axis=1), -1))
+    deviance = logistic.deviance(designs, logistic.fit(designs))
     return np.where(df > 0, tidy(ratio(deviance, counted.deviance_per_bit)), 0), df
 
 

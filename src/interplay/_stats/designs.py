@@ -40,10 +40,13 @@ class Designs(NamedTuple):
         sums = np.add.reduceat(np.append(values, 0.0), bounds)[:-1]
         return np.where(np.diff(bounds) > 0, sums, 0)
 
-    def freedom(self) -> Floats:
-        """The residual degrees of freedom: by rank, over the counts that no empty margin forces to zero."""
+    def freedom(self, known: Integers) -> Floats:
+        """The residual degrees of freedom: by rank, over the counts that no empty margin forces to zero.
+
+        `known` has each table's cells less the rank of their design, or -1.
+        """
         df = np.zeros(len(self.starts) - 1)
-        _freedom(self.counts, self.parameters, self.starts, self.most_parameters, df)
+        _freedom(self.counts, self.parameters, self.starts, self.most_parameters, known, df)
         return df
 
 
@@ -121,7 +124,9 @@ def _dependent_cells(parameters: Integers, live: Integers, basis: Integers, row:
 
 
 @kernel
-def _freedom(counts: Floats, parameters: Integers, starts: Integers, size: int, df: Floats) -> None:
+def _freedom(
+    counts: Floats, parameters: Integers, starts: Integers, size: int, known: Integers, df: Floats
+) -> None:
     classes = counts.shape[1]
     margins, basis = np.empty((size, classes)), np.empty((size, (size + 63) // 64), np.int64)
     row, live = np.empty(basis.shape[1], np.int64), np.empty(len(counts), np.int64)
@@ -132,7 +137,7 @@ def _freedom(counts: Floats, parameters: Integers, starts: Integers, size: int, 
         )
         _add_margins(table, levels, margins)
         # Each class is free around the cycles of its own cells, but the cells' totals are given.
-        every = every_count = 0
+        every, every_count = max(known[index], 0), len(table) * (known[index] >= 0)
         for label in range(-1, classes):
             count = 0
             for cell in range(len(table)):

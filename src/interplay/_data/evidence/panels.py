@@ -66,10 +66,14 @@ def _suspects(cells: Cells) -> Iterator[tuple[str, str | None, bool]]:
     names = sorted(cells.table.schema.names)[:_MOST_COLUMNS]
     columns = [*map(cells.sampled, names), *islice(sample.known(), min(len(cells.covariates), _MOST_COLUMNS))]
     by_chance = np.array([_agreement(own) for own in columns])
-    rows, order = np.array(columns, np.int32).T, np.random.default_rng(0).permutation(len(sample))
+    kind = np.min_scalar_type(-1 - max(int(own.max()) for own in columns))
+    rows, order = (
+        np.stack(columns, axis=1, dtype=kind, casting="unsafe"),
+        np.random.default_rng(0).permutation(len(sample)),
+    )
     for name in repeating:
         one, other = _pairs(people := cells.sampled(name), order)
-        agreed, expected = (rows[one] == rows[other]).sum(axis=0), len(one) * by_chance
+        agreed, expected = (rows[one] == rows[other]).sum(axis=0, dtype=np.int16), len(one) * by_chance
         stays = _are_far_fewer(len(one) - agreed, len(one) - expected)
         stays[: len(names)] &= np.array(names) != name
         # Where visits are many, these pairs are too few to tell, but all pairs are not.
@@ -102,8 +106,10 @@ def _never_repeats(codes: Integers, people: Integers) -> bool:
 
 def _pairs(people: Integers, order: Integers) -> tuple[Integers, Integers]:
     """Pairs of rows that share a person, drawn by the random `order` of the rows."""
+    people = people.astype(np.min_scalar_type(-1 - int(people.max())))  # Narrow numbers sort faster.
     rows = order[np.argsort(people[order], kind="stable")]
-    firsts = np.flatnonzero((people[rows[1:]] == people[rows[:-1]]) & (people[rows[1:]] >= 0))
+    people = people[rows]
+    firsts = np.flatnonzero((people[1:] == people[:-1]) & (people[1:] >= 0))
     firsts = firsts[:: 1 + len(firsts) // _MOST_PAIRS]
     return rows[firsts], rows[firsts + 1]
 
