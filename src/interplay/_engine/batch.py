@@ -68,7 +68,7 @@ class Batch:
         keys = Keys(
             np.ascontiguousarray(strip.columns[:, 0]),
             strip.starts * self.classes,
-            self._joined(second, kind)[0] if is_triple else self.labels,
+            self._strata(second.columns[0], kind) if is_triple else self.labels,
             second.most,
             strip.most_levels * self.classes,
             self.classes,
@@ -88,7 +88,7 @@ class Batch:
                 groups = groups or grouped(self.codes, self.start, keys, len(panels))
                 yield Tile(strip, panel, Pending(packed, groups))
             else:
-                written = self._joined(keys, np.uint32) if written is None else written
+                written = self._joined(keys) if written is None else written
                 yield Tile(strip, panel, self._count_by_histograms(written, keys.starts, strip, panel))
 
     def prepare(self, strip: Strip, panel: Panel) -> None:
@@ -132,10 +132,13 @@ class Batch:
     def _commonest(self, column: int) -> int:
         return int(np.bincount(self.codes[column, self.start : self.stop : self.size // 256 | 1]).argmax())
 
-    def _joined(self, keys: Keys, kind: type[np.unsignedinteger[Any]]) -> Codes:
+    def _strata(self, column: int, kind: type[np.unsignedinteger[Any]]) -> Codes:
+        return np.asarray(self.codes[column, self.start : self.stop] * kind(self.classes) + self.labels)
+
+    def _joined(self, keys: Keys) -> Codes:
         """Each row's key for each of the columns."""
-        joined = self.codes[keys.columns, self.start : self.stop].astype(kind)
-        joined *= kind(keys.stratum_count)
+        joined = self.codes[keys.columns, self.start : self.stop].astype(np.uint32)
+        joined *= np.uint32(keys.stratum_count)
         joined += keys.strata
         return joined
 

@@ -191,13 +191,12 @@ def _add_bits(builder: Any, total: Any, one: Any, other: Any) -> tuple[Any, Any]
 def _add_lines(builder: Any, counters: Any, planes: Any, members: Any, at: Any) -> Any:
     """Add the lines of the next `STEP` members to counters that are held as eight lines of binary digits."""
     digits = [builder.extract_value(counters, digit) for digit in range(8)]
-    fours = [address(builder, members, builder.add(at, at.type(own)), at.type) for own in range(0, STEP, 4)]
-    fours = [builder.load(four, align=2) for four in fours]  # Loads are scarcer than shifts.
+    members = builder.gep(members, [at])
 
     def carry(digit: int, place: int) -> Any:
         """Into this digit, from the lines that start at `place`."""
         if not digit:
-            member = builder.and_(builder.lshr(fours[place // 4], at.type(place % 4 * 16)), at.type(0xFFFF))
+            member = builder.zext(builder.load(builder.gep(members, [at.type(place)])), at.type)
             return _line_at(builder, planes, builder.mul(member, at.type(UNIT)))
         halves = carry(digit - 1, place), carry(digit - 1, place + 2 ** (digit - 1))
         carried, digits[digit - 1] = _add_bits(builder, digits[digit - 1], *halves)

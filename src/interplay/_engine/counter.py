@@ -7,7 +7,7 @@ from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from interplay._arrays import Floats, Integers
+from interplay._arrays import Floats, Integers, in_runs
 from interplay._engine.batch import BATCH_ROWS, Batch, Rows
 from interplay._engine.bit_planes import CACHED_ROWS, LINE_BITS
 from interplay._engine.held import HeldTables
@@ -25,6 +25,7 @@ _Task: TypeAlias = Callable[[Iterable[Tile]], Outcome]  # The tiles that one thr
 _SMALL_SCAN_CELLS = 1 << 21  # Up to this, each thread can hold all the counts of a scan.
 _BRIEF_STEPS, _ROWS_FOR_A_TUPLE = 1e7, 5000  # A listed tuple costs as much as so many more rows.
 _PASS_CELLS = 1 << 25  # The counts that one pass over a stream adds up.
+_RUNS_FOR_A_THREAD, _RUN_STEPS = 24, 10**9  # Runs of strips are short, for even work and for progress.
 _RESIDENT_BITS = 1 << 34  # of planes
 
 
@@ -128,7 +129,7 @@ class Counter:
         return totals
 
     def _run_by_strips(self, plan: Plan, task: _Task[Outcome]) -> list[Outcome]:
-        """The rows stay packed in memory, and a strip is a task."""
+        """The rows stay packed in memory, and a run of strips is a task."""
         batches, widest = list(self._batches()), next(plan.strips())
         # Strips that are many can be longer, where their tiles are counted anchor by anchor and take no room.
         is_roomy = not self.is_weighted and self.size <= CACHED_ROWS
@@ -138,11 +139,15 @@ class Counter:
         if plan.order == 3 and not self.is_weighted and plan.every_pair().cells * len(batches) <= _PASS_CELLS:
             list(run_in_order(lambda batch: batch.keep_pairs(plan), batches, self.threads))
 
-        def run_strip(strip: Strip) -> tuple[int, Outcome]:
-            return plan.tuples_in(strip), task(strip_tiles(plan, strip, batches))
+        def run_strips(strips: list[Strip]) -> tuple[int, Outcome]:
+            tiles = (tile for strip in strips for tile in strip_tiles(plan, strip, batches))
+            return sum(map(plan.tuples_in, strips)), task(tiles)
 
         outcomes, done = [], 0
-        for tuples, outcome in run_in_order(run_strip, plan.strips(times), self.threads):
+        most = min(plan.tuples // (_RUNS_FOR_A_THREAD * self.threads), _RUN_STEPS // self.size)
+        for tuples, outcome in run_in_order(
+            run_strips, in_runs(plan.strips(times), plan.tuples_in, most), self.threads
+        ):
             outcomes.append(outcome)
             done += tuples
             listener().advance("Scanning", done, plan.tuples)

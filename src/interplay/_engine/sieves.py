@@ -5,6 +5,7 @@ A sieve holds no rows, so it can travel to another machine.
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,7 +47,7 @@ _HIGHEST, _LOWEST, _SUREST, _DEPARTING, _LISTS = range(5)
 _NOTES = 512  # After so many for one list the kernel returns, so that its bar can rise.
 _MILLIONTHS = 1e6
 _ROWS_TO_BOUND = 3  # For each count. With fewer, the bounds on a gain are too wide to spare much.
-_NOTHING = np.empty((0, 0), np.float32)
+_NOTHING, _NO_COUNTS = np.empty((0, 0), np.float32), np.empty(0, np.float32)
 
 
 class GainSieve:
@@ -80,14 +81,31 @@ Sieve: TypeAlias = GainSieve | DepartureSieve
 
 
 class _Work(NamedTuple):
-    packed: Packed
-    groups: Groups  # none, if the tile is counted already
-    counts: Singles  # of the anchors that are counted together, or else of the whole tile
+    counts: Singles  # of the anchors that are counted together
     scoring: Singles
     scores: Singles  # (anchors, partners and more), or one row that each anchor overwrites
     screening: Singles
     departures: Floats
     spare: Integers
+
+    @classmethod
+    def blank(
+        cls, keys: int, width: int, classes: int, rows: int, levels: int, partners: int, scored: int
+    ) -> "_Work":
+        return cls(
+            bit_planes.room_for(keys, width),
+            scores.workspace(classes, max(rows, levels), partners),
+            np.empty((scored, partners + LANES), np.float32),
+            departures.workspace(rows * levels, levels),
+            np.empty((LANES, 4)),
+            np.empty(2 * levels, np.int64),
+        )
+
+
+class _Source(NamedTuple):
+    packed: Packed
+    groups: Groups  # none, if the tile is counted already
+    counts: Singles  # if it is
     bounded_counts: int  # The gain of a table with no more counts is bounded first.
 
 
@@ -126,14 +144,19 @@ def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
         lists[_DEPARTING] = departure.shortlists[0]
     scoring = (gain.scoring, gain.pair_gains) if gain else (_UNSCORED, _NOTHING)
     screening = (departure.screen, departure.has_trends) if departure else (_UNSCREENED, False)
-    notes = _Notes.blank()
+    notes, blank, least_square = (
+        _Notes.blank(),
+        lru_cache(1)(_Work.blank),
+        lru_cache(1)(departures.least_square),
+    )
     for tile in tiles if lists else ():
-        work, done, order = _work_for(tile, 1, bounds=True), 0, tile.strip.places.shape[1] + 1
+        source, done, order = _source(tile), 0, tile.strip.places.shape[1] + 1
+        work = blank(*_sizes(tile, source), 1)
         while done < len(tile.strip.places):
             for place, kept in lists.items():
                 notes.bars[place] = kept.bar
-            least = departures.least_square(notes.bars[_DEPARTING])
-            done = _sift(tile.strip, tile.panel, done, *scoring, *screening, least, work, notes)
+            least = least_square(notes.bars[_DEPARTING]) if departure else 0.0
+            done = _sift(tile.strip, tile.panel, done, *scoring, *screening, least, source, work, notes)
             for place, size in enumerate(notes.sizes.tolist()):
                 if size:
                     entries = notes.entries[place, :size, : order + 2 * (place == _DEPARTING)]
@@ -142,34 +165,29 @@ def show(sieves: Sequence[Sieve], tiles: Iterable[Tile]) -> None:
 
 def scores_of(tile: Tile, scoring: Scoring) -> Singles:
     """Of all its tuples, as anchors x partners, less no lower terms. Other slots have zero."""
-    work = _work_for(tile, len(tile.strip.places), bounds=False)
-    _sift(tile.strip, tile.panel, 0, scoring, _NOTHING, _UNSCREENED, False, 0.0, work, _Notes.blank())
+    source, unscreened = _source(tile)._replace(bounded_counts=0), (_UNSCREENED, False, 0.0)
+    work = _Work.blank(*_sizes(tile, source), len(tile.strip.places))
+    _sift(tile.strip, tile.panel, 0, scoring, _NOTHING, *unscreened, source, work, _Notes.blank())
     scores = work.scores[:, : len(tile.panel.columns)]
     return np.where(np.arange(scores.shape[1]) >= tile.first_partners[:, None], scores, np.float32(0))
 
 
-def _work_for(tile: Tile, scored: int, *, bounds: bool) -> _Work:
-    strip, panel, classes, partners = tile.strip, tile.panel, tile.classes, len(tile.panel.columns)
-    source: tuple[Packed, Groups] = _COUNTED
-    if tile.pending and tile.pending.fits_cache:
-        source = tile.pending
-        counts = bit_planes.room_for(source.groups.together * strip.most_levels * classes, panel.width)
-    elif tile.pending:
-        counts = tile.pending.counted()
-    else:
+def _source(tile: Tile) -> _Source:
+    """Only the bit planes' counts are sure to be whole, as the bounds need."""
+    if tile.pending is None:
         counts = bit_planes.room_for(*tile.counts.shape)
         counts[: tile.counts.size] = tile.counts.ravel()
-    levels = len(panel.usable_widths)
-    return _Work(
-        *source,
-        counts,
-        scores.workspace(classes, max(strip.most_levels, levels), partners),
-        np.empty((scored, partners + LANES), np.float32),
-        departures.workspace(strip.most_levels * levels, levels),
-        np.empty((LANES, 4)),
-        np.empty(2 * levels, np.int64),
-        tile.pending.groups.rows // _ROWS_TO_BOUND if bounds and tile.pending else 0,
-    )
+        return _Source(*_COUNTED, counts, 0)
+    bounded = tile.pending.groups.rows // _ROWS_TO_BOUND
+    if tile.pending.fits_cache:
+        return _Source(*tile.pending, _NO_COUNTS, bounded)
+    return _Source(*_COUNTED, tile.pending.counted(), bounded)
+
+
+def _sizes(tile: Tile, source: _Source) -> tuple[int, int, int, int, int, int]:
+    rows, classes, panel = tile.strip.most_levels, tile.classes, tile.panel
+    keys = 0 if len(source.counts) else source.groups.together * rows * classes
+    return keys, panel.width, classes, rows, len(panel.usable_widths), len(panel.columns)
 
 
 @subroutine
@@ -221,13 +239,14 @@ def _note_gains(
     panel: Panel,
     scoring: Scoring,
     pair_gains: Singles,
+    bounded_counts: int,
     work: _Work,
     notes: _Notes,
 ) -> None:
     level_starts, partners, bars = panel.level_starts, len(panel.columns), notes.bars
     places, start = strip.places[anchor], max(strip.first_partners[anchor] - panel.first, 0)
     scores, classes = work.scores[min(anchor, len(work.scores) - 1)], len(scoring.shares)
-    is_bounded = len(tables.usable) * len(tables.widths) * classes <= work.bounded_counts
+    is_bounded = len(tables.usable) * len(tables.widths) * classes <= bounded_counts
     freedom, of_anchor, lists = classes - 1, lanes(0), _SUREST + (not math.isnan(bars[_SUREST]))
     if not scoring.drops:
         of_anchor = anchor_excess(tables, start, scoring, work.scoring)
@@ -278,6 +297,7 @@ def _sift(
     screen: Screen,
     has_trends: bool,
     least: float,
+    source: _Source,
     work: _Work,
     notes: _Notes,
 ) -> int:
@@ -294,16 +314,20 @@ def _sift(
             break
         if len(pair_gains):
             fetch(pair_gains[places[0]], panel.first + start, panel.first + len(panel.columns))
-        index, later = divmod(anchor, work.groups.together)
-        if len(work.groups.commonest) and (anchor == done or not later):
-            count_anchors(work.packed, work.groups, index, index + 1, start // LANES * LANES, work.counts)
-        before = strip.starts[anchor - later] if len(work.groups.commonest) else 0
-        counts = work.counts[(strip.starts[anchor] - before) * classes * width :]
+        index, later = divmod(anchor, source.groups.together)
+        if len(source.counts):
+            counts = source.counts[strip.starts[anchor] * classes * width :]
+        else:
+            if anchor == done or not later:
+                count_anchors(
+                    source.packed, source.groups, index, index + 1, start // LANES * LANES, work.counts
+                )
+            counts = work.counts[(strip.starts[anchor] - strip.starts[anchor - later]) * classes * width :]
 
         if len(scoring.shares):
             usable = strip.usable[strip.starts[anchor] : strip.starts[anchor + 1]]
             scored = Scored(counts, usable, level_starts, widths)
-            _note_gains(scored, strip, anchor, panel, scoring, pair_gains, work, notes)
+            _note_gains(scored, strip, anchor, panel, scoring, pair_gains, source.bounded_counts, work, notes)
 
         if len(screen.means):
             anchored = strip.columns[anchor], strip.levels[anchor, -1], classes * width, width

@@ -57,7 +57,7 @@ _lanes = VectorType(_FLOATS)
 def aligned(size: int, kind: type[np.generic] = np.float32) -> NDArray[Any]:
     """An empty array that starts at a line of the cache, so that no vector in it straddles two."""
     memory = np.empty(size + 64, kind)
-    skip = -memory.__array_interface__["data"][0] % 64 // memory.itemsize
+    skip = -memory.ctypes.data % 64 // memory.itemsize
     return memory[skip : skip + size]
 
 
