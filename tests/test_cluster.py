@@ -152,7 +152,7 @@ def test_batches_that_load_on_demand_give_the_counts_of_all_rows(client, monkeyp
     levels = np.full(4, 3)
     plan = Plan(levels, 2)
     with cluster_of(client) as cluster:
-        tiles = ClusterCounter(stream, levels, 2, 1, cluster, plan.columns, "classes").visit(
+        tiles = ClusterCounter(stream, levels, 2, 1, (), cluster, plan.columns, "classes").visit(
             plan, lambda tile: tile
         )
     assert sum(len(tile.slots()) for tile in tiles) == 6

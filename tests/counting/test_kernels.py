@@ -88,12 +88,13 @@ def test_anchors_are_counted_exactly_alone_or_two_together(order, together, rows
         np.testing.assert_array_equal(counts, naive.table([*codes[at], labels], (*levels[at], 3), None))
 
 
-def test_counters_do_not_overflow_when_every_row_falls_in_one_cell(way):
-    codes = np.repeat(np.array([[0, 1], [1, 1], [1, 1]], np.uint8), [5000, 4500], axis=1)
-    weights = np.ones(9500) if way == "weighted" else None
-    counter = Counter([(codes, np.zeros(9500, np.uint16), weights)], np.full(3, 2), 2, threads=1)
+@pytest.mark.parametrize("rows", [255, 256, 495, 496, 4500])
+def test_counters_do_not_overflow_when_every_row_falls_in_one_cell(rows, way):
+    codes = np.repeat(np.array([[1, 0], [1, 1], [1, 1]], np.uint8), [rows, 5000], axis=1)
+    weights = np.ones(5000 + rows) if way == "weighted" else None
+    counter = Counter([(codes, np.zeros(5000 + rows, np.uint16), weights)], np.full(3, 2), 2, threads=1)
     found = dict(scanned_tables(counter, Plan(np.full(3, 2), 2)))
-    assert found[0, 1][:, :, 0].tolist() == [[0, 5000], [0, 4500]]
+    assert found[0, 1][:, :, 0].tolist() == [[0, 5000], [0, rows]]
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -25,7 +25,7 @@ _MOST_LEVELS = 513
 _NOTHING = np.empty((0, 0), np.float32)
 
 # Rough processor cycles. Only their ratios matter, and only near the point where the kernels cross.
-_CYCLES_PER_PLANE_ROW, _CYCLES_TO_PACK_A_ROW = 2.5, 25
+_CYCLES_PER_PLANE_ROW, _CYCLES_TO_PACK_A_ROW = 2, 25
 _CYCLES_PER_GROUP = 150
 _CYCLES_PER_HISTOGRAM_ROW = 3
 _CYCLES_PER_HISTOGRAM_CELL = 3

@@ -38,7 +38,7 @@ LINE_BITS = REGISTER_BITS
 CACHED_ROWS = 5 * BLOCK_ROWS // 2  # Their lines stay in the level 2 cache, if little else is in it.
 _LINE_BYTES = LINE_BITS // 8
 _BLOCK_BYTES = (BLOCK_ROWS + 1) * _LINE_BYTES  # Its first line is blank.
-_FLUSH_ROWS = 240  # The eight bits of a counter hold 255.
+_MOST_COUNTED = 255  # by the eight bits of a counter
 _AHEAD = 192  # rows, whose codes are asked for early
 
 _LINE, _BYTES = ir.VectorType(ir.IntType(64), _LINE_BYTES // 8), ir.VectorType(ir.IntType(8), _LINE_BYTES)
@@ -267,13 +267,17 @@ def _complete(
     partner: int,
 ) -> None:
     """Of so many rows of `counts`, write the one that is lacking from what they add up to."""
-    target = first + lacking * step
+    # Most columns have two other rows. With fewer, any stands in, and counts for nothing.
+    one, other = min(int(lacking == 0), rows - 1), min(1 + (lacking <= 1), rows - 1)
+    target, one, other = first + lacking * step, first + one * step, first + other * step
     for level in range(len(runs) - 1):
-        for at in range(runs[level] + partner, runs[level + 1], LANES):
-            rest = load(totals, at)
-            for row in range(rows - 1):
+        stop = runs[level + 1]
+        for at in range(runs[level] + partner, stop, LANES):
+            rest = load(totals, at) - load(counts, one + at, LANES * (rows > 1))
+            rest -= load(counts, other + at, LANES * (rows > 2))
+            for row in range(2, rows - 1):
                 rest -= load(counts, first + (row + (row >= lacking)) * step + at)
-            store(counts, target + at, rest, runs[level + 1] - at)
+            store(counts, target + at, rest, stop - at)
 
 
 @inlined
@@ -315,7 +319,10 @@ def count_anchors(
                     start, end, key, also = entries[np.uint64(entry)]
                     at, also = origin + key * width, origin + also * width if also >= 0 else -1
                     while start < end:
-                        blank, last = _blank(), min(start + _FLUSH_ROWS, end)
+                        blank, last = (
+                            _blank(),
+                            end if end - start <= _MOST_COUNTED else start + _MOST_COUNTED + 1 - STEP,
+                        )
                         counters = blank, blank, blank, blank, blank, blank, blank, blank
                         while start < last:
                             counters, start = _add_lines(counters, plane, members, start), start + STEP

@@ -44,11 +44,12 @@ class ClusterCounter(Counter):
         levels: Integers,
         classes: int,
         threads: int,
+        sizes: Sequence[int],
         cluster: Cluster,
         layout: Integers,
         role: str,
     ) -> None:
-        super().__init__(rows, levels, classes, threads)
+        super().__init__(rows, levels, classes, threads, sizes)
         self._cluster, self._layout, self._positions = cluster, layout, np.argsort(layout)
         self._role = role
         self._spans = [

@@ -32,12 +32,15 @@ _RESIDENT_BITS = 1 << 34  # of planes
 class Counter:
     """`rows` is a list of batches in memory, or any other sequence that loads them as they are asked for."""
 
-    def __init__(self, rows: Sequence[Rows], levels: Integers, classes: int, threads: int) -> None:
+    def __init__(
+        self, rows: Sequence[Rows], levels: Integers, classes: int, threads: int, sizes: Sequence[int] = ()
+    ) -> None:
+        """`sizes` spares a pass to find the rows of each batch."""
         self.rows = rows
         self.levels = levels
         self.classes = classes
         self.threads = threads
-        self.sizes = [len(labels) for _, labels, _ in rows]
+        self.sizes = list(sizes) or [len(labels) for _, labels, _ in rows]
         self.is_weighted = rows[0][2] is not None
         self.size = sum(self.sizes)
         self.scale, self.power = 1.0, 1

@@ -118,7 +118,7 @@ def _with_share(significance: float, share: float) -> float:
     return -math.log(-math.expm1(math.log1p(-math.exp(-significance)) / share))
 
 
-@inlined
+@subroutine
 def _could_pass(statistic: Lanes, df: Lanes, least: float) -> int:
     """A bit for each lane. The square of the deviate in `_significance` is at most this."""
     below = larger((df - 1) * above(df, 1.5), 1e-6)
@@ -369,7 +369,8 @@ def could_depart(
     statistic, df = statistic * _free(outputs), df * _free(outputs)
     below = (df - 1) * above(df, 1.5)
     excess = larger(statistic - below, 0)
-    return int(reaching(excess * excess - (larger(statistic, 0) + below + _EMPTY) * least, 0))
+    passing = reaching(excess * excess - (larger(statistic, 0) + below + _EMPTY) * least, 0)
+    return _could_pass(statistic, df, least) if passing else 0
 
 
 @inlined

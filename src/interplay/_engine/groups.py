@@ -22,6 +22,7 @@ from interplay._engine.vectors import (
     address,
     aligned,
     call,
+    fetch,
     instruction,
     matching,
     repeated,
@@ -217,6 +218,8 @@ def _group(
                 _join(of_one, inner * radix, of_other, radix * (other > one), own, small_keys)
                 for row in range(MATCHED):
                     small_keys[np.uint64(len(own) + row)] = count
+            for later in columns[other + 1 : other + 1 + together * (len(own) == rows)]:
+                fetch(codes[later], start, start + rows)
             for cell in range(levels * inner):
                 level, inner_level = divmod(cell, inner)
                 if level == commonest[one] and inner_level == common:

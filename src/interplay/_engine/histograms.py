@@ -167,7 +167,7 @@ def count_matching(
     keys: Codes,
     cells: Floats,
 ) -> None:
-    """As `count_listed`, for small tables and no weights. `keys` has room for some rows, and `MATCHED` more."""
+    """As `count_listed`, for small tables and no weights. `keys` holds some rows and `MATCHED` more."""
     step = len(keys) - MATCHED
     for index in range(len(tuples)):
         table = cells[table_starts[index] :]

@@ -22,7 +22,6 @@ from interplay._stats.tables import Tables
 
 FINER = 6
 _CELLS_AT_ONCE = 1 << 21
-_NO_COLUMNS = np.empty((1, 0), np.int64)
 
 
 class Labels(NamedTuple):
@@ -49,8 +48,14 @@ def plan_of(table: Table, classes: int, order: int, involving: Iterable[str] | N
 def counter_of(
     table: Table, labels: Labels, threads: int, cluster: Cluster | None = None, role: str = "classes"
 ) -> Counter:
-    batches = _Batches(table, labels)
-    counting = list(batches) if len(batches) == 1 else batches, table.schema.levels, labels.count, threads
+    batches, sizes = _Batches(table, labels), [span.stop - span.start for span in table.spans]
+    counting = (
+        list(batches) if len(batches) == 1 else batches,
+        table.schema.levels,
+        labels.count,
+        threads,
+        sizes,
+    )
     if cluster is None:
         return Counter(*counting)
     return ClusterCounter(*counting, cluster, plan_of(table, labels.count, 2, None).columns, role)
@@ -85,9 +90,20 @@ class Tabulator:
         self._likeness = None if response.clusters is None else Likeness(table, response)
         self.counter = counter_of(table, self._labels, threads, cluster)
         if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
-            sums = [self._counter(power).tables(_NO_COLUMNS).cells.sum() for power in (1, 2)]
+            sums = [self._class_totals(power).sum() for power in (1, 2)]
             self.counter = self.counter.weighing(float(sums[0] / sums[1]), 1)
-        self.class_totals: Floats = self.counter.tables(_NO_COLUMNS).cells
+        self.class_totals: Floats = self._class_totals(1) * self.counter.scale
+
+    def _class_totals(self, power: int) -> Floats:
+        """Of the weights to a power. It reads no column."""
+        _, classes, weights = self._labels
+        assert classes is not None
+        totals = np.zeros(self.classes)
+        for span in self.table.spans:
+            totals += np.bincount(
+                classes[span], None if weights is None else weights[span] ** power, self.classes
+            )
+        return totals
 
     def _counter(self, power: int) -> Counter:
         return self.counter.weighing(self.counter.scale, power)

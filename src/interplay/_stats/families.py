@@ -92,11 +92,13 @@ class Binomial(Family):
         return np.log(mean / (1 - mean))
 
     def local(self, target: Floats, scores: Floats) -> Local:
+        if len(scores) and scores[0, 0] == scores[-1, 0] and (scores == scores[0]).all():
+            scores = scores[:1]  # An intercept alone needs one logarithm.
         odds = np.exp(-np.abs(scores))
         smaller = odds / (1 + odds)
         loss = np.log1p(odds) + np.maximum(scores, 0) - target * scores
         mean = np.abs((scores > 0) - smaller)
-        return Local(loss[:, 0], target - mean, smaller * (1 - smaller))
+        return Local(loss[:, 0], target - mean, np.full(loss.shape, smaller * (1 - smaller)))
 
 
 class Multinomial(Family):

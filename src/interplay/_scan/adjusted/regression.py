@@ -43,7 +43,12 @@ class Regression:
         for target, weights, offset in map(self.observed, self.spans):
             total, squares = total + weights.sum(), squares + float(weights @ weights)
             target_sum += weights @ target
-            known_sum += weights @ self.family.mean(offset)
+            is_known = response.offset is not None or response.prediction is not None
+            known_sum += (
+                weights @ self.family.mean(offset)
+                if is_known
+                else weights.sum() * self.family.mean(offset[:1])[0]
+            )
             events += float(weights @ (target[:, 0] != 0))
             self.is_count = self.is_count and not (target % 1).any()
             largest = max(largest, abs(target).max())

@@ -47,9 +47,9 @@ class Residuals:
         else:
             labels = self._like_residuals()
         self._are_sums = labels.classes is None
-        self._means = (
-            np.eye(parts) if labels.classes is None else self._class_means(labels.classes, labels.count)
-        )
+        self._means = np.eye(parts)
+        if labels.classes is not None:
+            self._means = self._class_means(labels.classes, labels.count, are_alike=by_class and is_plain)
         if of_classes is not None and labels.classes is response.classes:
             self.counter = of_classes
         else:
@@ -112,12 +112,15 @@ class Residuals:
         residuals, variances = batch.gradient[:, self._outputs], self._fit.variances(batch)[:, self._outputs]
         return np.hstack([residuals / np.sqrt(unit), variances / unit])
 
-    def _class_means(self, classes: ByRows, count: int) -> Floats:
+    def _class_means(self, classes: ByRows, count: int, *, are_alike: bool) -> Floats:
+        """If the rows of a class `are_alike`, any of them will do."""
         sums, sizes = np.zeros((count, 2 * len(self._outputs))), np.zeros((count, 1))
         for batch in self._fit.batches():
             own = classes[batch.rows]
             sums += np.column_stack([np.bincount(own, part, count) for part in self._parts(batch).T])
             sizes[:, 0] += np.bincount(own, None if self._fit.regression.is_sampled else batch.weights, count)
+            if are_alike and sizes.all():
+                break
         return ratio(sums, sizes)
 
     def _like_residuals(self) -> Labels:
