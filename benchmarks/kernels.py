@@ -12,12 +12,12 @@ import numpy as np
 
 from interplay._engine import sieves
 from interplay._engine.batch import Batch
-from interplay._engine.bit_planes import LINE_BITS, _add_lines, _blank, _spread
+from interplay._engine.bit_planes import LINE_BITS, _add_lines, _blank, _spread, count_anchors, room_for
 from interplay._engine.departures import Screen
 from interplay._engine.plan import Plan
 from interplay._engine.scores import Scoring
 from interplay._engine.tile import Tile
-from interplay._engine.vectors import LANES, aligned, load, log, quotient, store
+from interplay._engine.vectors import LANES, aligned, load, rough_inverse, store
 
 ROWS, LEVELS, COLUMNS = 4_000, 3, 1_025
 TURNS, HELD = 2_000, 256
@@ -43,11 +43,14 @@ def additions(cells, weights, histogram):
 
 
 @numba.njit
-def logarithms(counts, terms):
-    """One n log n for each count."""
+def series_terms(counts, terms):
+    """Three powers of the surplus for each cell of two counts."""
     for _ in range(TURNS):
         for at in range(0, HELD, LANES):
-            store(terms, at, load(terms, at) + load(counts, at) * log(load(counts, at)))
+            one, other = load(counts, at), load(counts, HELD + at)
+            surplus = other * 0.3 - one * 0.7
+            u = surplus * rough_inverse(one + other)
+            store(terms, at, load(terms, at) + surplus * u * (0.5 + u * (0.2 + u * 0.3)))
 
 
 @numba.njit
@@ -57,12 +60,19 @@ def pearson_terms(counts, terms):
         for at in range(0, HELD, LANES):
             one, other = load(counts, at), load(counts, HELD + at)
             residual, variance = one * 0.3 - other * 0.7, one * 0.2 + other * 0.4
-            store(terms, at, load(terms, at) + quotient(residual, variance) * residual)
+            store(terms, at, load(terms, at) + residual * rough_inverse(variance) * residual)
+
+
+@numba.njit(_nrt=False)
+def count_by_sets(packed, groups, counts):
+    """As a scan does, so that the counts stay in the cache."""
+    for index in range(len(groups.firsts)):
+        count_anchors(packed, groups, index, index + 1, 0, counts)
 
 
 def best(run):
     seconds = []
-    for _ in range(15):
+    for _ in range(40):
         start = time.process_time()
         run()
         seconds.append(time.process_time() - start)
@@ -76,7 +86,7 @@ def limits():
     loops = [
         partial(full_adders, planes, members, aligned(LINE_BITS)),
         partial(additions, rng.integers(0, 1024, HELD, np.uint32), rng.random(HELD), np.zeros(1024)),
-        partial(logarithms, counts, terms),
+        partial(series_terms, counts, terms),
         partial(pearson_terms, counts, terms),
     ]
     return [best(loop) / TURNS / HELD for loop in loops]
@@ -99,19 +109,21 @@ def kernels():
     gain = sieves.GainSieve(plan, Scoring.of(np.bincount(labels).astype(float), drops=False), 1)
     means, starts = np.array([[-1.0, 1], [1, 1]]), np.append(0, levels.cumsum())
     departure = sieves.DepartureSieve(Screen(means, np.zeros(starts[-1]), starts, levels), 10, 2)
-    with_both, with_gain, with_screen = sifting(gain, departure), sifting(gain), sifting(departure)
+    counts, groups = room_for(4 * LEVELS, panels[0].width), tiles[0].pending.groups
+    counting = best(lambda: [count_by_sets(*tile.pending, counts) for tile in tiles])
+    entries = groups.entries[: groups.firsts[-1, -1]]
     by_histograms = best(lambda: list(weighted.count(strip, panels)))
     return [
-        (with_gain + with_screen - with_both) / sum(tile.pending.groups.sizes.sum() for tile in tiles),
+        counting / len(tiles) / (entries[:, 1] - entries[:, 0]).sum(),
         by_histograms / len(strip.places) / ROWS / sum(len(fused) for fused, _ in weighted._fused.values()),
-        (with_both - with_screen) / (2 * cells),
-        (with_both - with_gain) / cells,
+        (sifting(gain) - counting) / cells,
+        (sifting(departure) - counting) / cells,
     ]
 
 
 def main():
     names = "bit planes", "histograms", "the gain", "the screen"
-    steps = f"add a line of {LINE_BITS} bits", "add a row", "score a count", "screen a cell"
+    steps = f"add a line of {LINE_BITS} bits", "add a row", "bound a cell", "bound a cell"
     print("| kernel | step | nanoseconds | the core's limit | share |\n|---|---|---|---|---|")
     for name, step, ours, limit in zip(names, steps, kernels(), limits(), strict=True):
         print(f"| {name} | {step} | {ours * 1e9:.2f} | {limit * 1e9:.2f} | {limit / ours:.0%} |")
