@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import interplay
-from interplay._engine import cluster_counter, counter
+from interplay._engine import cluster_counter, cost, counter
 from interplay._engine.batch import BATCH_ROWS
 from interplay._engine.cluster import cluster_of
 from interplay._engine.cluster_counter import ClusterCounter
@@ -49,6 +49,12 @@ def client(local_cluster):
         ):
             assert time.monotonic() < deadline, "something was left on the cluster"
             time.sleep(0.02)
+
+
+@pytest.fixture(autouse=True)
+def free_travel(monkeypatch):
+    """Or these small tables would be counted at home."""
+    monkeypatch.setattr(cost, "_PER_SENT_CODE", 0)
 
 
 @pytest.fixture
@@ -119,6 +125,13 @@ def test_the_result_is_identical_and_each_code_travels_once(client, shipments, r
     expected = interplay.analyze(data, target, **options)
     assert_same(interplay.analyze(data, target, **options, client=client), expected)
     assert sum(np.prod(shape) for shape in shipments) == data.size
+
+
+def test_few_columns_are_counted_sooner_than_they_are_sent(client, shipments, monkeypatch):
+    monkeypatch.setattr(cost, "_PER_SENT_CODE", 5.0)
+    data, target = table(TALL, 3)
+    assert interplay.analyze(data, target, client=client).interactions.loc[0, "q"] < 1e-9
+    assert shipments == []
 
 
 @pytest.mark.parametrize("top", [2, None])

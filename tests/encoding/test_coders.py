@@ -24,6 +24,20 @@ def levels(coder, values):
     ]
 
 
+@pytest.mark.parametrize("kind", [np.int8, np.uint8, np.int64])
+@pytest.mark.parametrize("values", [(0, 1, 2), (-2, -1, 1), (125, 127), (0, 100)])
+def test_a_long_column_of_few_integers_is_read_as_a_short_one_is(kind, values):
+    short = np.array([*values, values[0]] * 10).astype(kind)
+    long = np.tile(short, 700)
+    summary = summarize(read_vector("a", long))
+    np.testing.assert_equal((summary.values, summary.counts), np.unique(long, return_counts=True))
+    for coder in (fit(short, type="nominal"), fit(np.where(short == short[1], 50, short), type="nominal")):
+        assert (
+            coder.encode(read_vector("a", long)).tolist()
+            == coder.encode(read_vector("a", short)).tolist() * 700
+        )
+
+
 def test_new_levels_are_unseen_and_pooled_ones_are_not():
     coder = fit(list("aaabbbcd"), max_levels=3)
     assert levels(coder, ["b", "d", "z", None]) == ["b", "(other)", None, None]

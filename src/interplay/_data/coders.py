@@ -12,6 +12,7 @@ from interplay._arrays import Codes, Flags, Floats
 from interplay._data.cuts import thresholds
 from interplay._data.lookalikes import matched_spellings
 from interplay._data.naming import spell_value, unused_name
+from interplay._data.summary import steps_of
 from interplay._errors import InputError
 from interplay._io.cells.later import check_percentages, check_zone, later_notation
 from interplay._io.cells.text import read_numbers
@@ -76,7 +77,10 @@ class NominalCoder:
         if isinstance(column, Labels):
             spellings, index = column.levels.tolist(), column.index
         else:
-            index, distinct = pd.factorize(column.values)
+            steps = steps_of(column.values)
+            index, distinct = (
+                pd.factorize(column.values) if steps is None else (column.values - steps[0], steps)
+            )
             spellings = [
                 spell_value(value, column.reading.notation) for value in distinct.astype(column.values.dtype)
             ]
@@ -95,7 +99,13 @@ class NominalCoder:
             elif column.reading.notation.kind == self.notation.kind:
                 numbers = distinct if self.notation.kind != "number" else read_numbers(spellings)[0]
                 self._match_as_numbers(numbers, np.zeros(len(numbers), bool), known, codes)
-        return codes[index]
+        if (
+            index.dtype.itemsize == 1
+            and index.min(initial=0) >= 0
+            and (codes[:-1] == range(len(spellings))).all()
+        ):
+            return index.astype(np.uint16)  # A look-up would first widen each to eight bytes.
+        return codes.take(index)
 
     def _match_as_booleans(self, spellings: list[str], known: dict[str, int], codes: Codes) -> None:
         """``True``, ``TRUE`` and 1 are one level, unless the fit told them apart."""

@@ -12,6 +12,8 @@ from interplay._io.columns import PLAIN, Column, Labels, Notation
 
 # The columns of `Summary.tallies`; the weight of each class follows them.
 _COUNT, _WEIGHT, _SQUARE, _CLASSES = range(4)
+# With so many rows, a pass for each of so many bytes' worth of values beats a sort or a hash table.
+_LONG, _FEW_STEPS = 20_000, 32
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,27 @@ def joined(summaries: Sequence[Summary]) -> Summary:
     return Summary(values, tallies, sum(summary.missing for summary in summaries), summaries[0].notation)
 
 
+def steps_of(values: NDArray[Any]) -> NDArray[Any] | None:
+    """Every whole number from the least to the most, if a long column of integers spans few of them."""
+    if values.dtype.kind not in "iu" or len(values) < _LONG:
+        return None
+    least, most = int(values.min()), int(values.max())
+    return (
+        np.array(range(least, most + 1), values.dtype)
+        if (most - least) * values.itemsize < _FEW_STEPS
+        else None
+    )
+
+
 def summarize(
     column: Column, weights: Weights | None = None, classes: Codes | None = None, class_count: int = 0
 ) -> Summary:
     """Tally a column's values. Only MDL needs `classes`."""
     if not isinstance(column, Labels) and weights is None and classes is None:
         values: NDArray[Any]
+        if (steps := steps_of(column.values)) is not None:
+            counts = np.array([np.count_nonzero(column.values == step) for step in steps])
+            return _observed(steps, counts[:, None].astype(float), column.reading.notation)
         if column.values.dtype == np.int8:  # NumPy sorts bytes slowly.
             counts = np.roll(np.bincount(column.values.view(np.uint8), minlength=256), 128)
             values = np.arange(-128, 128, dtype=np.int8)

@@ -93,7 +93,9 @@ class ClusterCounter(Counter):
         return [outcomes[place_in_plan] for place_in_plan in sorted(outcomes)]
 
     def _count_by_batches(self, plan: Plan) -> list[Tile]:
-        if not self._cluster.is_open:
+        if self._stays_here(
+            cost.expected_seconds(plan, self.size, weighted=self.is_weighted, threads=self.threads)
+        ):
             return super()._count_by_batches(plan)
         patch = Patch(list(plan.strips()), plan.panels)
         selection, blocks = self._select(patch.columns)
@@ -111,7 +113,8 @@ class ClusterCounter(Counter):
 
     def _count_listed(self, tuples: Integers, shapes: Integers) -> Tables:
         # The classes alone, or a list over one batch, are counted sooner than they are sent.
-        if not self._cluster.is_open or not tuples.size or self.size <= BATCH_ROWS:
+        seconds = cost.listing_seconds(len(tuples), self.size, threads=self.threads)
+        if not tuples.size or self.size <= BATCH_ROWS or self._stays_here(seconds):
             return super()._count_listed(tuples, shapes)
         selection, blocks = self._select(tuples)
         work = sealed(selection, tuples, shapes)
@@ -124,6 +127,10 @@ class ClusterCounter(Counter):
             for _, cells in results:
                 np.add(total.cells, cells, out=total.cells)
         return total
+
+    def _stays_here(self, seconds: float) -> bool:
+        """A pass over few columns takes less time than sending them would."""
+        return not self._cluster.is_open or seconds < cost.sending_seconds(len(self.levels), self.size)
 
     def _scan(
         self, plan: Plan, finish: Callable[..., Any], *, counts_travel: bool

@@ -13,6 +13,7 @@ LONG_SECONDS = 3.0
 
 # Nanoseconds on one core with AVX2.
 _PER_PLANE_ROW, _PER_GROUPED_ROW, _PER_CELL, _PER_HISTOGRAM_ROW = 1.6, 1.3, 1.0, 0.5
+_PER_SENT_CODE = 5.0  # to a cluster
 _PER_LISTED_ROW, _PER_TESTED_CELL = 3.0, 200.0
 
 
@@ -23,6 +24,14 @@ def expected_seconds(plan: Plan, rows: int, *, weighted: bool, threads: int) -> 
     if not weighted:
         per_row = min(per_row * 2, planes * _PER_PLANE_ROW + anchors * _PER_GROUPED_ROW)
     return (per_row * rows + plan.cells * _PER_CELL) / 1e9 / threads
+
+
+def listing_seconds(tuples: int, rows: int, *, threads: int) -> float:
+    return tuples * rows * _PER_LISTED_ROW / 1e9 / threads
+
+
+def sending_seconds(columns: int, rows: int) -> float:
+    return columns * rows * _PER_SENT_CODE / 1e9
 
 
 def refuse_if_too_large(plan: Plan) -> None:
