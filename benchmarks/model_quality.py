@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
 import interplay
 
-# Tables that played no part in setting the defaults: R package, name, target, family, columns left out.
+# Tables that the method was not developed on: R package, name, target, family, columns left out.
 OTHER_TABLES = {
     "classes": [
         ("modeldata", "credit_data", "Status", None, []),
@@ -35,6 +35,14 @@ OTHER_TABLES = {
         ("ISLR", "Wage", "wage", "gaussian", ["logwage"]),
         ("modeldata", "Sacramento", "price", "gaussian", []),
         ("modeldata", "biomass", "HHV", "gaussian", ["sample", "dataset"]),
+    ],
+    "more-numbers": [
+        ("Ecdat", "Computers", "price", "gaussian", []),
+        ("robustbase", "NOxEmissions", "LNOx", "gaussian", []),
+        ("MASS", "Boston", "medv", "gaussian", []),
+        ("ISLR", "Auto", "mpg", "gaussian", ["name"]),
+        ("ISLR", "Credit", "Balance", "gaussian", ["ID"]),
+        ("AER", "HousePrices", "price", "gaussian", []),
     ],
 }
 

@@ -9,15 +9,19 @@ from interplay._arrays import Codes, Floats, Integers, Shares
 from interplay._jit import tight_kernel
 
 _ROWS_AT_ONCE = 256  # With many values to a row, so many rows and one table stay in the cache.
+_FEW_VALUES = 8  # A loop over so few costs more to start than to run.
 
 
 @tight_kernel
 def add_up(cells: Codes, shares: Shares, entries: int, values: Floats, sums: Floats) -> None:
     """Add each row's `values` to its first `entries` cells, which number the rows of `sums`."""
-    if values.shape[1] == 1:
+    width = values.shape[1]
+    if width <= _FEW_VALUES:
         for row in range(len(cells)):
-            for entry in range(entries):
-                sums[cells[row, entry], 0] += shares[row, entry] * values[row, 0]
+            for at in range(width):
+                value = values[row, at]
+                for entry in range(entries):
+                    sums[cells[row, entry], at] += shares[row, entry] * value
         return
     for start in range(0, len(cells), _ROWS_AT_ONCE):
         for entry in range(entries):
@@ -25,19 +29,22 @@ def add_up(cells: Codes, shares: Shares, entries: int, values: Floats, sums: Flo
                 share = shares[row, entry]
                 if share != 0:
                     target, source = sums[cells[row, entry]], values[row]
-                    for at in range(len(source)):
+                    for at in range(width):
                         target[at] += share * source[at]
 
 
 @tight_kernel
 def look_up(cells: Codes, shares: Shares, first: int, stop: int, table: Floats, totals: Floats) -> None:
     """The transpose of `add_up`: add to each row's `totals` its entries from `first` to `stop`."""
-    if table.shape[1] == 1:
+    width = table.shape[1]
+    if width <= _FEW_VALUES:
         for row in range(len(cells)):
-            total = 0.0
-            for entry in range(first, stop):
-                total += shares[row, entry] * table[cells[row, entry], 0]
-            totals[row, 0] += total
+            own, parts = cells[row, first:stop], shares[row, first:stop]
+            for at in range(width):
+                total = 0.0
+                for entry in range(len(own)):
+                    total += parts[entry] * table[own[entry], at]
+                totals[row, at] += total
         return
     for start in range(0, len(cells), _ROWS_AT_ONCE):
         for entry in range(first, stop):
@@ -45,7 +52,7 @@ def look_up(cells: Codes, shares: Shares, first: int, stop: int, table: Floats, 
                 share = shares[row, entry]
                 if share != 0:
                     target, source = totals[row], table[cells[row, entry]]
-                    for at in range(len(source)):
+                    for at in range(width):
                         target[at] += share * source[at]
 
 

@@ -5,14 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from interplay._arrays import Codes, Floats, Shares
+from interplay._arrays import Codes, Floats, Shares, in_runs
 from interplay._engine import sums
 from interplay._models.additive.grids import Grid
 from interplay._models.additive.priors import Block
 from interplay._threads import run_in_order
 
 _NEGLIGIBLE = 1e-5  # of the mean curvature
-_MOST_VALUES = 1 << 22  # of a block's design, if it is to be written out row by row
+_VALUES_IN_A_BAND = 1 << 19
+_ROWS_AT_ONCE = 1024  # of a block's design, which then stay in the cache
 
 
 class Design:
@@ -66,44 +67,48 @@ class Design:
         tables = [self._tables[block.grids] for block in self.blocks]
         reaches = np.maximum.accumulate([[own.stop for own in table] for table in tables]).tolist()
         skipped = self.spans[first].start
-        half = np.zeros((self.size - skipped, self._cell_count))
+        gram = np.zeros((self.size - skipped, self.size))
 
-        def cross(index: int) -> None:
+        def cross(index: int) -> Floats:
             """One block against the cells of all blocks up to it, by the cheaper of two ways."""
-            block, span, (own, entries), (cell_stop, stop) = (
-                self.blocks[index],
-                self.spans[index],
-                tables[index],
-                reaches[index],
-            )
-            target = half[span.start - skipped : span.stop - skipped, :cell_stop]
-            by_cells = len(cells) * stop * (entries.stop - entries.start) + len(
-                block.occupied
-            ) * cell_stop * (1 + block.size / 30)
+            block, (own, entries), (cell_stop, stop) = self.blocks[index], tables[index], reaches[index]
+            by_cells: float = len(cells) * stop * (entries.stop - entries.start)
+            by_cells += len(block.occupied) * cell_stop * (1 + block.size / 30)
             by_rows = len(cells) * (stop + 10) * (1.5 + block.size / 4) + block.size * cell_stop
-            if block.basis is None or by_cells < by_rows or len(cells) * block.size > _MOST_VALUES:
+            if block.basis is None or by_cells < by_rows:
                 crossed = np.zeros((len(block.occupied), cell_stop))
                 sums.add_up_crossed(
                     cells, shares, entries.start, entries.stop, own.start, stop, weights, crossed
                 )
-                target[:] = block.project(crossed)
-                return
-            values, by_cell = np.zeros((len(cells), block.size)), np.zeros((cell_stop, block.size))
-            by_cell[own] = block.basis
-            sums.look_up(cells, shares, entries.start, entries.stop, by_cell, values)
-            values *= weights[:, None]
-            by_cell[own] = 0
-            sums.add_up(cells, shares, stop, values, by_cell)
-            target[:] = by_cell.T
+                return block.project(crossed).T
+            basis, by_cell = np.ascontiguousarray(block.basis), np.zeros((cell_stop, block.size))
+            places, parts = cells[:, entries] - np.uint32(own.start), shares[:, entries].copy()
+            for part in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(cells), _ROWS_AT_ONCE)):
+                values = np.zeros((len(places[part]), block.size))
+                sums.look_up(places[part], parts[part], 0, places.shape[1], basis, values)
+                values *= weights[part, None]
+                sums.add_up(cells[part], shares[part], stop, values, by_cell)
+            return by_cell
 
-        list(run_in_order(cross, range(first, len(self.blocks)), threads))
-        gram = np.zeros((self.size - skipped, self.size))
-        for block, span, (own, _) in zip(self.blocks, self.spans, tables, strict=True):
-            below = max(span.start - skipped, 0)
-            gram[below:, span] = block.project(half[below:, own].T).T
-            if span.start >= skipped:
-                after = span.stop - skipped
-                gram[below:after, span.stop :] = gram[after:, span].T
+        def fill(band: list[int]) -> None:
+            """Some blocks' rows, up to the diagonal. Their cells are projected together."""
+            start, stop = self.spans[band[0]].start, self.spans[band[-1]].stop
+            half = np.zeros((reaches[band[-1]][0], stop - start))
+            for index in band:
+                span = self.spans[index]
+                half[: reaches[index][0], span.start - start : span.stop - start] = cross(index)
+            for block, span, (own, _) in zip(self.blocks[: band[-1] + 1], self.spans, tables, strict=False):
+                gram[start - skipped : stop - skipped, span] = block.project(half[own]).T
+
+        bands = in_runs(
+            range(first, len(self.blocks)),
+            lambda at: self.blocks[at].size * max(reaches[at][0], len(cells) // 4),
+            _VALUES_IN_A_BAND,
+        )
+        list(run_in_order(fill, bands, threads))
+        for span in self.spans[first:]:
+            own = slice(span.start - skipped, span.stop - skipped)
+            gram[own, span.stop :] = gram[own.stop :, span].T
         return gram
 
 
