@@ -59,3 +59,9 @@ def test_a_category_with_a_region_and_a_number_with_bands_are_no_people():
 def test_a_crossed_table_is_no_panel():
     frame = panel(40, 12).drop(columns=list("abcde")).assign(id=lambda own: own["id"].map("area {}".format))
     assert prepare(frame, "y").response.clusters is None
+
+
+def test_a_measurement_with_its_functions_is_no_id():
+    frame = panel().drop(columns=["visit", *"abcde"])
+    wage = 5 + frame.pop("id") * 0.37
+    assert prepare(frame.assign(wage=wage, log=np.log(wage), root=wage**0.5), "y").response.clusters is None

@@ -22,6 +22,7 @@ from interplay._data.evidence.clusters import (
     repeat,
     repeat_in_most_rows,
 )
+from interplay._data.summary import is_whole
 from interplay._io.columns import Labels
 from interplay._stats.information import ratio
 
@@ -85,8 +86,15 @@ def _suspects(cells: Cells) -> Iterator[tuple[str, str | None, bool]]:
         if visit is not None:
             yield name, visit, bool(stays.any())
         # A single column that stays may be a square, a band or a region of it.
-        elif stays.sum() > 1 and name in cells.fine_names and _rows_each(cells, name) <= _MOST_ROWS:
+        elif stays.sum() > 1 and name in cells.fine_names and _may_be_an_id(cells, name):
             yield name, None, True
+
+
+def _may_be_an_id(cells: Cells, name: str) -> bool:
+    """A measurement with decimals is none, though its logarithm and a flag of it stay the same too."""
+    column = cells.typed(name)
+    is_code = isinstance(column, Labels) or is_whole(column.values[~column.is_missing()].astype(np.float64))
+    return is_code and _rows_each(cells, name) <= _MOST_ROWS
 
 
 def _agreement(codes: Integers) -> float:
