@@ -97,7 +97,7 @@ def test_evaluate_scores_a_regressor_beside_the_mean(run, policies):
     line = "evaluate table.csv --target claims --model poisson --exposure years --folds 3"
     own, timid = json.loads(run(f"{line} --format json").out)
     counts, mean = policies.claims, policies.years * policies.claims.sum() / policies.years.sum()
-    deviance = 2 * (counts * np.log(counts.clip(lower=1e-9) / mean) - counts + mean).mean()
+    deviance = 2 * (counts * np.log(np.maximum(counts, 1e-9) / mean) - counts + mean).mean()
     assert (timid["model"], timid["deviance"]) == ("timid", pytest.approx(deviance, rel=0.03))
     assert own["deviance"] == pytest.approx(1.1, abs=0.2)
     assert f"{own['deviance']:.3f} +/-" in run(line).out

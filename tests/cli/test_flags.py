@@ -118,3 +118,17 @@ def test_weighted_rows(analyze, write_table, flag, rows):
 def test_missing(analyze, write_table, flags, rows):
     cells = [[a, b, b] for a in ("p", "q", "") for b in (0, 1)] * 10
     assert analyze(write_table([["a", "b", "y"], *cells]), *flags)["pairs"][0]["rows"] == rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,nonadditive_q\n007,'=b,1.5e-05\nsignal,copy,0.5\n",
+        "Findings\n\nA;B;nonadditive_q\r\n007;'=b;1,5E-05\r\nsignal;copy;0,5\r\n",
+    ],
+)
+def test_earlier_findings_may_come_back_from_a_spreadsheet(command, known_table, tmp_path, text):
+    (tmp_path / "first.csv").write_text(text)
+    table = known_table(("007", "=b", "signal", "copy"))
+    out = command("analyze", table, "--target", "y", "--pairs-from", "first.csv", "--format", "csv").out
+    assert [line[:8] for line in out.splitlines()[1:]] == ["007,'=b,"]

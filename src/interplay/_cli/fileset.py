@@ -1,15 +1,24 @@
 """What ``interplay analyze`` prints of a fileset, and the earlier findings that it can test again."""
 
+import re
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from interplay._cli import terminal
 from interplay._errors import InputError
+from interplay._io import open_table
+from interplay._io.columns import Labels
+from interplay._io.header import fold
+from interplay._io.tables import RawTable
 from interplay._render import genetics, wording
 from interplay._scan import selection
 from interplay._scan.epistasis.genome import Genome
 from interplay._scan.findings import Findings
 
 _ROWS_SHOWN = 10
+_TEXT = re.compile(r"((other_)?allele_|chromosome_)?[ab]")  # the columns whose spelling counts
 
 
 def blocks(findings: Findings, genome: Genome, top: int | None) -> list[terminal.Block]:
@@ -47,10 +56,8 @@ def _lead(lead: selection.Interaction, pair: selection.Record) -> terminal.Block
 
 def earlier_findings(path: str, alpha: float) -> pd.DataFrame:
     """The rows of an earlier ``--format csv`` that were findings."""
-    try:
-        frame = pd.read_csv(path, dtype=str, keep_default_na=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read --pairs-from {path!r}: {error}.") from None
+    raw = open_table(path, ("a", "b"))  # It may have been through a spreadsheet.
+    frame = pd.DataFrame({fold(name): _cells(raw, at) for at, name in enumerate(raw.names)})
     if not {"a", "b"} <= set(frame.columns):
         raise InputError(f"--pairs-from {path!r} has no columns a and b. Give the output of --format csv.")
     for name in {"q", "nonadditive_q"}.intersection(frame.columns):
@@ -59,4 +66,12 @@ def earlier_findings(path: str, alpha: float) -> pd.DataFrame:
         raise InputError(
             f"--pairs-from {path!r} holds no finding at q <= {alpha:g}. Name pairs with --pairs."
         )
-    return frame.map(lambda cell: cell.removeprefix("'"))  # It kept a spreadsheet from running the cell.
+    return frame
+
+
+def _cells(raw: RawTable, position: int) -> Any:
+    column = raw.column(position, keep_spelling=bool(_TEXT.fullmatch(fold(raw.names[position]))))
+    if not isinstance(column, Labels):
+        return column.values
+    # The apostrophe kept a spreadsheet from running the cell.
+    return np.array([*(level.removeprefix("'") for level in column.levels), ""], object)[column.index]
