@@ -27,7 +27,7 @@ SHAPES = {
     "columns": (20_000, 200, 6),
     "levels": (20_000, 20, 60),
 }
-MOST_SECONDS = 30
+MOST_SECONDS = 120
 MADE = {}
 
 
