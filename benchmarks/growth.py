@@ -27,7 +27,6 @@ SHAPES = {
     "columns": (20_000, 200, 6),
     "levels": (20_000, 20, 60),
 }
-MOST_SECONDS = 120
 MADE = {}
 
 
@@ -117,10 +116,10 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
 
-def measure(call, answer):
+def measure(call, seconds, answer):
     start = time.process_time()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (int(start) + MOST_SECONDS,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (int(start) + seconds,) * 2)
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts afresh.
     before = megabytes("VmRSS")
     try:
@@ -135,6 +134,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("calls", nargs="*", default=list(CALLS), help=", ".join(CALLS))
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=SHAPES)
+    parser.add_argument("--seconds", type=int, default=120, help="of CPU time, after which a call is stopped")
     options, forking = parser.parse_args(), multiprocessing.get_context("fork")
     warnings.simplefilter("ignore")
     tables = [generated(*SHAPES[shape]) for shape in options.shapes]
@@ -145,7 +145,9 @@ def main():
             cells = []
             for table in tables:
                 heard, answer = forking.Pipe(duplex=False)
-                child = forking.Process(target=measure, args=(CALLS[name](*table, Path(folder)), answer))
+                child = forking.Process(
+                    target=measure, args=(CALLS[name](*table, Path(folder)), options.seconds, answer)
+                )
                 child.start()
                 child.join()
                 cells.append(heard.recv() if heard.poll() else f"stopped ({child.exitcode})")

@@ -167,7 +167,8 @@ def test_suggest_terms(truth, forms):
 def test_actual_vs_expected(name, truth, messy):
     guess, pair = np.full(ROWS, 0.5), (name, "branch")
     cells = interplay.actual_vs_expected(messy, "y", guess, pair=pair, bins={name: CUTS[name]})
-    counted = truth["y"].groupby([levels(truth, name), truth["branch"]], dropna=False).agg(["size", "sum"])
+    by_cell = truth["y"].groupby([levels(truth, name), truth["branch"]], dropna=False, observed=True)
+    counted = by_cell.agg(["size", "sum"])
     assert sorted(cells[["rows", "actual"]].to_numpy().tolist()) == sorted(counted.to_numpy().tolist())
     assert_same(
         interplay.actual_vs_expected(messy, "y", guess, pair=pair),
