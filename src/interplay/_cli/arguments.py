@@ -84,6 +84,8 @@ def check_destination(flag: str, path: str, sources: Sequence[str] = ()) -> None
         return InputError(f"Cannot write {flag} {path!r}: {cause}. Choose another path.")
 
     try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            final.stat()  # From Python 3.14, `exists` hides that a name is too long.
         if final.is_dir() or path.endswith(("/", os.sep)):
             raise refusal("it names a folder, not a file")
         if final.exists():
