@@ -46,7 +46,7 @@ class AdditiveModel(Exportable):
     _arrays: list[str]  # "offset" and "exposure", where the fit had them as arrays
     _cluster_by: str | Literal[True] | None  # True for an array
     _least_levels = 256
-    _bytes_a_class = 64
+    _bytes_a_class = 88
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_terms")
