@@ -44,6 +44,8 @@ def test_no_seed_is_taken_or_refused_by_name():
 def test_terms_may_be_given_as_arrays():
     model = interplay.InteractionClassifier(force=np.array([["a", "c"]]), forbid=np.array([["a", "b"]]))
     assert [own for own in model.fit(X, Y).terms_["columns"] if len(own) > 1] == [("a", "c")]
+    with pytest.raises(InputError, match="force is a frame"):
+        interplay.InteractionClassifier(force=X[["a", "c"]]).fit(X, Y)
 
 
 @pytest.mark.parametrize("kind", [interplay.HintClassifier, interplay.SwitchClassifier])

@@ -167,10 +167,10 @@ def _scores(cells: Cells) -> Floats:
     _, index = np.unique(cells.values, return_inverse=True)
     sizes = np.bincount(index, cells.counts)
     if cells.response.values is None:
-        return (index[:, None] == np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]).astype(np.float64)
+        return np.asarray(index[:, None] == np.argsort(-sizes, kind="stable")[:_MOST_CLASSES], np.float64)
     return np.asarray(((np.cumsum(sizes) - sizes / 2) / sizes.sum())[index, None])
 
 
 def _means(groups: Integers, scores: Floats, counts: Floats) -> Floats:
     sums = np.column_stack([np.bincount(groups, counts * own) for own in scores.T])
-    return ratio(sums, np.bincount(groups, counts)[:, None])
+    return ratio(sums.astype(np.float64), np.bincount(groups, counts).astype(np.float64)[:, None])

@@ -99,6 +99,8 @@ def positions(schema: Schema, columns: Iterable[Any], option: str) -> Columns:
 def _term_list(schema: Schema, terms: Any, option: str) -> tuple[Columns, ...]:
     if isinstance(terms, tuple) and len(terms) > 1 and not any(map(is_list, terms)):
         raise InputError(f"{option} is {terms!r}. For one term of these columns, give [{terms!r}].")
+    if isinstance(terms, pd.DataFrame):  # Its column names would pass for terms.
+        raise InputError(f"{option} is a frame. Give a list of terms, such as [('a', 'b')].", option=option)
     listed = () if terms is None else terms if is_list(terms) else [terms]
     each = (one if is_list(one) else [one] for one in listed)
     return tuple(sorted({positions(schema, one, option) for one in each} - {()}))

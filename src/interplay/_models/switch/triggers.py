@@ -86,7 +86,7 @@ def _choices(fit: Fit) -> int:
 
 def _parameters(fit: Fit) -> int:
     tables = (counts for branch in fit.branches for _, counts in branch.voters)
-    return len(fit.branches) + sum(np.count_nonzero(counts.any(axis=1)) - 1 for counts in tables)
+    return len(fit.branches) + sum(int(counts.any(axis=1).sum()) - 1 for counts in tables)
 
 
 def _candidates(table: Table, response: Response, folds: Folds) -> list[int]:
@@ -123,7 +123,7 @@ def _grouped(folds: Folds, trigger: int, others: Sequence[Codes], most: int) -> 
 
     def compare(at: int, partners: Sequence[int]) -> None:
         cells = np.flatnonzero(counts[at])  # A merger loses nothing in the rest.
-        a, b = counts[at, cells], counts[np.ix_(partners, cells)]
+        a, b = counts[at, cells], counts[np.ix_(np.array(partners, np.int64), cells)]
         lost = (xlogy(a, a) + xlogy(b, b) - xlogy(a + b, a + b)) @ signs[cells]
         losses[at, partners] = losses[partners, at] = lost.round(6)
 
