@@ -28,13 +28,13 @@ def levels(coder, values):
 @pytest.mark.parametrize("values", [(0, 1, 2), (-2, -1, 1), (125, 127), (0, 100)])
 def test_a_long_column_of_few_integers_is_read_as_a_short_one_is(kind, values):
     short = np.array([*values, values[0]] * 10).astype(kind)
-    long = np.tile(short, 700)
+    long = np.tile(short, 3400)
     summary = summarize(read_vector("a", long))
     np.testing.assert_equal((summary.values, summary.counts), np.unique(long, return_counts=True))
     for coder in (fit(short, type="nominal"), fit(np.where(short == short[1], 50, short), type="nominal")):
         assert (
             coder.encode(read_vector("a", long)).tolist()
-            == coder.encode(read_vector("a", short)).tolist() * 700
+            == coder.encode(read_vector("a", short)).tolist() * 3400
         )
 
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from interplay._arrays import Codes, Flags, Floats, Integers
 from interplay._io.columns import PLAIN, Column, Labels, Notation
+from interplay._jit import tight_kernel
 
 # The columns of `Summary.tallies`; the weight of each class follows them.
 _COUNT, _WEIGHT, _SQUARE, _CLASSES = range(4)
-# With so many rows, a pass for each of so many bytes' worth of values beats a sort or a hash table.
-_LONG, _FEW_STEPS = 20_000, 32
+_LONG, _FEW_STEPS = 100_000, 64  # rows and values, with which a kernel beats a sort or a hash table
 
 
 @dataclass(frozen=True)
@@ -95,11 +95,13 @@ def steps_of(values: NDArray[Any]) -> NDArray[Any] | None:
     if values.dtype.kind not in "iu" or len(values) < _LONG:
         return None
     least, most = int(values.min()), int(values.max())
-    return (
-        np.array(range(least, most + 1), values.dtype)
-        if (most - least) * values.itemsize < _FEW_STEPS
-        else None
-    )
+    return np.array(range(least, most + 1), values.dtype) if most - least < _FEW_STEPS else None
+
+
+@tight_kernel
+def _tally(values: NDArray[Any], least: Any, counts: Integers) -> None:
+    for value in values:
+        counts[np.uint64(value - least)] += 1
 
 
 def summarize(
@@ -109,7 +111,9 @@ def summarize(
     if not isinstance(column, Labels) and weights is None and classes is None:
         values: NDArray[Any]
         if (steps := steps_of(column.values)) is not None:
-            counts = np.array([np.count_nonzero(column.values == step) for step in steps])
+            counts, given = np.zeros(len(steps), np.int64), np.ascontiguousarray(column.values).view()
+            given.flags.writeable = False  # Numba would compile again for a read-only array.
+            _tally(given, steps[0], counts)
             return _observed(steps, counts[:, None].astype(float), column.reading.notation)
         if column.values.dtype == np.int8:  # NumPy sorts bytes slowly.
             counts = np.roll(np.bincount(column.values.view(np.uint8), minlength=256), 128)

@@ -26,6 +26,7 @@ _SMALL_SCAN_CELLS = 1 << 21  # Up to this, each thread can hold all the counts o
 _BRIEF_STEPS, _ROWS_FOR_A_TUPLE = 1e7, 5000  # A listed tuple costs as much as so many more rows.
 _PASS_CELLS = 1 << 25  # The counts that one pass over a stream adds up.
 _RUNS_FOR_A_THREAD, _RUN_STEPS = 24, 10**9  # Runs of strips are short, for even work and for progress.
+_STRIPS_FOR_A_THREAD = 12
 _RESIDENT_BITS = 1 << 34  # of planes
 
 
@@ -136,7 +137,8 @@ class Counter:
         batches, widest = list(self._batches()), next(plan.strips())
         # Strips that are many can be longer, where their tiles are counted anchor by anchor and take no room.
         is_roomy = not self.is_weighted and self.size <= CACHED_ROWS
-        times = 1 if not is_roomy else 4 if plan.order > 2 else min(plan.classes // 2, 4) or 1
+        are_many = len(plan.columns) >= _STRIPS_FOR_A_THREAD * self.threads * len(widest.places)
+        times = 1 if not is_roomy else 4 if plan.order > 2 else min(max(plan.classes // 2, 1 + are_many), 4)
         jobs = ((batch, panel) for batch in batches for panel in plan.panels_of(widest))
         list(run_in_order(lambda job: job[0].prepare(widest, job[1]), jobs, self.threads))
         if plan.order == 3 and not self.is_weighted and plan.every_pair().cells * len(batches) <= _PASS_CELLS:

@@ -52,13 +52,10 @@ def scan(tabulator: Tabulator, plan: Plan, top: int | None, alpha: float, *rider
     sieve = _gain_sieve(tabulator.counter, tabulator.class_totals, plan, top)
     tabulator.counter.sift(plan, sieve, *riders)
     highest, lowest, surest = sieve.shortlists
-    evidence = joined(
-        [
-            _settle(tabulator, plan, highest, 1, top),
-            _settle(tabulator, plan, lowest, -1, top),
-            _in_parts(tabulator, plan.columns[surest.best()[1]], of_gain),
-        ]
-    )
+    parts = [_settle(tabulator, plan, highest, 1, top), _settle(tabulator, plan, lowest, -1, top)]
+    if sieve.shapes_differ:
+        parts.append(_in_parts(tabulator, plan.columns[surest.best()[1]], of_gain))
+    evidence = joined(parts)
     evidence = taken(evidence, np.unique(evidence["columns"], axis=0, return_index=True)[1])
     evidence = best(tabulator, evidence, top, alpha / plan.tuples)
     return evidence | _in_parts(tabulator, evidence["columns"], lambda _, __, counted: of_table(counted))
