@@ -1,5 +1,6 @@
 """Encode at once the integer columns that need no fit of their own, each distinct value as a level."""
 
+import mmap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,6 +25,7 @@ from interplay._threads import run_in_order
 _SPAN = 256  # A column's values must lie this close together, so that their low bytes differ.
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
 _BLOCK = 8
+_IN_SMALL_PAGES = 1 << 25  # bytes
 _HEAD_ROWS = 8192  # A level that is common among these is not rare.
 # Under this many cells, loading a kernel takes longer than it saves. A column costs as much as its rows and
 # `_COLUMN_COST` more.
@@ -82,7 +84,7 @@ def encode_block(
 def rank_integers(matrix: NDArray[Any], threads: int) -> RankedIntegers:
     """Rank the values in each column of a (rows, columns) matrix."""
     rows, columns = matrix.shape
-    codes = np.empty((columns, rows), np.uint8)
+    codes = _fresh_bytes(columns * rows).reshape(columns, rows)
     occurs = np.zeros((columns, _SPAN), bool)
     lowest, highest = _take_low_bytes(matrix, codes, threads)
     # Unsigned arithmetic wraps to the true distance, even between the ends of int64.
@@ -92,6 +94,15 @@ def rank_integers(matrix: NDArray[Any], threads: int) -> RankedIntegers:
     jobs = [(codes[part], firsts[part], spans[part], occurs[part]) for part in _parts(columns, threads)]
     _run(_rank, jobs, threads)
     return RankedIntegers(codes, np.count_nonzero(occurs, axis=1), lowest, occurs)
+
+
+def _fresh_bytes(size: int) -> Codes:
+    """NumPy asks for huge pages. A virtual machine that gives free memory back to its host can take four
+    times as long to supply those, which is a fifth of a short scan.
+    """
+    if not 0 < size <= _IN_SMALL_PAGES:
+        return np.empty(size, np.uint8)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
 
 
 def _take_low_bytes(matrix: NDArray[Any], codes: Codes, threads: int) -> tuple[NDArray[Any], NDArray[Any]]:
