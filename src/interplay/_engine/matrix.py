@@ -230,23 +230,22 @@ def _cross(left: Matrix, right: Matrix, weights: Floats, parts: list[slice]) -> 
 
 def row_products(codes: Codes, functions: Floats, values: Floats = _ONES) -> Floats:
     """Each of a row's `values` times each of the `functions` (codes, functions) of its code."""
-    products = np.empty((len(codes), values.shape[1] * functions.shape[1]))
-    _multiply(codes, np.ascontiguousarray(functions), values, products)
-    return products
+    count, width = functions.shape[1], values.shape[1] * functions.shape[1]
+    products = np.empty(len(codes) * width + _RUN)
+    _multiply(codes, np.append(functions, np.zeros(_RUN)), count, values, products)
+    return products[:-_RUN].reshape(len(codes), width)
 
 
 @tight_kernel
-def _multiply(codes: Codes, functions: Floats, values: Floats, products: Floats) -> None:
-    count = functions.shape[1]
-    for top in range(0, len(codes), _TILE_ROWS):
-        own, factors, tile = codes[top:], values[top:], products[top : top + _TILE_ROWS]
+def _multiply(codes: Codes, functions: Floats, count: int, values: Floats, products: Floats) -> None:
+    """A last run sticks out into places that are written later, so the flat arrays end with spare room."""
+    target = 0
+    for row in range(len(codes)):
         for slot in range(values.shape[1]):
-            for function in range(count):
-                place = np.uint64(slot * count + function)
-                for row in range(len(tile)):
-                    tile[row, place] = functions[own[row], function] * (
-                        factors[row, slot] if len(values) else 1.0
-                    )
+            factor = values[row, slot] if len(values) else 1.0
+            for run in range(0, count, _RUN):
+                _copy_run(products, target + run, functions, codes[row] * count + run, factor)
+            target += count
 
 
 @tight_kernel
@@ -308,8 +307,9 @@ def _add_up(cells: Codes, values: Floats, by_row: Floats, sums: Floats) -> None:
 
 
 @instruction(types.void)
-def _copy_run(builder: Any, target: Any, to: Any, source: Any, at: Any) -> None:
+def _copy_run(builder: Any, target: Any, to: Any, source: Any, at: Any, factor: Any) -> None:
     run = builder.load(address(builder, source, at, _DOUBLES), align=8)
+    run = builder.fmul(run, repeated(builder, factor, _RUN))
     builder.store(run, address(builder, target, to, _DOUBLES), align=8)
     keep_loops_rolled(builder)
 
@@ -355,7 +355,7 @@ def _write_rows(cells: Codes, first: int, table: Floats, layout: Integers, dense
             width = layout[piece, 1]
             source, target = layout[piece, 0] + cells[piece, first + row] * width, layout[piece, 2]
             for run in range(0, width, _RUN):
-                _copy_run(dense, row * dense.shape[1] + target + run, table, source + run)
+                _copy_run(dense, row * dense.shape[1] + target + run, table, source + run, 1.0)
 
 
 @tight_kernel
