@@ -137,7 +137,7 @@ class Counter:
         batches, widest = list(self._batches()), next(plan.strips())
         # Strips that are many can be longer, where their tiles are counted anchor by anchor and take no room.
         is_roomy = not self.is_weighted and self.size <= CACHED_ROWS
-        are_many = len(plan.columns) >= _STRIPS_FOR_A_THREAD * self.threads * len(widest.places)
+        are_many = len(plan.columns) >= _STRIPS_FOR_A_THREAD * self.threads * 2 * len(widest.places)
         times = 1 if not is_roomy else 4 if plan.order > 2 else min(max(plan.classes // 2, 1 + are_many), 4)
         jobs = ((batch, panel) for batch in batches for panel in plan.panels_of(widest))
         list(run_in_order(lambda job: job[0].prepare(widest, job[1]), jobs, self.threads))
