@@ -9,7 +9,14 @@ from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from interplay._errors import InputError
 from interplay._io.cells.evidence import with_usage
@@ -68,7 +75,10 @@ def _candidates(book: CalamineWorkbook, sheet: str | int | None, where: str) -> 
 
 
 def _loaded(book: CalamineWorkbook, name: str, file_bytes: int, where: str) -> CalamineSheet:
-    sheet = book.get_sheet_by_name(name)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in ODS
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     if sheet.end and sheet.height * sheet.width > max(_SMALL_SHEET, _MOST_CELLS_A_BYTE * file_bytes):
         raise InputError(
             f"Sheet {name!r} of {where} is nearly empty, but reaches row {sheet.end[0] + 1:,} and column "
