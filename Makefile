@@ -1,18 +1,21 @@
 # Every target sets up .venv by itself. Choose the interpreter with: make PYTHON=python3.12 test
 PYTHON ?= python3
 BIN := .venv/bin
-# For test-lowest and test-newest: the newest Python that the dependencies support, and which tests to run.
+# The newest Python that the dependencies support, and which tests to run.
 NEWEST ?= 3.15
 TESTS ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
 UV ?= uv
 
-.PHONY: demo test test-lowest test-newest lint bench
+.PHONY: demo test test-all test-lowest test-newest lint bench
 
 demo: .venv/installed
 	$(BIN)/interplay demo
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m 'not slow' $(TESTS)
+
+test-all: .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest $(TESTS)
 
 # These two need uv. The tests' own tools have no lower bounds, so they are fitted around the lowest versions.
 # Those use what their own, newer dependencies deprecate.

@@ -1,7 +1,18 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = Counter()
+    for item in items:
+        if thinned := item.get_closest_marker("thinned"):
+            if seen[item.function] % thinned.args[0]:
+                item.add_marker("slow")
+            seen[item.function] += 1
 
 
 @pytest.fixture(scope="session")

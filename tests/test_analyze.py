@@ -80,6 +80,7 @@ def names_in(terms):
     return set(zip(terms.a, terms.b, strict=True))
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize(("threads", "missing"), [(1, "level"), (3, "drop")])
 def test_top_keeps_both_ends_of_the_full_ranking_and_the_first_interactions(threads, missing):
     table = mixed_table(columns=60).astype(float)

@@ -115,6 +115,7 @@ SCANS = {
 }
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.usefixtures("narrow_blocks")
 @pytest.mark.parametrize(("rows", "columns", "options"), SCANS.values(), ids=SCANS)
 def test_the_result_is_identical_and_each_code_travels_once(client, shipments, rows, columns, options):
@@ -134,6 +135,7 @@ def test_few_columns_are_counted_sooner_than_they_are_sent(client, shipments, mo
     assert shipments == []
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.parametrize("top", [2, None])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_scan_both_tall_and_wide_adds_its_batches_in_order(client, monkeypatch, top, weighted):
@@ -221,6 +223,7 @@ def test_a_folder_that_changes_while_it_is_read_is_refused(tall_folder):
         interplay.analyze(folder, "y", threads=1)
 
 
+@pytest.mark.slow
 def test_all_workers_killed_in_a_wide_scan_lose_nothing(client, shipments):
     data, target = table(400, 600)
     processes = client.run(os.getpid)
@@ -241,6 +244,7 @@ def test_all_workers_killed_in_a_wide_scan_lose_nothing(client, shipments):
     client.wait_for_workers(2, timeout=60)
 
 
+@pytest.mark.slow
 def test_one_worker_killed_in_a_tall_scan_loses_nothing(client):
     data, target = table(5 * BATCH_ROWS, 4)
     options = {"weight": np.random.default_rng(0).random(len(data)) + 0.1}
@@ -270,6 +274,7 @@ def test_ctrl_c_cancels_the_tasks_under_way(client, monkeypatch):
     futures.clear()
 
 
+@pytest.mark.slow
 def test_the_result_outlives_its_client(local_cluster, tmp_path):
     data, target = table(TALL, 6)
     options = {"pairs": [("c0", "c1")]}  # So that the tables below are yet to be counted.
@@ -299,6 +304,7 @@ def test_dask_is_not_imported_without_a_client():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_adapts_from_no_worker_starts_one_and_a_deadly_task_is_named(
     local_cluster, client, monkeypatch
 ):

@@ -134,6 +134,7 @@ def test_an_independent_column_does_not_push_the_others_into_one_cluster(linkage
     assert groups(from_gains(gains, even("abcdez")), linkage=linkage) == ["ab", "cd", "e", "z"]
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("form", ["coins", "measurements"])
 def test_noisy_copies_of_separate_causes_fall_into_a_cluster_each(form, seed):

@@ -6,6 +6,7 @@ import pytest
 from interplay import InputError, datasets
 
 
+@pytest.mark.slow
 def test_the_artificial_domain_has_the_interactions_that_it_declares():
     domain = datasets.artificial(8000)
     columns = {name: values.tolist() for name, values in domain.X.items()}

@@ -97,6 +97,7 @@ COPIED = {
 }
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.parametrize("name", COPIED)
 @pytest.mark.parametrize("times", [2, 5])
 def test_a_table_copied_by_a_join_says_what_the_table_does(name, times):
@@ -180,13 +181,15 @@ def test_rows_that_coincide_by_chance_are_evidence(name):
     assert (result.rows, decisions(result)) == (len(SEPARATE[name]), [])
 
 
-def test_no_public_table_is_taken_for_copies_or_people(shared_data):
+def test_no_public_table_is_mistaken_for_copies_or_people(shared_data):
     paths = [*shared_data.glob("*.csv.gz"), *shared_data.glob("numbers/*.csv.gz")]
     assert paths
     for path in paths:
         table = pd.read_csv(path)
         response = prepare(path, table.columns[-1]).response
-        assert (path.name, response.rows, response.clusters) == (path.name, len(table), None)
+        # Airfoil is a panel: each wind-tunnel run has its own thickness, and a row for each frequency.
+        people = "thickness" if path.name == "airfoil.csv.gz" else None
+        assert (path.name, response.rows, response.people) == (path.name, len(table), people)
 
 
 def test_rounded_frequencies_are_no_copies():
@@ -201,6 +204,7 @@ def test_a_table_of_counts_may_number_its_lines():
     assert (result.rows, decisions(result)) == (3000, [])
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_an_estimator_learns_from_copies_what_it_does_from_the_rows(estimator):
     X, y = split(measured(300))
@@ -217,6 +221,7 @@ WEIGHTS = {
 }
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize("kind", WEIGHTS)
 @pytest.mark.parametrize("make", [measured, few_levels])
@@ -229,6 +234,7 @@ def test_the_scale_of_the_weights_changes_nothing(estimator, kind, make):
         pd.testing.assert_frame_equal(scaled, expected, rtol=0, atol=1e-6)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("kind", ["fractions", "survey", "small whole numbers"])
 @pytest.mark.parametrize("estimator", [InteractionClassifier(), NaiveBayesClassifier()], ids=repr)
 def test_weights_that_say_nothing_cost_little(estimator, kind):
@@ -241,6 +247,7 @@ def test_weights_that_say_nothing_cost_little(estimator, kind):
     assert weighted < 1.06 * plain
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[2:5]], ids=repr)
 @pytest.mark.parametrize("classes", [2, 3])
 def test_class_weights_and_oversampling_only_multiply_the_odds(estimator, classes, tmp_path):
@@ -254,6 +261,7 @@ def test_class_weights_and_oversampling_only_multiply_the_odds(estimator, classe
         np.testing.assert_allclose(fitted.predict_proba(X), odds / odds.sum(axis=1)[:, None], atol=1e-6)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize("table", [few_levels(6000), few_levels(1500, columns="abcde"), rule(1000)], ids=len)
 def test_an_aggregated_table_equals_its_rows_at_any_scale(estimator, table):
@@ -284,6 +292,7 @@ PEOPLE = {
 }
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.parametrize("form", PEOPLE)
 def test_a_column_that_names_people_clusters_their_rows(form):
     table = visits(**PEOPLE[form])
@@ -343,6 +352,7 @@ LEAKY = {
 }
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("name", LEAKY)
 def test_what_belongs_together_shares_a_fold(name, evaluated):
     assert evaluated(LEAKY[name], "--model", "additive,naive-bayes,resolved").min() > 0.65
@@ -360,6 +370,7 @@ def test_evaluate_takes_clusters_and_sampling_weights(evaluated):
     assert evaluated(table, *flags, "--cluster-by", "customer")["additive"] > 0.67
 
 
+@pytest.mark.slow
 def test_a_models_report_is_scored_on_new_rows(tmp_path):
     X, y = split(pd.concat([measured(200)] * 5, ignore_index=True))
     fitted = InteractionClassifier(max_order=1).fit(X, y)

@@ -95,12 +95,14 @@ def test_clustered_p_is_near_that_of_statsmodels_sandwich():
     assert stats.chi2.isf(ours.p, 1) == pytest.approx(theirs.tvalues["a[T.yes]:b[T.yes]"] ** 2, rel=0.05)
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.parametrize("name", [name for name in truths.NULL if "30,000" not in name])
 def test_tables_without_a_term_rarely_show_one(name):
     """Where 5% of runs do, three of four would for one seed in 2,000."""
     assert measured.rates(truths.NULL[name], 4)[0] <= 2 / 4
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("name", truths.PLANTED)
 def test_planted_terms_are_found(name):
     assert measured.rates(truths.PLANTED[name], 3)[1] >= 2 / 3
@@ -117,6 +119,7 @@ def test_the_textbooks_pair_is_among_the_first_three_findings(entry):
     assert measured.place_of_known_pair(entry) in (1, 2, 3)
 
 
+@pytest.mark.slow
 def test_the_pairs_of_a_published_test_function_rank_first():
     assert measured.tsang_auc(10) > 0.96
 
@@ -246,6 +249,7 @@ def mixed(rng, rows=2500, columns=6):
     return X, y + rng.normal(size=rows)
 
 
+@pytest.mark.slow
 def test_a_table_of_101_columns_loses_no_finding_that_one_of_100_has():
     X, y = mixed(np.random.default_rng(0), columns=101)
     narrow, wide = (interplay.analyze(table, y) for table in (X.iloc[:, :100], X))
@@ -255,6 +259,7 @@ def test_a_table_of_101_columns_loses_no_finding_that_one_of_100_has():
     }
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize("classes", [False, True])
 def test_what_a_large_table_leaves_out_changes_no_finding(monkeypatch, classes):
     """Lines for splines, a shared information matrix, rows not held, and a screen before the tests."""

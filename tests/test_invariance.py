@@ -85,6 +85,7 @@ def test_threads_share_tests_refits_and_folds_without_changing_a_digit():
     pd.testing.assert_frame_equal(one.advice, three.advice, check_exact=True)
 
 
+@pytest.mark.thinned(4)
 def test_file_format(frame, check, tmp_path):
     frame.to_csv(tmp_path / "plain.csv", index=False)
     frame.to_csv(tmp_path / "german.csv", index=False, sep=";", decimal=",", date_format="%d.%m.%Y")

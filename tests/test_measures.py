@@ -91,6 +91,7 @@ print(json.dumps([float(value) for value in values]))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(find_spec("dit") is None, reason="needs dit")
 def test_measures_agree_with_dit():
     a, b, c, _, e = columns = dependent_columns()

@@ -131,6 +131,7 @@ def assert_same(found, expected):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.thinned(3)
 def test_analyze(truth, messy):
     result = interplay.analyze(messy, "y", bins=CUTS)
     types = dict(zip(result.columns["name"], result.columns["type"], strict=True))
@@ -148,6 +149,7 @@ def test_analyze_without_options(truth, forms):
         assert_same(interplay.analyze(messy, "y").pairs, expected)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("probe", PROBES)
 def test_probes(probe, truth, forms):
     pairs = [("signed", "mass"), ("rate", "price"), ("late", "branch"), ("insured", "roof")]
@@ -163,6 +165,7 @@ def test_suggest_terms(truth, forms):
         assert_same(interplay.suggest_terms(messy, "y", guess), expected)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("name", ORDERED)
 def test_actual_vs_expected(name, truth, messy):
     guess, pair = np.full(ROWS, 0.5), (name, "branch")
@@ -176,6 +179,7 @@ def test_actual_vs_expected(name, truth, messy):
     )
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_estimators(estimator, truth, forms):
     clean = without_target(truth)
@@ -236,6 +240,7 @@ def test_commands(line, truth, forms, printed, tmp_path):
     assert_same(found, expected)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     ("name", "estimator"),
     [

@@ -51,6 +51,7 @@ def test_a_strong_pair_makes_no_triple():
     assert interplay.analyze(table, "y", order=3).triples.nonadditive_q.min() > 0.05
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("by", ["gain", "nonadditive"])
 @pytest.mark.parametrize("missing", ["level", "drop"])
 def test_top_triples_are_the_ends_of_the_full_ranking(by, missing):

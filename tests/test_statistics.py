@@ -66,6 +66,7 @@ def test_copies_have_no_freedom_and_p_one():
     assert (pair.df, pair.nonadditive, pair.nonadditive_p, pair.kind) == (0, 0, 1, "redundancy")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 8, 60, 2000])
 def test_the_mean_under_a_shuffle_is_the_hypergeometric_one(size):
     counts = np.random.default_rng(size).poisson(size * np.outer([0.1, 1, 3, 0.5], [1, 0.2, 2])).astype(float)
@@ -118,6 +119,7 @@ def test_alpha_decides_the_kind():
     assert interplay.analyze(table, "y", alpha=q * 0.99).pairs.kind[0] == "none"
 
 
+@pytest.mark.slow
 def test_wide_noise_cannot_crowd_a_real_pair_out_of_the_top():
     table = planted(6000, [40] * 60, 0.05)
     everything = interplay.analyze(table, "y", nominal=True).pairs
@@ -127,6 +129,7 @@ def test_wide_noise_cannot_crowd_a_real_pair_out_of_the_top():
     assert kept[kept.kind != "none"][["a", "b"]].to_numpy().tolist() == [["u", "v"]]
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize("options", [{}, {"missing": "drop", "weight": "w"}])
 def test_by_nonadditive_finds_a_product_term_whose_gain_is_negative(options):
     rng = np.random.default_rng(3)

@@ -98,6 +98,7 @@ OPTIONS = [
 ]
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.parametrize(
     ("suffix", "options"), [("csv", OPTIONS[0]), *zip(["parquet", "csv"] * 2, OPTIONS, strict=True)]
 )
@@ -119,6 +120,7 @@ def test_a_stream_gives_the_same_advice(tmp_path, stream):
     assert found.advice_cost == pytest.approx(expected.advice_cost, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_folder_and_a_dask_frame_give_the_result_of_the_whole(tmp_path, stream):
     dask = pytest.importorskip("dask.dataframe")
     frame = messy().assign(part=pd.Categorical(np.repeat(["a", "b", "c"], ROWS // 3)))

@@ -87,6 +87,7 @@ def test_the_header_is_found_by_the_models_names(fit, predict):
     assert [row[0] for row in cells(predict(rows, delimiter=";"))] == ["prediction", "wet"]
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     ("low", "high", "new", "flags"),
     [

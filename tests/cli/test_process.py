@@ -42,12 +42,14 @@ def test_help_and_version_start_light(process, arguments, text):
     assert not imports & {"numpy", "pandas", "numba", "pyarrow"}
 
 
+@pytest.mark.slow
 def test_analyze_loads_nothing_for_drawing_or_learning(process, known_table):
     imports, _ = imports_and_output(process, "analyze", known_table(), "--target", "y")
     assert "numba" in imports
     assert not imports & {"matplotlib", "sklearn", "scipy.stats", "jinja2", "networkx"}
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize(("format", "name"), [("table", rb"\u5e74"), ("csv", "年".encode())])
 def test_output_survives_an_ascii_stream(process, known_table, format, name):
     table = known_table(("年", "b", "c", "d"))
@@ -62,6 +64,7 @@ def test_a_mistake_exits_with_two(process):
     assert child.returncode == 2
 
 
+@pytest.mark.thinned(2)
 @posix_only
 @pytest.mark.parametrize("flags", [["--help"], ["--format", "csv"]])
 def test_a_closed_pipe_ends_quietly(process, known_table, flags):
@@ -99,6 +102,7 @@ def test_ctrl_c_during_the_bar_ends_quietly_with_the_cursor_shown(process, known
     assert b"\x1b[?25l" not in shown
 
 
+@pytest.mark.slow
 def test_a_table_can_be_piped_in(process, known_table):
     with open(known_table(), "rb") as table:
         child = process("analyze", "-", "--target", " Y", "--format", "csv", stdin=table)
@@ -113,6 +117,7 @@ def test_a_closed_stream_brings_no_traceback(process, closed):
     assert (child.communicate(), child.returncode) == ((b"", b""), 0 if closed == 1 else 2)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
 def test_a_full_standard_error_costs_no_result_and_a_model_can_be_piped(process, known_table):
     with open("/dev/full", "wb") as full:

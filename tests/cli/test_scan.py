@@ -91,6 +91,7 @@ def test_an_absent_scheduler_is_named(command, parity, monkeypatch):
     assert f"No Dask scheduler answered at '{address}'" in err
 
 
+@pytest.mark.slow
 def test_only_a_run_that_compiles_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     (tmp_path / "run.py").write_text(

@@ -72,6 +72,7 @@ def test_every_pair_is_counted_once_and_exactly(shape, way):
         np.testing.assert_allclose(counts, expected, rtol=1e-12 if way == "weighted" else 0)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("order", [2, 3])
 @pytest.mark.parametrize("together", [1, 2])
 @pytest.mark.parametrize("rows", [700, 4500])
@@ -97,6 +98,7 @@ def test_counters_do_not_overflow_when_every_row_falls_in_one_cell(rows, way):
     assert found[0, 1][:, :, 0].tolist() == [[0, 5000], [0, rows]]
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("members", [0, 1, 2, 3])
 @pytest.mark.parametrize("worth_a_kernel", [0, 10**9])
@@ -175,6 +177,7 @@ def test_scan_scores_tell_faint_gains_apart_in_a_billion_rows():
         assert scores_of(tile, scoring)[a, b] == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("order", [2, 3])
 @pytest.mark.parametrize(("ordered", "classes"), [(0, 2), (0, 3), (0.4, 3)])
 def test_a_scan_keeps_the_tuples_that_depart_most(order, ordered, classes, way):
@@ -269,6 +272,7 @@ def test_shortlist_keeps_the_best_whatever_the_order_of_offers():
         assert shortlist.best()[1].ravel().tolist() == expected
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("order", [2, 3])
 @pytest.mark.parametrize("involved", [None, [1], [0, 4, 9]])
 @pytest.mark.parametrize("source", ["memory", "stream", "stream in passes"])

@@ -69,6 +69,7 @@ def test_every_format_gives_the_same_table(tmp_path):
     pd.testing.assert_frame_equal(frame, untouched)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("bins", ["auto", "mdl", 5])
 @pytest.mark.parametrize("seed", range(3))
 def test_order_repeats_and_scale_change_no_decision(bins, seed):

@@ -181,6 +181,7 @@ def measured():
     return pd.DataFrame({"a": values, "y": values > 50})
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("words", [["unknown"], ["<5"], ["<5", ">99", "n.d."], ["2024-01-31"]])
 def test_a_stray_word_is_a_level_beside_the_numbers(saved, monkeypatch, measured, words):
     monkeypatch.setattr(streamed, "BATCH_ROWS", 700)

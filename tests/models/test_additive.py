@@ -35,6 +35,7 @@ def test_planted_terms_are_found_and_no_others(fitted):
     assert np.abs(model.predict_proba(X)[:, 1] - expit(truth)).mean() < 0.05
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("seed", range(6))
 def test_additive_data_gets_no_joint_term(seed):
     X, rng = table(1500, seed)
@@ -78,6 +79,7 @@ def test_a_term_of_four_columns_grows_from_a_smaller_one():
     assert ("s", "t", "w", "z") in joint_terms(InteractionRegressor().fit(X, y))
 
 
+@pytest.mark.slow
 def test_a_pure_pair_is_found_among_many_columns():
     rng = np.random.default_rng(1)
     X = rng.integers(0, 2, (600, 300))

@@ -59,6 +59,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")  # The checks mix the two.
 @pytest.mark.parametrize("estimator", TRANSFORMERS, ids=repr)
 @pytest.mark.parametrize(
@@ -83,6 +84,7 @@ def test_a_clone_in_a_pipeline_answers_alike(estimator, raw):
     pd.testing.assert_frame_equal(answers(make_pipeline(clone(fitted)).fit(X, y), X), answers(fitted, X))
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_weights_are_repeated_rows(estimator, raw):
     X, y = raw
@@ -119,6 +121,7 @@ def test_columns_are_found_by_name(estimator, raw):
         answers(fitted, X.rename(columns={"height": "depth"}))
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", LEARNERS, ids=repr)
 @pytest.mark.parametrize("labels", [(3, 7), (-1, 1), (2.0, 10.0), ("ok", "bad"), (False, True)], ids=str)
 def test_labels_keep_their_type(estimator, labels):
@@ -140,6 +143,7 @@ def tied_table(seed):
     return X, np.digitize(score + rng.normal(size=500), [0.5] if seed % 2 else [0, 1.5])
 
 
+@pytest.mark.thinned(4)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize("seed", range(2))
 def test_the_order_of_rows_and_columns_changes_nothing(estimator, seed):

@@ -79,6 +79,7 @@ def assert_predicts(found, model, rows):
     assert found["prediction"].tolist() == model.predict(rows).tolist()
 
 
+@pytest.mark.thinned(3)
 @ENGINES
 def test_sql_gives_the_predictions(model, run):
     assert_predicts(run(model.to_sql(), NEW), model, NEW)

@@ -118,6 +118,7 @@ def test_a_target_of_extreme_size_is_refused(family, X, amounts):
             InteractionRegressor(family).fit(X, target)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize("weight", [1e-300, 1e308])
 def test_weights_of_extreme_size_give_the_unscaled_answer(estimator, weight, X, y):

@@ -90,6 +90,7 @@ def test_copies_of_a_column_vote_once():
     np.testing.assert_allclose(resolved().fit(copies, y).predict_proba(copies), alone)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     ("options", "bayes"),
     [({}, {}), ({"reduction": None}, {"m": 0.5}), ({"strategy": "bsej", "resolve": "redundancy"}, {})],

@@ -169,6 +169,7 @@ def case(request):
     return InteractionRegressor(**options).fit(X, y), later, kinds
 
 
+@pytest.mark.thinned(4)
 def test_the_query_equals_predict_for_every_type(case, scored):
     model, later, kinds = case
     assert not model.contributions(later)[list(kinds)].std().eq(0).any()
@@ -196,6 +197,7 @@ def term(request):
     return [found.term(*kinds), found.term(*kinds, groups=3)][request.param // 2 % 2], later, kinds
 
 
+@pytest.mark.thinned(4)
 def test_a_terms_query_equals_transform_for_every_type(term, scored):
     term, later, kinds = term
     if "float32" in later and not scored.has_float32:
@@ -275,6 +277,7 @@ def test_a_query_wider_than_databases_allow_is_refused():
         model.to_sql(keep=[f"kept {at}" for at in range(1700)])
 
 
+@pytest.mark.slow
 def test_a_model_of_a_thousand_columns_runs_in_sqlite():
     """Fitting so many would take long, so one column's term is given to each."""
     X = pd.DataFrame(np.random.default_rng(0).choice(["a", "b"], (40, 1010))).add_prefix("x")

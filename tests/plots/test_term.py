@@ -47,6 +47,7 @@ def texts(figure):
     return {text.get_text() for text in figure.findobj(Text) if text.get_visible()}
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("term", ["age", "depot", "day", PRICE, *JOINT], ids=lambda term: str(term)[-24:])
 def test_everything_is_inside_the_figure(classifier, term):
     figure = classifier.plot_term(term)

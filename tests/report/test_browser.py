@@ -132,6 +132,7 @@ def test_an_interaction_opens_its_rates_by_keyboard_and_fits_a_phone(visit, html
     expect(page.locator("#verdicts")).to_contain_text(result.interactions.summary[0])
 
 
+@pytest.mark.slow
 def test_interactions_past_the_first_twenty_are_listed_by_their_share(visit):
     pairs = list(combinations("abcdefgh", 2))[:25]
     tested = {pair: {"nonadditive_q": 0.001, "share": 0.01 * (at + 1)} for at, pair in enumerate(pairs)}
@@ -142,6 +143,7 @@ def test_interactions_past_the_first_twenty_are_listed_by_their_share(visit):
     expect(page.get_by_role("status")).to_have_text("Showing 12 of 25.")
 
 
+@pytest.mark.slow
 def test_the_keyboard_alone_reaches_edges_cells_and_rows(visit):
     gains = {("a", "b"): 0.3, ("c", "d"): 0.2, ("a", "c"): -0.1}
     page = visit(render(from_gains(gains, {"a": 0.3, "b": 0.1, "c": 0.2, "d": 0.05})))
@@ -248,6 +250,7 @@ def test_figures_follow_a_dark_screen_and_print_light(visit, html):
     expect(page.get_by_role("searchbox")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_the_notebook_view_works_in_its_frame(visit, result):
     page = visit("<!DOCTYPE html><meta charset=utf-8>" + notebook_view(result._findings))
     report = page.frame_locator("iframe")
@@ -303,6 +306,7 @@ def test_the_keyboard_reaches_the_dendrogram(visit, html):
     assert len(column(page, 1)) == 6
 
 
+@pytest.mark.slow
 def test_a_click_on_the_thickest_edge_opens_it_among_many(visit):
     gains = {pair: 0.01 + 0.3 * (pair == ("a", "b")) for pair in combinations("abcdefgh", 2)}
     page = visit(render(from_gains(gains, dict.fromkeys("abcdefgh", 0.01))))

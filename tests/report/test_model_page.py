@@ -109,6 +109,7 @@ def by_hand(html, rows):
     return means * (rows[exposure[1]] if exposure else 1)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "gaussian", "poisson", "gamma"])
 def test_a_prediction_can_be_worked_out_from_the_page(family, tmp_path):
     rng = np.random.default_rng(0)

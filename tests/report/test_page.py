@@ -174,6 +174,7 @@ def test_echoes_sit_under_their_finding_and_a_scale_is_named():
     assert "An echo, which passes only until this is allowed for: a and c." in second
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     ("c", "d", "step", "cluster"),
     [
@@ -245,6 +246,7 @@ def test_the_page_ends_with_the_readings_the_settings_and_the_version():
     assert all(part in text for part in expected)
 
 
+@pytest.mark.slow
 def test_the_worst_case_stays_under_three_megabytes():
     """5,000 columns of 64 levels, 200 classes, every pair supported, and long texts that escape badly."""
     rng = np.random.default_rng(0)
@@ -309,6 +311,7 @@ def test_the_users_matplotlib_style_changes_nothing_and_is_kept(html, findings):
         assert matplotlib.rcParams["svg.fonttype"] == "path"
 
 
+@pytest.mark.slow
 def test_another_process_gives_the_same_bytes_without_pyplot():
     program = """
 import sys

@@ -69,6 +69,7 @@ def glm(frame, family, **options):
     return model
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("strength", [0.8, 0], ids=["a finding", "no finding"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_means_and_intervals_are_the_sandwichs(family, strength):
@@ -224,6 +225,7 @@ def test_a_slope_includes_the_bend_of_the_main_effect_in_its_group():
     assert sizes_in(summary) == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     ("unit", "wild", "rows", "step"),
     [
