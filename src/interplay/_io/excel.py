@@ -153,7 +153,11 @@ def _read_sheet(sheet: CalamineSheet, where: str, hints: Hints) -> RawTable:
 def _fill_merged(rows: dict[int, list[Any]], sheet: CalamineSheet) -> None:
     """Give each row of the data the value that a cell merged across rows shows beside it."""
     _, left = sheet.start or (0, 0)
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    try:
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return
+    for (first, column), (last, _) in merged:
         if first + 1 in rows and 0 <= column - left < sheet.width:
             for line in filter(rows.__contains__, range(first + 2, last + 2)):
                 rows[line][column - left] = rows[first + 1][column - left]
