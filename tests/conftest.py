@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,11 @@ def pytest_collection_modifyitems(items):
             if seen[item.function] % thinned.args[0]:
                 item.add_marker("slow")
             seen[item.function] += 1
+
+
+def pytest_collection_finish():
+    """Each full collection would otherwise walk every imported library and every test."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -72,6 +72,7 @@ def drawn(rng, family, score):
     }[family]()
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "gaussian", "poisson", "gamma", "tweedie"])
 def test_causes_stay_while_their_copies_and_most_noise_go(family):
     rng = np.random.default_rng(1)
@@ -166,6 +167,7 @@ def borderline(rng, rows):
     return X.assign(y=rng.logistic(size=rows) < (X - 1) @ [1, 0.2, 0.1, 0.05, 0, 0])
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize("most_rows", [None, 600])
 def test_neither_order_nor_the_writing_of_repeats_changes_it(most_rows, monkeypatch):
     if most_rows:
@@ -186,6 +188,7 @@ def test_a_sample_of_a_long_table_has_its_rare_events(monkeypatch):
     assert kept(result) == ["a"]
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize("weak", [0, 150])
 def test_of_more_columns_than_a_regression_holds_the_weak_stay_if_they_add_together(weak):
     rng = np.random.default_rng(0)

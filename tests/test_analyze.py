@@ -41,6 +41,7 @@ def test_adult_gives_the_thesis_two_most_redundant_pairs(shared_data):
     assert result.pairs[["a", "b"]].to_numpy()[:-3:-1].tolist() == [["x5", "x7"], ["x3", "x4"]]
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("option", [None, "frequency", "weight"])
 def test_every_measure_of_a_pair_equals_the_plain_computation(option):
     table = mixed_table(columns=4)

@@ -23,7 +23,7 @@ def assert_calibrated(scenario, runs):
     assert all(low <= rate <= high for rate in rates.values()), (rates, low, high)
 
 
-@pytest.mark.thinned(4)
+@pytest.mark.thinned(9)
 @pytest.mark.parametrize(
     ("name", "runs"),
     [

@@ -115,7 +115,7 @@ SCANS = {
 }
 
 
-@pytest.mark.thinned(4)
+@pytest.mark.thinned(9)
 @pytest.mark.usefixtures("narrow_blocks")
 @pytest.mark.parametrize(("rows", "columns", "options"), SCANS.values(), ids=SCANS)
 def test_the_result_is_identical_and_each_code_travels_once(client, shipments, rows, columns, options):
@@ -128,6 +128,7 @@ def test_the_result_is_identical_and_each_code_travels_once(client, shipments, r
     assert sum(np.prod(shape) for shape in shipments) == data.size
 
 
+@pytest.mark.slow
 def test_few_columns_are_counted_sooner_than_they_are_sent(client, shipments, monkeypatch):
     monkeypatch.setattr(cost, "_PER_SENT_CODE", 5.0)
     data, target = table(TALL, 3)
@@ -299,6 +300,7 @@ def test_anything_but_a_client_is_refused(local_cluster):
             interplay.analyze(*table(50, 3), client=wrong)
 
 
+@pytest.mark.slow
 def test_dask_is_not_imported_without_a_client():
     script = "import sys; from interplay import analyze; sys.exit('dask' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -105,6 +105,7 @@ def test_estimates_and_tests_with_covariates_are_those_of_statsmodels(bed, rando
             )
 
 
+@pytest.mark.slow
 def test_sex_explains_chromosome_x(bed, random):
     panel = with_x(bed, 1500, 24, 20)
     trait = (random.random(1500) < np.where(panel.sexes == 1, 0.7, 0.15)) * 1
@@ -366,6 +367,7 @@ def test_a_snp_that_changes_the_variance_interacts_with_nothing(bed, random):
     assert 0.7 < result.inflation < 1.2
 
 
+@pytest.mark.slow
 def test_a_second_cohort_counts_the_same_alleles(tmp_path, random, capsys):
     frequencies = np.array([0.3, 0.3, 0.45, 0.3, 0.2, 0.3, 0.47, 0.3, 0.3, 0.3])
     letters = ["AG", "CT", "AC", "AG", "AT", "AG", "CG", "AG", "AG", "AG"]
@@ -409,6 +411,7 @@ def test_a_second_cohort_counts_the_same_alleles(tmp_path, random, capsys):
     assert betas == {**frame["beta"].to_dict(), "s6": None}
 
 
+@pytest.mark.slow
 def test_the_report_shows_each_leads_genotypes_and_keeps_names_as_text(bed, random, tmp_path):
     calls = drawn(random, np.full(16, 0.4), 600)
     trait = (random.random(600) < 0.2 + 0.6 * (calls[:, :2].sum(axis=1) % 2)) * 1

@@ -292,7 +292,7 @@ PEOPLE = {
 }
 
 
-@pytest.mark.thinned(4)
+@pytest.mark.thinned(9)
 @pytest.mark.parametrize("form", PEOPLE)
 def test_a_column_that_names_people_clusters_their_rows(form):
     table = visits(**PEOPLE[form])
@@ -303,6 +303,7 @@ def test_a_column_that_names_people_clusters_their_rows(form):
     assert found(as_rows) >= 3
 
 
+@pytest.mark.slow
 def test_given_clusters_make_few_false_findings_and_keep_a_true_one():
     assert (
         sum(found(interplay.analyze(visits(seed), "y", cluster_by="customer")) > 0 for seed in range(10)) <= 2
@@ -323,6 +324,7 @@ def test_a_label_that_no_other_column_follows_stays_a_column():
     assert fitted.predict_proba(X.assign(customer="new")).std(axis=0).max() < 0.1
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize("estimator", [InteractionClassifier(), NaiveBayesClassifier()], ids=repr)
 def test_a_model_does_not_learn_people_by_heart(estimator):
     (X, y), (new, truth) = split(visits()), split(visits(1, 1000, 1, "new{}".format))

@@ -54,6 +54,7 @@ def messages(result, kind=None):
     return " ".join(row.message for row in result.warnings.itertuples() if kind in (None, row.kind))
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("missing", [None, "drop", "level"])
 def test_a_fileset_gives_what_its_table_gives(tmp_path, missing):
     calls, status = simulate()
@@ -133,6 +134,7 @@ def test_filters_keep_a_snp_at_their_bound(tmp_path, monkeypatch, weights):
     assert (encoded.codes()[3] == calls[slice(None) if response.kept is None else response.kept, 7]).all()
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     ("header", "line", "target"),
     [

@@ -46,6 +46,7 @@ def products(table):
     return (a[:, :, None] * b[:, None]).reshape(len(table), -1)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("family", ["binomial", "poisson", "gaussian", "gamma"])
 def test_p_is_that_of_statsmodels_score_test(family, seed):
@@ -95,7 +96,7 @@ def test_clustered_p_is_near_that_of_statsmodels_sandwich():
     assert stats.chi2.isf(ours.p, 1) == pytest.approx(theirs.tvalues["a[T.yes]:b[T.yes]"] ** 2, rel=0.05)
 
 
-@pytest.mark.thinned(4)
+@pytest.mark.thinned(9)
 @pytest.mark.parametrize("name", [name for name in truths.NULL if "30,000" not in name])
 def test_tables_without_a_term_rarely_show_one(name):
     """Where 5% of runs do, three of four would for one seed in 2,000."""

@@ -53,14 +53,17 @@ def check(frame, options):
     return check
 
 
+@pytest.mark.thinned(3)
 def test_row_order(frame, check, random):
     check(frame.iloc[random.permutation(len(frame))])
 
 
+@pytest.mark.thinned(3)
 def test_column_order(frame, check):
     check(frame.iloc[:, ::-1])
 
 
+@pytest.mark.thinned(3)
 def test_level_names(frame, check, random):
     renamed = frame.copy()
     for name in ("town", "flag", "y"):
@@ -71,6 +74,7 @@ def test_level_names(frame, check, random):
     check(renamed)
 
 
+@pytest.mark.thinned(3)
 def test_thread_count(frame, check):
     check(frame, threads=3)
 
@@ -97,6 +101,7 @@ def test_file_format(frame, check, tmp_path):
         check(data)
 
 
+@pytest.mark.thinned(3)
 def test_frequencies_equal_repeated_rows(frame, check, random):
     counts = random.integers(0, random.choice([3, 30]), len(frame))
     check(frame, like=frame.loc[frame.index.repeat(counts)], frequency=counts)

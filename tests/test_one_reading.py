@@ -143,6 +143,7 @@ def test_analyze(truth, messy):
         assert gain == pytest.approx(information(a, b, y) - information(a, y) - information(b, y), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_analyze_without_options(truth, forms):
     expected = interplay.analyze(truth, "y").pairs
     for messy in forms.values():
@@ -158,6 +159,7 @@ def test_probes(probe, truth, forms):
         assert_same(probe(messy, "y", pairs=pairs), expected)
 
 
+@pytest.mark.slow
 def test_suggest_terms(truth, forms):
     guess = np.full(ROWS, 0.5)
     expected = interplay.suggest_terms(truth, "y", guess)
@@ -179,7 +181,7 @@ def test_actual_vs_expected(name, truth, messy):
     )
 
 
-@pytest.mark.thinned(3)
+@pytest.mark.thinned(7)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_estimators(estimator, truth, forms):
     clean = without_target(truth)
@@ -192,6 +194,7 @@ def test_estimators(estimator, truth, forms):
         assert_same(answers(fitted, X[:3]), expected[:3])  # too few rows to tell the notation by
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("form", FRAMES)
 def test_the_discretizer_has_the_levels_of_analyze(form, truth, forms):
     X = without_target(forms[form])
@@ -203,6 +206,7 @@ def test_the_discretizer_has_the_levels_of_analyze(form, truth, forms):
     assert list(interplay.Discretizer().fit(X).cuts_) == ORDERED
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("form", FRAMES)
 def test_the_selector(form, truth, forms):
     found, expected = (
@@ -222,6 +226,7 @@ def printed(capsys):
     return call
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     "line",
     [

@@ -145,6 +145,7 @@ def test_the_count_of_pairs_does_not_overflow():
     assert (strips[-1].columns[-1, 0], plan.panels_of(strips[-1])[-1].columns[-1]) == (69_998, 69_999)
 
 
+@pytest.mark.slow
 def test_a_planted_pair_is_found_among_five_thousand_columns_with_progress():
     X = np.random.default_rng(0).integers(0, 2, (300, 5000), np.int8)
     with listening(recorder := Recorder()):

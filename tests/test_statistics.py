@@ -96,6 +96,7 @@ def planted(rows, levels, strength, seed=0):
     return table.assign(y=rng.random(rows) < 0.5 + strength * (2 * (table.u ^ table.v) - 1))
 
 
+@pytest.mark.thinned(2)
 @pytest.mark.parametrize("top", [None, 5])
 def test_q_values_answer_for_every_pair_scanned(top):
     result = interplay.analyze(planted(1000, [3] * 18, 0.1), "y", top=top)

@@ -98,7 +98,7 @@ OPTIONS = [
 ]
 
 
-@pytest.mark.thinned(4)
+@pytest.mark.thinned(9)
 @pytest.mark.parametrize(
     ("suffix", "options"), [("csv", OPTIONS[0]), *zip(["parquet", "csv"] * 2, OPTIONS, strict=True)]
 )
@@ -199,6 +199,7 @@ def test_a_declared_level_named_none_needs_no_warning():
     assert [notice.columns for notice in table.notices] == [("b",)]
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 @pytest.mark.parametrize(
     "options",

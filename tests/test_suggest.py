@@ -138,6 +138,7 @@ def test_a_curve_fitted_as_a_line_neither_fakes_nor_hides_an_interaction(product
     assert pairs[["a", "b"]].to_numpy().tolist()[:1] == ([["b", "d"]] if product else [])
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("kind", ["over-dispersed", "sparse", "weighted", "skewed"])
 def test_p_values_hold_where_the_textbook_test_fails(kind):
     rng = np.random.default_rng(6)

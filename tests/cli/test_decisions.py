@@ -33,6 +33,7 @@ def trial():
     return frame
 
 
+@pytest.mark.slow
 def test_a_scan_about_one_column_says_who_benefits(command, trial):
     out = " ".join(
         command(*LINE, "--involving", "arm", "--holdout", "later.csv", "--report", "r.html").out.split()

@@ -44,6 +44,7 @@ def run(command):
     return call
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize(
     ("options", "family"),
     [

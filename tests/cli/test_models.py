@@ -43,6 +43,7 @@ def predict(command, write_table):
 ROOFS = [["roof", "wall", "y"], *[["tile", "brick", "dry"]] * 6, *[["slate", "wood", "wet"]] * 2]
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("weighting", [(), ("--frequency", "n")])
 def test_every_model_fits_and_predicts(fit, predict, name, weighting):

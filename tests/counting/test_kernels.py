@@ -115,6 +115,7 @@ def test_listed_tuples_are_counted_over_several_batches(members, weighted, worth
         np.testing.assert_allclose(tables.table(index), expected)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("classes", [2, 5])
 @pytest.mark.parametrize("gaps", [False, True])
 def test_scan_scores_are_the_gain(classes, gaps, way):

@@ -8,6 +8,7 @@ from interplay._data.integers import rank_integers
 from interplay._data.prepare import prepare
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])
 @pytest.mark.parametrize("shape", [(1, 1), (7, 20), (20, 7), (8, 8), (259, 13), (50, 515), (777, 9)])
 def test_ranks_agree_with_numpy(dtype, shape):

@@ -279,6 +279,7 @@ def test_adult_as_published(shared_data):
     assert (table.schema.levels[13], table.notices) == (42, [])
 
 
+@pytest.mark.slow
 def test_preparing_imports_no_heavy_library():
     script = (
         "import sys; from interplay._data.prepare import prepare; prepare([[0], [1]], [0, 1]);"

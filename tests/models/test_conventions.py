@@ -77,6 +77,7 @@ def test_output_checks(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_a_clone_in_a_pipeline_answers_alike(estimator, raw):
     X, y = raw
@@ -143,7 +144,7 @@ def tied_table(seed):
     return X, np.digitize(score + rng.normal(size=500), [0.5] if seed % 2 else [0, 1.5])
 
 
-@pytest.mark.thinned(4)
+@pytest.mark.thinned(9)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize("seed", range(2))
 def test_the_order_of_rows_and_columns_changes_nothing(estimator, seed):

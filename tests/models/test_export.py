@@ -85,10 +85,12 @@ def test_sql_gives_the_predictions(model, run):
     assert_predicts(run(model.to_sql(), NEW), model, NEW)
 
 
+@pytest.mark.thinned(3)
 def test_sql_gives_the_predictions_in_postgresql(model, in_postgresql):
     assert_predicts(in_postgresql(model.to_sql(dialect="postgresql"), NEW), model, NEW)
 
 
+@pytest.mark.thinned(3)
 @ENGINES
 @pytest.mark.parametrize(
     ("fitted", "later"),

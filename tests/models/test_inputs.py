@@ -102,6 +102,7 @@ def test_a_reordered_offset_is_refused(estimator, role, X, y, amounts, tmp_path)
             call()
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("unit", [1e-40, 1e-9, 1e9, 1e40])
 def test_the_unit_of_the_target_changes_nothing(family, unit, X, amounts):
@@ -127,6 +128,7 @@ def test_weights_of_extreme_size_give_the_unscaled_answer(estimator, weight, X, 
         pd.testing.assert_frame_equal(answers(found, X), answers(expected, X), atol=1e-6)
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize("options", [{}, {"bins": {"dose": [0.7, 2.1]}, "special": {"dose": [0.1, 3.3]}}])
 def test_a_float32_copy_behaves_as_the_original(estimator, options, X, y):

@@ -26,6 +26,7 @@ def test_m_estimate_by_hand():
     assert model.predict_proba(X)[[0, -1], 1] == pytest.approx([3 / 7, 1 / 9])
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("groups", [["ab"], ["abc"], ["ab", "cd"], ["ab", "bc"], ["abcd"]])
 def test_a_group_votes_as_its_joined_column(table, groups):
     X, y = table

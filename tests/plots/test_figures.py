@@ -50,6 +50,7 @@ def dollars():
     return noise(["$a_{$", "$\\b$", "c"], ["$1_{ to $2", "x"], ["$\\no$", "_yes", "maybe"], target="$y_{$")
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("plot", PLOTS)
 @pytest.mark.parametrize("kind", ["png", "pdf", "svg"])
 def test_dollar_signs_stay_text(plot, kind, dollars):
@@ -71,6 +72,7 @@ def test_given_axes_are_drawn_on_and_their_figure_is_left_alone(plot, dollars):
     assert not figure.texts
 
 
+@pytest.mark.thinned(3)
 @pytest.mark.parametrize("plot", ["dendrogram", "graph", "map", "matrix"])
 @pytest.mark.parametrize("names", [AWKWARD_NAMES, [f"pos{i:+}" for i in range(-30, 30)]], ids=["odd", "60"])
 def test_names_neither_overlap_nor_leave_the_figure(plot, names):

@@ -245,6 +245,7 @@ def test_agreement_is_an_area_under_the_curve():
     assert found == pytest.approx(np.mean([(ours > theirs) + (ours == theirs) / 2 for ours, theirs in duels]))
 
 
+@pytest.mark.slow
 def test_the_plot_has_a_mark_for_each_pair(frame):
     scores = {f"${probe.__name__}$": probe(frame, "y") for probe in SEVEN}
     figure = probes.plot_comparison(scores, hierarchy=(("r", "s"), "p", "q"))

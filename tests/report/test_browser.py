@@ -100,6 +100,7 @@ def test_an_edge_shows_the_pairs_rates_rows_and_diagram(visit, html, frame, resu
     expect(page.get_by_role("dialog")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_a_cell_a_row_and_a_finding_each_show_their_pair(visit, html):
     page = visit(html)
     matrix = figure(page, "at a glance")
@@ -118,6 +119,7 @@ def test_a_cell_a_row_and_a_finding_each_show_their_pair(visit, html):
     expect_pair(page, "size and copy")
 
 
+@pytest.mark.slow
 def test_an_interaction_opens_its_rates_by_keyboard_and_fits_a_phone(visit, html, result):
     page = visit(html)
     page.set_viewport_size({"width": 360, "height": 700})
@@ -163,6 +165,7 @@ def test_the_keyboard_alone_reaches_edges_cells_and_rows(visit):
     opens("a and b", "Tab", "Enter")
 
 
+@pytest.mark.slow
 def test_searching_and_filtering(visit, html):
     page = visit(html)
     assert len(column(page, 1)) == 12
@@ -181,6 +184,7 @@ def test_searching_and_filtering(visit, html):
     assert [("static" in names) for names in column(page, 1)] == [True] * 6
 
 
+@pytest.mark.slow
 def test_sorting(visit, html, result):
     page = visit(html)
     gains = result.pairs["adjusted_gain"]
@@ -193,6 +197,7 @@ def test_sorting(visit, html, result):
     assert column(page, 1) == sorted(result.pairs["a"] + " and " + result.pairs["b"])[:12]
 
 
+@pytest.mark.slow
 def test_any_class_can_be_chosen_and_thin_cells_are_marked(visit):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
@@ -208,6 +213,7 @@ def test_any_class_can_be_chosen_and_thin_cells_are_marked(visit):
     assert page.locator("#observed .thin").count() == (groups.size() < 20).sum() > 0
 
 
+@pytest.mark.slow
 def test_a_junction_shows_its_triple(visit):
     parity = np.indices((2, 2, 2)).sum(axis=0) % 2
     counts = np.stack([90.0 - 80 * parity, 10.0 + 80 * parity], axis=-1)
@@ -240,6 +246,7 @@ def test_odd_names_stay_text_and_fit_a_narrow_screen(visit):
     assert not page.locator("img").count()
 
 
+@pytest.mark.slow
 def test_figures_follow_a_dark_screen_and_print_light(visit, html):
     page = visit(html)
     label = figure(page, "tell more together").locator("text", has_text="left")
@@ -259,6 +266,7 @@ def test_the_notebook_view_works_in_its_frame(visit, result):
     expect_pair(report, "left and right")
 
 
+@pytest.mark.slow
 def test_a_findings_picture_stands_beside_it_and_fits_a_phone_and_paper(visit, html):
     page = visit(html)
     picture = page.get_by_role("img", name="by right and left").or_(
@@ -275,6 +283,7 @@ def test_a_findings_picture_stands_beside_it_and_fits_a_phone_and_paper(visit, h
         assert picture.locator("text", has_text="left").bounding_box()["height"] >= 9
 
 
+@pytest.mark.slow
 def test_warnings_and_names_unfold_by_keyboard(visit):
     names = [f"c{at}" for at in range(19)]
     warnings = pd.DataFrame(
@@ -297,6 +306,7 @@ def test_warnings_and_names_unfold_by_keyboard(visit):
     assert "c18 (constant)" in lines.last.inner_text()
 
 
+@pytest.mark.slow
 def test_the_keyboard_reaches_the_dendrogram(visit, html):
     page = visit(html)
     figure(page, "tell more together").get_by_role("button").focus()
@@ -326,6 +336,7 @@ def test_a_click_on_the_thickest_edge_opens_it_among_many(visit):
         page.keyboard.press("Escape")
 
 
+@pytest.mark.slow
 def test_a_pair_is_found_as_it_is_written_and_paper_names_the_filter(visit, html):
     page = visit(html)
     page.get_by_role("searchbox").fill("hum and left")
@@ -346,6 +357,7 @@ def large_pair():
     return render(from_frame(frame, "y"))
 
 
+@pytest.mark.slow
 def test_a_tall_pair_prints_from_its_top(visit, large_pair):
     page = visit(large_pair)
     page.locator("#pair-table tbody tr").click()
@@ -355,6 +367,7 @@ def test_a_tall_pair_prints_from_its_top(visit, large_pair):
     assert page.locator("dialog").evaluate("dialog => dialog.getBoundingClientRect().top + scrollY") == 0
 
 
+@pytest.mark.slow
 def test_grids_stay_side_by_side_and_levels_stay_whole_on_a_phone(visit, large_pair):
     page = visit(large_pair)
     page.set_viewport_size({"width": 900, "height": 700})
@@ -365,6 +378,7 @@ def test_grids_stay_side_by_side_and_levels_stay_whole_on_a_phone(visit, large_p
     assert labels.evaluate_all("all => all.filter((one) => one.scrollWidth <= one.clientWidth).length") == 40
 
 
+@pytest.mark.slow
 def test_a_models_page_fits_a_phone_and_its_tables_open_by_keyboard_and_on_paper(visit, frame, tmp_path):
     InteractionClassifier().fit(frame[["left", "right", "size"]], frame["y"]).to_html(tmp_path / "model.html")
     page = visit((tmp_path / "model.html").read_text(encoding="utf-8"))

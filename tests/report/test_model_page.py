@@ -145,6 +145,7 @@ def test_a_prediction_can_be_worked_out_from_the_page(family, tmp_path):
     assert not re.search(r">[^<]*\de[+-]?\d[^<]*<", html.partition("<main>")[2].partition('id="settings"')[0])
 
 
+@pytest.mark.slow
 def test_a_loaded_model_gives_the_same_bytes_and_says_that_it_has_no_scores(houses, tmp_path):
     X, clash, _ = houses
     model = InteractionClassifier().fit(X, clash * 1 + (X["years"] > 2))
