@@ -3,7 +3,6 @@ import re
 from pathlib import Path
 
 
-@pytest.mark.slow
 def test_demo_finds_what_was_planted_and_writes_a_report(command):
     status, out, err = command("demo")
     synergies, redundancies = (
