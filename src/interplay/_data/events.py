@@ -9,9 +9,9 @@ from interplay._data.table import Notice
 from interplay._errors import InputError
 from interplay._io.columns import Column, Labels, Numbers, spell
 
-_EVENTS = {"1", "true", "yes", "y", "event", "case", "dead", "death", "died", "deceased", "failed", "failure"}
-_CENSORED = {"0", "false", "no", "n", "no event", "control", "censor", "censored", "alive"}
 _AFFIRMING, _DENYING = {"1", "true", "yes", "y"}, {"0", "false", "no", "n"}
+_EVENTS = _AFFIRMING | {"event", "case", "dead", "death", "died", "deceased", "failed", "failure"}
+_CENSORED = _DENYING | {"no event", "control", "censor", "censored", "alive"}
 # Names under which a flag marks the rows without the event. CNSR is that of CDISC's trial data.
 _NAMES_NO_EVENT = re.compile(r"(is|was|still|right)?[\W_]*(cnsr|censored|alive|survived)[\W_]*(flag|fl|ind)?")
 

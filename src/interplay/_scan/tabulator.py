@@ -89,10 +89,10 @@ class Tabulator:
         self._labels = Labels(self.classes, response.classes, response.weights)
         self._likeness = None if response.clusters is None else Likeness(table, response)
         self.counter = counter_of(table, self._labels, threads, cluster)
+        totals = self._class_totals(1)
         if self.weighted:  # Make the weights sum to Kish's effective size, for the scan's table of chance.
-            sums = [self._class_totals(power).sum() for power in (1, 2)]
-            self.counter = self.counter.weighing(float(sums[0] / sums[1]), 1)
-        self.class_totals: Floats = self._class_totals(1) * self.counter.scale
+            self.counter = self.counter.weighing(float(totals.sum() / self._class_totals(2).sum()), 1)
+        self.class_totals: Floats = totals * self.counter.scale
 
     def _class_totals(self, power: int) -> Floats:
         """Of the weights to a power. It reads no column."""

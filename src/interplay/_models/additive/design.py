@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from interplay._arrays import Codes, Floats, Shares, in_runs
+from interplay._data.table import spans_of
 from interplay._engine import sums
 from interplay._models.additive.grids import Grid
 from interplay._models.additive.priors import Block
@@ -83,8 +84,8 @@ class Design:
                 return block.project(crossed).T
             basis, by_cell = np.ascontiguousarray(block.basis), np.zeros((cell_stop, block.size))
             places, parts = cells[:, entries] - np.uint32(own.start), shares[:, entries].copy()
-            for part in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(cells), _ROWS_AT_ONCE)):
-                values = np.zeros((len(places[part]), block.size))
+            for part in spans_of(len(cells), _ROWS_AT_ONCE):
+                values = np.zeros((part.stop - part.start, block.size))
                 sums.look_up(places[part], parts[part], 0, places.shape[1], basis, values)
                 values *= weights[part, None]
                 sums.add_up(cells[part], shares[part], stop, values, by_cell)

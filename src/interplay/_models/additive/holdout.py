@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from interplay._arrays import Floats, Integers, Shares
+from interplay._data.table import spans_of
 from interplay._models.additive import sandwich
 from interplay._models.additive.posterior import Posterior
 
@@ -81,8 +82,7 @@ def verdicts(posterior: Posterior, terms: Sequence[Integers]) -> list[Verdict]:
 def _in_rows(posterior: Posterior, directions: Floats) -> Shares:
     """The scores of a few directions at a time, whose tables then stay in the cache."""
     found = np.empty((len(posterior.weights), directions.shape[1]), np.float32)
-    for at in range(0, directions.shape[1], _AT_ONCE):
-        own = slice(at, at + _AT_ONCE)
+    for own in spans_of(directions.shape[1], _AT_ONCE):
         found[:, own] = posterior.design.scores(np.ascontiguousarray(directions[:, own]))
     return found
 

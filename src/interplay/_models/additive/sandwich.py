@@ -19,10 +19,11 @@ def inflation(posterior: Posterior, gradient: Floats, change: Floats) -> float:
     pulls = (gradient * change).sum(axis=1) * posterior.row_weights
     apart = pulls @ (pulls / posterior.cases)
     found = apart if posterior.clusters is None else (np.bincount(posterior.clusters, pulls) ** 2).sum()
-    expected = (posterior.local.hessian_times(change) * change).sum(axis=1) @ posterior.row_weights
     # For classes only the clusters are in doubt, and the weights allow for some of that.
     if posterior.family.has_classes:
         expected = apart / np.average(posterior.weights, weights=pulls**2 + 1e-300).clip(max=1)
+    else:
+        expected = (posterior.local.hessian_times(change) * change).sum(axis=1) @ posterior.row_weights
     return float(found / (expected + 1e-300))
 
 

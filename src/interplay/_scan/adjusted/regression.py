@@ -40,10 +40,10 @@ class Regression:
 
         total, squares, events, largest = 0.0, 0.0, 0.0, 0.0
         target_sum, known_sum = np.zeros((2, self.outputs))
+        is_known = response.offset is not None or response.prediction is not None
         for target, weights, offset in map(self.observed, self.spans):
             total, squares = total + weights.sum(), squares + float(weights @ weights)
             target_sum += weights @ target
-            is_known = response.offset is not None or response.prediction is not None
             known_sum += (
                 weights @ self.family.mean(offset)
                 if is_known
